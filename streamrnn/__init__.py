@@ -1,0 +1,1 @@
+"""Recurrent networks that learn while they run."""
