@@ -1,0 +1,1 @@
+"""Compiling annotated functions with Numba, and caching them safely."""

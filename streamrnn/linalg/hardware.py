@@ -1,0 +1,74 @@
+"""What the CPU that is compiled for can do."""
+
+from typing import Any
+
+import numba
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+
+from streamrnn.jit.extend import primitive
+
+_ARCHITECTURE = binding.get_process_triple().split("-")[0]
+_FEATURES = numba.config.CPU_FEATURES
+if _FEATURES is None:
+    _FEATURES = ",".join("+" + name for name, has in binding.get_host_cpu_features().items() if has)
+
+# A tile of a matrix product keeps TILE_ROWS x TILE_PACKS sums in registers, with room left for its factors.
+if "+avx512f" in _FEATURES.split(","):
+    PACK_BYTES, TILE_ROWS, TILE_PACKS = 64, 4, 4
+elif "+avx" in _FEATURES.split(","):
+    PACK_BYTES, TILE_ROWS, TILE_PACKS = 32, 4, 3
+elif _ARCHITECTURE in ("aarch64", "arm64"):
+    PACK_BYTES, TILE_ROWS, TILE_PACKS = 16, 4, 4
+else:
+    PACK_BYTES, TILE_ROWS, TILE_PACKS = 16, 4, 2
+
+CACHE_LINE = 64
+
+
+def pack_width(real: Any) -> int:
+    """How many numbers of a Numba float type fill a vector register."""
+    return int(PACK_BYTES * 8 // real.bitwidth)
+
+
+def row_bytes(used: int) -> int:
+    """The room that a matrix row gets. Rows start on cache lines, and long ones do not share cache sets."""
+    if used < CACHE_LINE // 2:
+        return used
+    lines = -(-used // CACHE_LINE)
+    return CACHE_LINE * (lines | 1 if lines > 16 else lines)
+
+
+def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    """Call an LLVM intrinsic or an external symbol."""
+    prototype = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), arguments)
+
+
+def _write_float_mode(builder: Any, mode: Any) -> None:
+    if _ARCHITECTURE == "x86_64":
+        slot = cgutils.alloca_once_value(builder, builder.trunc(mode, cgutils.int32_t))
+        call_llvm(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), slot)
+    elif _ARCHITECTURE in ("aarch64", "arm64"):
+        call_llvm(builder, "llvm.aarch64.set.fpcr", ir.VoidType(), mode)
+
+
+@primitive(lambda: types.int64)
+def flush_subnormals(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Round results too small to be normal to zero, as they stall many CPUs. Returns the mode to restore."""
+    mode, flags = cgutils.intp_t(0), 0
+    if _ARCHITECTURE == "x86_64":
+        slot = cgutils.alloca_once(builder, cgutils.int32_t)
+        call_llvm(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), slot)
+        mode, flags = builder.zext(builder.load(slot), cgutils.intp_t), 0x8040
+    elif _ARCHITECTURE in ("aarch64", "arm64"):
+        mode, flags = call_llvm(builder, "llvm.aarch64.get.fpcr", cgutils.intp_t), 1 << 24
+    _write_float_mode(builder, builder.or_(mode, mode.type(flags)))
+    return mode
+
+
+@primitive(lambda mode: types.none)
+def restore_float_mode(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    _write_float_mode(builder, arguments[0])
+    return context.get_dummy_value()

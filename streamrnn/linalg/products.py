@@ -1,0 +1,82 @@
+"""Matrix products of any size. Each is compiled once for a dtype, and kernels call it by its symbol."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, cast
+
+from llvmlite import binding
+from numba import types
+from numba.core import cgutils
+
+from streamrnn.jit.compiler import Function, compile_kernel, function_type, signature_of
+from streamrnn.jit.extend import primitive
+from streamrnn.linalg import tiles
+from streamrnn.linalg.hardware import TILE_PACKS, pack_width
+from streamrnn.linalg.views import Factor, Matrix, Vector, View, ViewType
+
+PANEL_COLUMNS = TILE_PACKS * pack_width(types.float32)
+"""Enough columns for the spare matrix of `transform`."""
+
+_ROUTINES: list[Callable[..., None]] = []
+
+
+def _symbol(function: Callable[..., None], real: Any) -> str:
+    return f"streamrnn_{function.__name__}_{real}"
+
+
+def _routine(function: Function) -> Function:
+    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name = _symbol(function, signature.args[0].real)
+        callee = cgutils.get_or_insert_function(builder.module, function_type(context, signature), name)
+        return builder.call(callee, arguments)
+
+    _ROUTINES.append(function)
+    return cast(Function, primitive(lambda first, *others: signature_of(function, first.real))(call))
+
+
+@cache
+def load_products(real: Any) -> list[Any]:
+    """Must come before any kernel of this dtype is compiled or loaded. The cache keeps the code alive."""
+    kernels = [compile_kernel(function, real) for function in _ROUTINES]
+    for function, kernel in zip(_ROUTINES, kernels, strict=True):
+        binding.add_symbol(_symbol(function, real), kernel.address)
+    return kernels
+
+
+def _generated(emit: Callable[..., None]) -> Any:
+    def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs = zip(signature.args, arguments, strict=True)
+        emit(*(View(context, builder, kind, it) if isinstance(kind, ViewType) else it for kind, it in pairs))
+        return context.get_dummy_value()
+
+    return primitive(lambda *kinds: types.none)(codegen)
+
+
+_multiply = _generated(tiles.emit_multiply)
+_vector_matrix = _generated(tiles.emit_vector_matrix)
+_matrix_vector = _generated(tiles.emit_matrix_vector)
+_transform = _generated(tiles.emit_transform)
+
+
+@_routine
+def multiply(c: Matrix, a: Factor, b: Matrix, add: bool) -> None:
+    """c = a b, or c += a b."""
+    _multiply(c, a, b, add)
+
+
+@_routine
+def vector_matrix(y: Vector, x: Vector, b: Matrix, add: bool) -> None:
+    """y = x b, or y += x b."""
+    _vector_matrix(y, x, b, add)
+
+
+@_routine
+def matrix_vector(y: Vector, a: Matrix, x: Vector, add: bool) -> None:
+    """y = a x, or y += a x."""
+    _matrix_vector(y, a, x, add)
+
+
+@_routine
+def transform(p: Matrix, a: Matrix, spare: Matrix) -> None:
+    """p = a p, in place. `spare` has the rows of p and PANEL_COLUMNS columns."""
+    _transform(p, a, spare)
