@@ -1,0 +1,1 @@
+"""Gradient algorithms, one to a file, and the tape and sensitivities that they share."""

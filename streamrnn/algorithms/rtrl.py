@@ -1,0 +1,45 @@
+"""Real-time recurrent learning (Williams and Zipser, 1989).
+
+p(t)  = f'(s(t)) (W p(t-1) + the direct effect of the weights, z(t))
+dL/dw = e(t)' p(t)
+"""
+
+from dataclasses import dataclass
+
+from streamrnn.algorithms.sensitivities import Sensitivities, exact_sensitivities
+from streamrnn.engine.algorithm import Algorithm, AlgorithmBlock
+from streamrnn.engine.block import kernel, setting, state
+from streamrnn.engine.cell import CellBlock
+from streamrnn.linalg import Vector
+
+
+class ForwardBlock(AlgorithmBlock):
+    sensitivities: Sensitivities = setting()
+    latest: Vector = state("cell.record_size")
+
+    @kernel
+    def record(self) -> Vector:
+        return self.latest
+
+    @kernel
+    def advance(self) -> None:
+        self.sensitivities.advance(self.latest)
+
+    @kernel
+    def credit(self, error: Vector, gradient: Vector) -> None:
+        self.sensitivities.add_gradient(error, gradient)
+
+    @kernel
+    def forget(self) -> None:
+        self.sensitivities.forget()
+
+
+@dataclass(frozen=True)
+class RTRL(Algorithm):
+    """The exact gradient on every tick, with no stored history."""
+
+    def _build(self, cell: CellBlock, history: int) -> AlgorithmBlock:
+        return ForwardBlock(cell=cell, sensitivities=exact_sensitivities(cell))
+
+    def _gives_jacobian(self) -> bool:
+        return True

@@ -1,0 +1,19 @@
+"""The sparse one-step approximation to RTRL (Menick et al., 2021)."""
+
+from dataclasses import dataclass
+
+from streamrnn.algorithms.rtrl import ForwardBlock
+from streamrnn.algorithms.sensitivities import OwnUnit
+from streamrnn.engine.algorithm import Algorithm, AlgorithmBlock
+from streamrnn.engine.cell import CellBlock
+
+
+@dataclass(frozen=True)
+class SnAp1(Algorithm):
+    """RTRL that follows each weight's effect on its own unit only. Biased, and as cheap as a few forward steps."""
+
+    def _build(self, cell: CellBlock, history: int) -> AlgorithmBlock:
+        return ForwardBlock(cell=cell, sensitivities=OwnUnit(cell))
+
+    def _gives_jacobian(self) -> bool:
+        return True

@@ -1,0 +1,1 @@
+"""State layout, the contracts between parts, and the tick that joins them."""

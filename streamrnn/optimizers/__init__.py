@@ -1,0 +1,1 @@
+"""Ways to move the weights, one to a file."""
