@@ -1,1 +1,34 @@
 """Recurrent networks that learn while they run."""
+
+from streamrnn.algorithms.bptt import BPTT, EpochwiseBPTT
+from streamrnn.algorithms.hybrid import FPBPTT
+from streamrnn.algorithms.rtrl import RTRL
+from streamrnn.algorithms.snap import SnAp1
+from streamrnn.algorithms.uoro import UORO
+from streamrnn.cells.elman import Elman
+from streamrnn.cells.gru import GRU
+from streamrnn.cells.lru import LRU
+from streamrnn.cells.lstm import LSTM
+from streamrnn.cells.williams_zipser import WilliamsZipser
+from streamrnn.checkpoint import load
+from streamrnn.learner import OnlineLearner
+from streamrnn.optimizers.adam import Adam
+from streamrnn.optimizers.sgd import SGD
+
+__all__ = [
+    "BPTT",
+    "FPBPTT",
+    "GRU",
+    "LRU",
+    "LSTM",
+    "RTRL",
+    "SGD",
+    "UORO",
+    "Adam",
+    "Elman",
+    "EpochwiseBPTT",
+    "OnlineLearner",
+    "SnAp1",
+    "WilliamsZipser",
+    "load",
+]
