@@ -5,14 +5,18 @@ from streamrnn.algorithms.hybrid import FPBPTT
 from streamrnn.algorithms.rtrl import RTRL
 from streamrnn.algorithms.snap import SnAp1
 from streamrnn.algorithms.uoro import UORO
+from streamrnn.auto import AutoLearner
 from streamrnn.cells.elman import Elman
 from streamrnn.cells.gru import GRU
 from streamrnn.cells.lru import LRU
 from streamrnn.cells.lstm import LSTM
 from streamrnn.cells.williams_zipser import WilliamsZipser
 from streamrnn.checkpoint import load
+from streamrnn.fleet import Fleet
+from streamrnn.forecaster import Forecaster
 from streamrnn.learner import OnlineLearner
 from streamrnn.optimizers.adam import Adam
+from streamrnn.optimizers.kalman import Kalman
 from streamrnn.optimizers.sgd import SGD
 
 __all__ = [
@@ -25,8 +29,12 @@ __all__ = [
     "SGD",
     "UORO",
     "Adam",
+    "AutoLearner",
     "Elman",
     "EpochwiseBPTT",
+    "Fleet",
+    "Forecaster",
+    "Kalman",
     "OnlineLearner",
     "SnAp1",
     "WilliamsZipser",

@@ -41,12 +41,12 @@ class Arrays:
 
     def expect(self, expected: dict[str, tuple[tuple[int, ...], np.dtype[Any]]]) -> None:
         stored = {entry.filename.removesuffix(".npy"): entry.file_size for entry in self._archive.infolist()}
-        if odd := stored.keys() ^ {*expected, _HEADER, _DIGEST}:
-            raise ValueError(f"its arrays do not fit its settings, starting with {min(odd)!r}")
+        if absent := expected.keys() - stored.keys():
+            raise ValueError(f"it lacks the array {min(absent)!r}")
         for name, (shape, dtype) in expected.items():
             if not 0 < stored[name] - int(np.prod(shape)) * dtype.itemsize <= _NPY_PREAMBLE:
                 raise ValueError(f"{name} is not the size of {dtype} with shape {shape}")
-        self._expected = expected
+        self._expected |= expected
 
     def read(self, name: str) -> NDArray[Any]:
         array = self._read(name, lambda shape, dtype: (shape, dtype) == self._expected[name])
@@ -149,6 +149,8 @@ def _read(file: IO[bytes], name: str, max_bytes: int) -> tuple[Any, dict[str, An
                 )
             settings = {key: from_json(value) for key, value in header["settings"].items()}
             model = kind_named(header["model"])._restore(settings, arrays, max_bytes)
+            if len(archive.namelist()) != len([_HEADER, *arrays.digests, _DIGEST]):
+                raise ValueError("it has arrays that its settings do not call for")
             if arrays.read_bytes(_DIGEST) != _overall_digest(text, arrays.digests):
                 raise ValueError("its checksum does not match, so it was altered or damaged")
             return model, header["notes"]

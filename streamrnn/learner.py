@@ -151,14 +151,14 @@ class OnlineLearner(Supervised[LearnerDesign]):
     def _loss(self) -> str:
         return self._design.loss
 
-    def _count_faults(self, fields: Any) -> tuple[int, int]:
-        return int(fields.input_scaler.outliers + fields.target_scaler.outliers), int(fields.skipped_updates)
+    def _count_skipped_updates(self, fields: Any) -> int:
+        return int(fields.skipped_updates)
 
     def _prepare_for(self, tables: Tables) -> None:
         if not self._design.keeps_all_history():
             return
         so_far = int(self._layout.values(self._buffer).sequence_ticks)
-        starts = [] if tables.resets is None else np.flatnonzero(tables.resets)
+        starts: Any = [] if tables.resets is None else np.flatnonzero(tables.resets)
         longest = int(np.diff([-so_far, *starts, len(tables.first)]).max())
         if longest > self._design.history:
             self._grow_history(longest)
@@ -182,5 +182,6 @@ class OnlineLearner(Supervised[LearnerDesign]):
         buffer = layout.blank_buffer()
         header(buffer)[CLAIM] = header(self._buffer)[CLAIM]
         for name, place in self._layout.saved.items():
-            layout.saved[name].view(buffer)[(*map(slice, place.shape), ...)] = place.view(self._buffer)
+            corner = replace(layout.saved[name], shape=place.shape)
+            corner.view(buffer)[...] = place.view(self._buffer)
         self._adopt(design, layout, buffer, self._max_bytes)

@@ -31,7 +31,7 @@ _WARNINGS = {
         "a target is outside the range of the activation, so a Williams-Zipser network cannot reach it"
     ),
 }
-_tokens = itertools.count(1)
+new_token = itertools.count(1).__next__
 
 
 class Tables(NamedTuple):
@@ -50,16 +50,6 @@ def layout_of(design: Design) -> Layout:
     return Layout(design.build())
 
 
-def checked_layout(design: Design, max_bytes: int) -> Layout:
-    layout = layout_of(design)
-    if layout.nbytes > max_bytes:
-        raise ValueError(
-            f"this model needs about {layout.nbytes:,} bytes, and max_bytes is {max_bytes:,}. "
-            f"Try {design.cheaper_choice()}"
-        )
-    return layout
-
-
 def report(status: int, stacklevel: int = 3) -> None:
     """Raise or warn, as a compiled call's flags say."""
     if status & flags.CLAIMED:
@@ -74,8 +64,20 @@ class Model(checkpoint.Saveable, Generic[DesignType]):
 
     def __init__(self, design: DesignType, seed: int, max_bytes: int = checkpoint.DEFAULT_MAX_BYTES) -> None:
         seed, max_bytes = whole_number("seed", seed, 0, 2**128), whole_number("max_bytes", max_bytes, 1)
-        layout = checked_layout(design, max_bytes)
+        layout = self._checked_layout(design, max_bytes)
         self._adopt(design, layout, layout.new_buffer(seed), max_bytes)
+
+    @classmethod
+    def _checked_layout(cls, design: Any, max_bytes: int) -> Layout:
+        if type(design) is not cls._design_class:
+            raise ValueError(f"its settings do not describe a {cls.__name__}")
+        layout = layout_of(design)
+        if layout.nbytes > max_bytes:
+            raise ValueError(
+                f"this model needs about {layout.nbytes:,} bytes, and max_bytes is {max_bytes:,}. "
+                f"Try {design.cheaper_choice()}"
+            )
+        return layout
 
     def _adopt(self, design: DesignType, layout: Layout, buffer: Buffer, max_bytes: int) -> None:
         """`layout` must be the one that made the buffer, as it keeps the buffer's plan alive."""
@@ -113,7 +115,7 @@ class Model(checkpoint.Saveable, Generic[DesignType]):
     @contextmanager
     def _claimed(self) -> Iterator[int]:
         """Keeps other threads out, and gives the token that lets this one in."""
-        token = next(_tokens)
+        token = new_token()
         try:
             report(self._command(self._buffer, token, 0))
             yield token
@@ -158,9 +160,7 @@ class Model(checkpoint.Saveable, Generic[DesignType]):
     @classmethod
     def _restore(cls, settings: dict[str, Any], arrays: checkpoint.Arrays, max_bytes: int) -> Self:
         design = settings["design"]
-        if type(design) is not cls._design_class:
-            raise ValueError(f"it does not describe a {cls.__name__}")
-        layout = checked_layout(design, max_bytes)
+        layout = cls._checked_layout(design, max_bytes)
         arrays.expect({name: (place.shape, place.dtype) for name, place in layout.saved.items()})
         buffer = layout.blank_buffer()
         for name, place in layout.saved.items():

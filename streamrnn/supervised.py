@@ -94,12 +94,12 @@ class Supervised(Model[DesignType]):
     @property
     def stats(self) -> Stats:
         fields = self._settled()
-        outliers, skipped_updates = self._count_faults(fields)
+        outliers = int(fields.input_scaler.outliers + fields.target_scaler.outliers)
+        skipped_updates = self._count_skipped_updates(fields)
         recent_loss = float(fields.recent_loss) if fields.scored_ticks else math.nan
         return Stats(int(fields.targets), int(fields.missing_inputs), outliers, skipped_updates, recent_loss)
 
-    def _count_faults(self, fields: Any) -> tuple[int, int]:
-        """Outliers and skipped updates."""
+    def _count_skipped_updates(self, fields: Any) -> int:
         raise NotImplementedError
 
     def _loss(self) -> str:

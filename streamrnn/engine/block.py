@@ -103,7 +103,7 @@ class Blocks(tuple[Item, ...], Generic[Item]):
 
 
 @cache
-def fields(cls: type[Block]) -> dict[str, tuple[Any, Field]]:
+def fields(cls: type) -> dict[str, tuple[Any, Field]]:
     """Each field's annotation and declaration, those of base classes first."""
     return {
         name: (base.__annotations__[name], member)
@@ -114,7 +114,7 @@ def fields(cls: type[Block]) -> dict[str, tuple[Any, Field]]:
 
 
 @cache
-def slots(cls: type[Block]) -> dict[str, int]:
+def slots(cls: type) -> dict[str, int]:
     """Where each field and kernel is in a plan. A base class's plan is the start of its subclasses'."""
     found: dict[str, int] = {}
     position = 0

@@ -115,4 +115,6 @@ class Entries(NamedTuple):
 
 @cache
 def entries() -> Entries:
-    return Entries(*map(compile_entry, (_step, _learn, _command)), compile_entry(_run, nogil=True))
+    return Entries(
+        compile_entry(_step), compile_entry(_learn), compile_entry(_command), compile_entry(_run, True)
+    )

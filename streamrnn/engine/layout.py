@@ -17,8 +17,9 @@ from streamrnn.linalg.products import load_products
 
 Buffer = NDArray[np.uint8]
 
-# A buffer starts with two words: one that is not zero while a thread has claimed it, and its plan's address.
-CLAIM, PLAN, HEADER_BYTES = 0, 1, 16
+# A buffer starts with three words: one that is not zero while a thread has claimed it, its plan's address,
+# and one with which a fleet groups rows.
+CLAIM, PLAN, LAST_ROW, HEADER_BYTES = 0, 1, 2, 24
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def header(buffer: Buffer) -> NDArray[np.int64]:
 
 
 @cache
-def _compiled(cls: type[Block], name: str, dtype: str) -> Any:
+def _compiled(cls: type, name: str, dtype: str) -> Any:
     real = getattr(types, dtype)
     load_products(real)
     return compile_kernel(getattr(cls, name), real, cls)

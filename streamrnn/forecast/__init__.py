@@ -1,0 +1,1 @@
+"""What Forecaster is made of: its tick, its intervals and its alarm."""

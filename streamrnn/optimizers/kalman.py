@@ -1,0 +1,201 @@
+"""The extended Kalman filter, with the weights as its state (Singhal and Wu, 1989).
+
+For each output with a target, H = dy/dw, e = y - d, and R follows the recent e^2:
+
+    S = H P H' + R;   w -= P H' e / S;   P -= P H' H P / S
+
+and then P grows by process_noise * R. A wild error raises its own S, so that it moves the weights little.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from streamrnn.engine.algorithm import Algorithm
+from streamrnn.engine.block import kernel, scratch, setting, state
+from streamrnn.engine.cell import Activity
+from streamrnn.engine.optimizer import LARGEST_STEP, Optimizer, OptimizerBlock
+from streamrnn.jit.compiler import inline
+from streamrnn.linalg import Vector, Vector64, add_scaled, dot, fill
+from streamrnn.optimizers.covariance import Covariance
+
+NOISE_RATE = 0.002
+WILD_SQUARE = 25.0  # a squared error counts for at most this many times what was expected
+LEAST_NOISE = 1e-10  # keeps P within the precision of float64
+IDLE_TICKS = 64  # a target that has repeated for this long says nothing about the noise
+
+
+class KalmanBlock(OptimizerBlock):
+    """One covariance over all the weights."""
+
+    covariance: Covariance = setting()
+    overlap: float = setting()  # errors of late targets are not independent, so each counts for less
+    exp_wild: float = setting()
+    exp_rate: float = setting()
+    noise: Vector64 = state("network.n_outputs", initial=1)
+    noise_samples: Vector64 = state("network.n_outputs")
+    last_targets: Vector64 = state("network.n_outputs")
+    repeats: Vector64 = state("network.n_outputs")
+    one_output: Vector = scratch("network.n_outputs")
+    step: Vector64 = scratch("network.weights.size")
+
+    @kernel
+    def observe(self, activity: Activity, errors: Vector, targets: Vector64) -> None:
+        fill(self.step, 0.0)
+        noise, count = 0.0, 0
+        for k in range(len(errors)):
+            if not math.isnan(targets[k]):
+                self.follow_noise(k, errors[k], targets[k])
+                self.measure(activity, k, errors[k], 0.0)
+                noise, count = noise + self.noise[k], count + 1
+        self.covariance.drift(noise / count)
+
+    @kernel
+    def follow_noise(self, k: int, error: float, target: float) -> None:
+        self.repeats[k] = self.repeats[k] + 1 if target == self.last_targets[k] else 0.0
+        self.last_targets[k] = target
+        if self.repeats[k] < IDLE_TICKS:
+            self.noise_samples[k] += 1
+            rate = max(self.exp_rate, 1 / (self.noise_samples[k] + 1))
+            self.noise[k] += rate * (min(error * error, WILD_SQUARE * self.noise[k]) - self.noise[k])
+            self.noise[k] = max(self.noise[k], LEAST_NOISE)
+
+    @kernel
+    def measure(self, activity: Activity, k: int, error: float, other_variance: float) -> float:
+        """Add output k's correction to `step`, and return its innovation variance."""
+        covariance, step = self.covariance, self.step[: self.covariance.size]
+        fill(self.one_output, 0.0)
+        self.one_output[k] = 1.0
+        self.add_gradient(activity, self.one_output)
+        variance = covariance.project(self.gradient) + other_variance
+        fill(self.gradient, 0.0)
+        error += dot(step, covariance.jacobian)  # earlier outputs have moved the weights already
+        variance = innovation_variance(self, variance, self.noise[k], error)
+        covariance.shrink(variance)
+        add_scaled(step, -error / variance, covariance.gain)
+        return variance
+
+    @kernel
+    def update(self) -> bool:
+        weights, step = self.network.weights.values, self.step
+        if not dot(step, step) < LARGEST_STEP**2:
+            self.restart()
+            return False
+        for i in range(len(weights)):
+            weights[i] += step[i]
+        return True
+
+    @kernel
+    def restart(self) -> None:
+        restart_filter(self)
+
+
+class SplitKalmanBlock(KalmanBlock):
+    """For many outputs, at a cost that hardly grows with their number.
+
+    The readout's rows all see the same features, so they share one covariance. `covariance` covers only the
+    cell's weights, which learn from one output on each tick, in turn.
+    """
+
+    readout: Covariance = setting()
+    turn: int = state()
+
+    @kernel
+    def observe(self, activity: Activity, errors: Vector, targets: Vector64) -> None:
+        fill(self.step, 0.0)
+        noise, count = 0.0, 0
+        for k in range(len(errors)):
+            if not math.isnan(targets[k]):
+                self.follow_noise(k, errors[k], targets[k])
+                noise, count = noise + self.noise[k], count + 1
+        noise /= count
+
+        readout, n_cell = self.readout, self.network.cell.n_weights
+        variance, wildness, chosen = readout.project(activity.features), 0.0, self.turn % count
+        for k in range(len(errors)):
+            if math.isnan(targets[k]):
+                continue
+            # The shared covariance is in units of the mean noise.
+            share = self.noise[k] / noise
+            if chosen == 0 and self.covariance.size:
+                total = self.measure(activity, k, errors[k], share * variance) / share
+                self.covariance.drift(self.noise[k])
+            else:
+                total = innovation_variance(self, share * variance, self.noise[k], errors[k]) / share
+            chosen -= 1
+            wildness += 1 / total
+            row = self.step[n_cell + k * readout.size : n_cell + (k + 1) * readout.size]
+            add_scaled(row, -errors[k] / total, readout.gain)
+        readout.shrink(count / wildness)
+        readout.drift(noise)
+        self.turn += 1
+
+    @kernel
+    def restart(self) -> None:
+        restart_filter(self)
+        self.readout.is_started = False
+
+
+@inline
+def innovation_variance(kalman: KalmanBlock, of_weights: float, noise: float, error: float) -> float:
+    """NaN if the covariance has lost its positivity, which skips the update and restarts the filter."""
+    variance = of_weights + kalman.overlap * noise
+    return max(variance, error * error / kalman.exp_wild) if of_weights >= 0 else math.nan
+
+
+@inline
+def restart_filter(kalman: KalmanBlock) -> None:
+    kalman.covariance.is_started = False
+    fill(kalman.noise, 1.0)
+    fill(kalman.noise_samples, 0.0)
+
+
+@dataclass(frozen=True)
+class Kalman(Optimizer):
+    """Second-order training with no learning rate, at a cost in the square of the number of weights.
+
+    Args:
+        process_noise: How fast the readout's weights may drift: their variance per tick, as a multiple of the
+            measurement noise. The cell's weights get a tenth of it.
+        initial_variance: How far the readout's weights may be from their start. The cell's get a hundredth.
+    """
+
+    _MOST_JOINT_WORK: ClassVar[int] = 2**21  # outputs times weights squared
+    process_noise: float = 3e-6
+    initial_variance: float = 3.0
+
+    def __post_init__(self) -> None:
+        self._check_number("process_noise", zero=True)
+        self._check_number("initial_variance")
+
+    def _check_pairing(self, algorithm: Algorithm, loss: str) -> None:
+        if loss != "squared":
+            raise ValueError(
+                f"Kalman models errors as Gaussian, so it cannot serve loss={loss!r}: use Adam()"
+            )
+        if not algorithm._gives_jacobian():
+            raise ValueError(
+                f"Kalman needs each output's derivative on every tick and without noise, which {algorithm} "
+                "does not give: use RTRL(), BPTT(h) or SnAp1()"
+            )
+
+    def _cell_rates(self) -> tuple[float, float]:
+        """The first variance and the drift of the cell's weights."""
+        return self.initial_variance / 100, self.process_noise / 10
+
+    def _build(self, max_delay: int, **parts: Any) -> OptimizerBlock:
+        network, (cell_variance, cell_drift) = parts["network"], self._cell_rates()
+        rates = {
+            "cell_variance": cell_variance,
+            "cell_drift": cell_drift,
+            "readout_variance": self.initial_variance,
+            "readout_drift": self.process_noise,
+        }
+        n_cell, size = network.cell.n_weights if cell_variance else 0, network.weights.size
+        parts["overlap"] = (max_delay + 1.0) ** getattr(self, "power", 1)
+        parts["exp_wild"] = getattr(self, "wild", 25.0)
+        parts["exp_rate"] = getattr(self, "rate", NOISE_RATE)
+        if n_cell and (network.n_outputs == 1 or network.n_outputs * size**2 <= self._MOST_JOINT_WORK):
+            return KalmanBlock(**parts, covariance=Covariance(n_cell, size - n_cell, **rates))
+        readout = Covariance(0, network.n_features, **rates)
+        return SplitKalmanBlock(**parts, covariance=Covariance(n_cell, 0, **rates), readout=readout)
