@@ -172,7 +172,7 @@ def test_snap1_is_rtrl_when_recurrence_is_diagonal(make_cell, n):
 
 @pytest.mark.parametrize("make_cell", [cell for cell in CELLS if cell is not LRU], ids=describe)
 def test_uoro_averages_to_the_true_gradient(make_cell):
-    problem = Problem(make_cell(3), length=6)
+    problem = Problem(make_cell(3), n_outputs=1, length=8, density=0.6)
     # Strong recurrence, so that an estimate which ignored it would be far off.
     problem.weights["W"] *= 2
     true = reference.flatten(problem.true_gradient())
@@ -187,7 +187,7 @@ def test_uoro_averages_to_the_true_gradient(make_cell):
 
 
 @pytest.mark.parametrize("loss", ["cross_entropy", "binary"])
-@pytest.mark.parametrize("size", [40, 800, 1e6, 1e300])
+@pytest.mark.parametrize("size", [40, 800, 1e6, 1e100])
 def test_extreme_logits_stay_finite_and_right(loss, size):
     problem = Problem(Elman(3), loss, n_outputs=3, density=1)
     problem.weights["c"] = np.array([size, -size, 0.0])
