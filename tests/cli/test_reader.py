@@ -65,6 +65,8 @@ SAVED_FORMS = {
     "thousands commas": CLEAN.replace("1200", '"1,200"').replace("1300.5", '"1,300.5"'),
     "thousands points": SEMICOLONS.replace(".", ",").replace("1200", "1.200").replace("1300", "1.300"),
     "thousands spaces": SEMICOLONS.replace("1300", "1\xa0300"),
+    "a decimal mark for each column": SEMICOLONS.replace("20.5", "20,5"),
+    "full-width digits": CLEAN.replace("20.5", "\uff12\uff10\uff0e\uff15"),
     "minus sign": CLEAN.replace("-3", "\N{MINUS SIGN}3"),
     "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),

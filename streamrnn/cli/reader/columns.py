@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from streamrnn.cli.messages import quoted
+from streamrnn.cli.messages import CommandError, quoted
 
 MAX_NAMES_LISTED = 60
 
@@ -29,6 +29,18 @@ class Columns:
     @property
     def names(self) -> tuple[str, ...]:
         return self.labels + self.numeric
+
+    def check_distinct(self, found_as: Sequence[object]) -> None:
+        """`found_as` identifies, for each of `numeric`, the column of the input that it matched."""
+        for index, column in enumerate(found_as):
+            if (first := found_as.index(column)) < index:
+                name = quoted(self.numeric[first])
+                if first < len(self.targets) <= index:
+                    raise CommandError(
+                        f"{name} is both a --target and an --input. To predict a column from its own past, "
+                        "give it to streamrnn forecast as a --target only"
+                    )
+                raise CommandError(f"the column {name} is named twice")
 
 
 def fold(name: str) -> str:

@@ -16,12 +16,15 @@ Row = tuple[int, Sequence[str]]
 
 
 class DelimitedRows:
-    def __init__(self, layout: Layout, columns: Columns, numbers: NumberReader, bad_lines: BadLines) -> None:
+    def __init__(
+        self, layout: Layout, columns: Columns, readers: list[NumberReader], bad_lines: BadLines
+    ) -> None:
         self._layout = layout
-        self._numbers = numbers
+        self._readers = readers
         self._bad_lines = bad_lines
         self._positions = [layout.position(name) for name in columns.names]
         self._numeric_positions = self._positions[len(columns.labels) :]
+        columns.check_distinct(self._numeric_positions)
         self._starts_with_digit: bool | None = None
         if not layout.header_line and layout.first_data_line > 1:
             bad_lines.warn(f"the lines above line {layout.first_data_line} are taken for titles")
@@ -30,8 +33,8 @@ class DelimitedRows:
         """For each batch, the cells of the columns asked for."""
         for batch in batches:
             rows = list(self._whole_rows(batch))
-            if self._numbers.mark is None:
-                self._settle_decimal_mark(rows)
+            for reader, position in zip(self._readers, self._numeric_positions, strict=True):
+                reader.mark = reader.mark or self._decimal_mark(rows, position)
             yield [(number, [cells[position] for position in self._positions]) for number, cells in rows]
 
     def _whole_rows(self, batch: list[Line]) -> Iterator[Row]:
@@ -74,22 +77,21 @@ class DelimitedRows:
             return f"{cause}; a cell that holds a comma needs quotes"
         return f"{cause}; --separator and --skip-lines say how the table is laid out"
 
-    def _settle_decimal_mark(self, rows: list[Row]) -> None:
-        wanted = [(number, cells[position]) for number, cells in rows for position in self._numeric_positions]
-        marked = [(number, cell) for number, cell in wanted if "." in cell or "," in cell]
-        if not marked:
-            return
-        numbers = self._numbers
-        numbers.mark = mark_shown_by(cell for _, cell in marked)
-        doubtful = [(number, cell) for number, cell in marked if is_ambiguous(cell)]
-        if numbers.mark or not doubtful:
-            return
-        numbers.mark = mark_shown_by(cell for _, cells in rows for cell in cells)
-        number, cell = doubtful[0]
-        if numbers.mark is None and "." in cell:
-            numbers.mark = "."
-            if self._layout.separator in ";\t":  # What spreadsheets write where a point groups thousands.
-                self._bad_lines.warn(
-                    f"line {number}: {quoted(cell)} is read as having a decimal point. "
-                    "If the point groups thousands, add --decimal comma"
-                )
+    def _decimal_mark(self, rows: list[Row], position: int) -> str | None:
+        """What the column itself shows, or failing that the others. None while it is open."""
+        marked = [(number, cell) for number, cells in rows if "." in (cell := cells[position]) or "," in cell]
+        if mark := mark_shown_by(cell for _, cell in marked):
+            return mark
+        number, cell = next((row for row in marked if is_ambiguous(row[1])), (0, ""))
+        if not cell:
+            return None
+        settled = (reader.mark for reader in self._readers if reader.mark)
+        mark = mark_shown_by(cell for _, cells in rows for cell in cells) or next(settled, None)
+        if mark or "," in cell:
+            return mark
+        if self._layout.separator in ";\t":  # What spreadsheets write where a point groups thousands.
+            self._bad_lines.warn(
+                f"line {number}: {quoted(cell)} is read as having a decimal point. "
+                "If the point groups thousands, add --decimal comma"
+            )
+        return "."

@@ -68,6 +68,7 @@ class JsonRows:
 
     def _note_fields(self, record: dict[str, Any]) -> None:
         fields = list(record)
+        self._columns.check_distinct([positions(name, fields) or name for name in self._columns.numeric])
         self._unseen = [name for name in self._unseen if not positions(name, fields)]
         if len(self._fields) < _MAX_FIELDS_REMEMBERED:
             self._fields.update(dict.fromkeys(fields))

@@ -12,6 +12,8 @@ MISSING_SPELLINGS = frozenset(
     | {"<na>", "\N{EN DASH}", "\N{EM DASH}", "#n/a", "#na", "#value!", "#div/0!", "#num!", "#ref!", "#null!"}
 )
 _BOOLEANS = {"true": 1.0, "false": 0.0}
+# As word processors and East Asian keyboards write them. Python reads other digits by itself.
+_TO_ASCII = str.maketrans("\u2212\uff0d\uff0b\uff0e\uff0c", "--+.,")
 _OTHER_MARK = {".": ",", ",": "."}
 _MARK_NAMES = {".": "point", ",": "comma"}
 _GROUPED = {
@@ -22,7 +24,7 @@ _GROUPED = {
 
 def read_number(text: str, mark: str, *, thousands: bool = True) -> float | None:
     """`text` as a number whose decimal mark is `mark`, or None if it is not one."""
-    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    text = text.strip().translate(_TO_ASCII)
     if thousands and (grouped := _GROUPED[mark].fullmatch(text)):
         text = text.replace(grouped[1], "")
     if _OTHER_MARK[mark] in text or "_" in text:  # Python would read 1_2 as twelve.
@@ -53,7 +55,7 @@ def mark_shown_by(cells: Iterable[str]) -> str | None:
 
 
 class NumberReader:
-    """Reads cells under one decimal mark, which is None until the input or the user has shown it."""
+    """Reads a column under one decimal mark, which is None until the input or the user has shown it."""
 
     def __init__(self, mark: str | None, missing: Sequence[str], *, thousands: bool = True) -> None:
         self.mark = mark
@@ -96,7 +98,7 @@ class NumberReader:
         if self._thousands and is_number(cell):
             other = _MARK_NAMES[_OTHER_MARK[mark]]
             raise BadLine(
-                f"{quoted(cell)} in column {quoted(column)} has a decimal {other}, but the input is being "
+                f"{quoted(cell)} in column {quoted(column)} has a decimal {other}, but the column is being "
                 f"read with a decimal {_MARK_NAMES[mark]}; --decimal {other} changes that"
             )
         raise BadLine(

@@ -52,7 +52,7 @@ class Table:
         self._columns = columns
         self._options = options
         self.bad_lines = BadLines(tolerated=source.live or options.skip_bad_lines, quiet=quiet)
-        self._numbers = NumberReader(options.decimal_mark, options.missing)
+        self._readers = [NumberReader(options.decimal_mark, options.missing) for _ in columns.numeric]
         self._warned_of_code = False
         self._rows = self._open()
 
@@ -88,11 +88,11 @@ class Table:
             if any(looks_like_json(text) for _, text in head[:2]):
                 return self._open_json(chain([head], batches))
             if layout := self._find_layout(head[:MAX_HEAD_LINES], not batch or len(head) >= MAX_HEAD_LINES):
-                rows = DelimitedRows(layout, self._columns, self._numbers, self.bad_lines)
+                rows = DelimitedRows(layout, self._columns, self._readers, self.bad_lines)
                 return rows.read(chain([head], batches))
 
     def _open_json(self, batches: Iterator[list[Line]]) -> Iterator[list[Row]]:
-        self._numbers = NumberReader(".", self._options.missing, thousands=False)
+        self._readers = [NumberReader(".", self._options.missing, thousands=False)] * len(self._readers)
         rows = JsonRows(self._columns, self.bad_lines)
         if not self._source.live:
             rows.check_file(self._batches(BadLines(tolerated=True, quiet=True)))
@@ -101,7 +101,7 @@ class Table:
     def _find_layout(self, head: list[Line], complete: bool) -> Layout | None:
         separator = self._options.separator
         if self._options.has_header:
-            return find_header(head, self._columns, self._numbers, separator, complete=complete)
+            return find_header(head, self._columns, self._readers[0], separator, complete=complete)
         return find_headerless(head, self._columns, separator, complete=complete)
 
     def _convert(self, rows: list[Row]) -> Chunk:
@@ -114,16 +114,16 @@ class Table:
             cause = f"the key {quoted(columns.key)} is empty"
             faults = {row: cause for row, key in enumerate(labels[-1]) if not key}
         for column, cells in enumerate(cells_by_column[len(labels) :]):
-            if (plain := self._numbers.read_plain(cells)) is not None:
+            if (plain := self._readers[column].read_plain(cells)) is not None:
                 values[:, column] = plain
                 continue
             for row, cell in enumerate(cells):
                 try:
-                    values[row, column] = self._numbers.read(cell, columns.numeric[column])
+                    values[row, column] = self._readers[column].read(cell, columns.numeric[column])
                 except BadLine as fault:
                     values[row, column] = np.nan
                     faults.setdefault(row, fault)
-        values[np.isinf(values) | np.isin(values, self._numbers.missing_codes)] = np.nan
+        values[np.isinf(values) | np.isin(values, self._readers[0].missing_codes)] = np.nan
         self._warn_of_missing_code(values, rows)
         if not faults:
             return Chunk(labels, values)

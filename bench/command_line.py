@@ -1,0 +1,84 @@
+"""Rows per second of a file through `streamrnn forecast`, beside the forecaster's own `run` on the same rows.
+
+    python bench/command_line.py [--rows N]
+
+The command runs in this process, so the figures leave out starting Python and loading the kernels.
+"""
+
+import argparse
+import contextlib
+import io
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from streamrnn import AutoLearner, Elman, Fleet, Forecaster, OnlineLearner
+from streamrnn.cli import main as command
+
+N_KEYS = 100
+REPEATS = 3
+
+
+def write_files(folder: Path, readings: np.ndarray, keys: list[str]) -> None:
+    times = np.datetime64("2025-01-01T00:00:00") + np.arange(len(readings))
+    rows = list(zip(times.astype(str), keys, readings.tolist(), strict=True))
+    text = "time,sensor,y\n" + "".join(f"{stamp},{key},{y}\n" for stamp, key, y in rows)
+    (folder / "plain.csv").write_text(text)
+    (folder / "decimal-commas.csv").write_text(text.replace(",", ";").replace(".", ","))
+    (folder / "lines.jsonl").write_text(
+        "".join(f'{{"time": "{stamp}", "sensor": "{key}", "y": {y}}}\n' for stamp, key, y in rows)
+    )
+
+
+def run_command(path: Path, flags: str) -> None:
+    arguments = f"--target y --time time {flags}".split()
+    with contextlib.redirect_stderr(io.StringIO()) as messages:
+        status = command(["forecast", str(path), "--output", str(path.with_name("out.csv")), *arguments])
+    if status:
+        raise SystemExit(messages.getvalue())
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--rows", type=int, default=200_000)
+    n_rows = parser.parse_args().rows
+    noise = np.random.default_rng(0).normal(0, 0.1, n_rows)
+    readings = (20 + np.sin(np.arange(n_rows) / 7) + noise).round(4)
+    keys = [f"s{row % N_KEYS}" for row in range(n_rows)]
+
+    def solo(learner: Callable[..., object]) -> Callable[[], object]:
+        return lambda: Forecaster(learner=learner).run(readings)
+
+    small = solo(partial(OnlineLearner, cell=Elman(4)))
+    cases = [
+        ("plain.csv", "", solo(AutoLearner)),
+        ("plain.csv", "--key sensor", lambda: Fleet(Forecaster()).run(keys, readings)),
+        ("plain.csv", "--units 4", small),
+        ("decimal-commas.csv", "--units 4", small),
+        ("lines.jsonl", "--units 4", small),
+    ]
+    print("| File | Flags | Command, rows/s | `run`, rows/s |\n|---|---|--:|--:|")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_files(folder, readings, keys)
+        for file, flags, run in cases:
+            # In turns, so that both meet the same load. The best of each leaves out compilation.
+            pairs = [
+                (seconds(partial(run_command, folder / file, flags)), seconds(run)) for _ in range(REPEATS)
+            ]
+            through_command, alone = n_rows / np.min(pairs, axis=0)
+            print(f"| {file} | {flags} | {through_command:,.0f} | {alone:,.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

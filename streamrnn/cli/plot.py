@@ -1,0 +1,135 @@
+"""--plot: for each target, the whole run beside a close-up of its end."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from streamrnn.cli.job import Floats, Forecast, Job
+from streamrnn.cli.messages import CommandError, counted, say
+from streamrnn.cli.outcomes import Outcomes
+from streamrnn.cli.reader import Chunk
+from streamrnn.cli.summary import Summary
+from streamrnn.cli.trace import RECENT_ROWS, Trace
+from streamrnn.extras import require
+
+FORMATS = (".png", ".svg", ".pdf")
+MAX_PANELS = 6
+LARGEST_DRAWN = 1e300  # Matplotlib's own arithmetic overflows near the largest float.
+
+READING, MEAN, LOWER, UPPER, ALARM = range(5)
+INK, BLUE, PALE_BLUE, RED = "#222222", "#1f77d0", "#b9d7f5", "#e02b20"
+STYLE = {
+    "text.parse_math": False,  # A column called $x$ is not a formula.
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#999999",
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "axes.formatter.useoffset": False,
+    "grid.color": "#eeeeee",
+    "xtick.labelsize": 8,
+}
+
+
+class Plot:
+    def __init__(self, path: str, job: Job) -> None:
+        if Path(path).suffix.lower() not in FORMATS:
+            raise CommandError(f"--plot {path} must end in one of {', '.join(FORMATS)}")
+        self._matplotlib = require("matplotlib")  # Now, rather than after a long run.
+        self._path = path
+        self._job = job
+        self._targets = job.columns.targets[:MAX_PANELS]
+        n_streams = 1 if job.columns.key is None else MAX_PANELS // len(self._targets)
+        self._traces = [Trace((5, len(self._targets))) for _ in range(n_streams)]
+
+    def add(self, chunk: Chunk, outcomes: Outcomes) -> None:
+        # An alarm with no reading of this target to sit on is marked on the prediction.
+        height = np.where(np.isnan(outcomes.reading), outcomes.mean, outcomes.reading)
+        alarm = np.where(outcomes.alarm[:, None], height, np.nan)
+        rows = np.stack([outcomes.reading, outcomes.mean, outcomes.lower, outcomes.upper, alarm], axis=1)
+        rows = rows[:, :, :MAX_PANELS].clip(-LARGEST_DRAWN, LARGEST_DRAWN)
+        time_columns = chunk.labels[: len(self._job.columns.times)]
+        times = list(map(" ".join, zip(*time_columns, strict=True))) or [""] * len(chunk)
+        for stream, trace in enumerate(self._traces):
+            if len(chosen := np.flatnonzero(outcomes.streams == stream)):
+                trace.add(rows[chosen], [times[row] for row in chosen.tolist()])
+
+    def save(self, title: str, keys: Sequence[str], summary: Summary) -> None:
+        panels = [
+            (trace, target, f"{name} of {keys[stream]}" if keys else f"{name}: {summary.accuracy(target)}")
+            for stream, trace in enumerate(self._traces)
+            if trace.rows
+            for target, name in enumerate(self._targets)
+        ]
+        if len(panels) < (possible := max(len(keys), 1) * len(self._job.columns.targets)):
+            say(f"The plot shows the first {len(panels)} of {possible:,} series.")
+        has_close_up = any(trace.rows > 2 * RECENT_ROWS for trace in self._traces)
+        with self._matplotlib.rc_context(STYLE):
+            figure = require("matplotlib.figure").Figure((13, 1.6 + 2.4 * len(panels)), layout="constrained")
+            widths = [2, 1] if has_close_up else [1]
+            grid = figure.subplots(len(panels), len(widths), width_ratios=widths, squeeze=False)
+            for axes, (trace, target, heading) in zip(grid, panels, strict=True):
+                axes[0].set_title(heading)
+                self._draw_whole(axes[0], trace, target)
+                if has_close_up:
+                    self._draw_end(axes[1], trace, target)
+                    axes[0].axvspan(trace.rows - len(trace.recent), trace.rows, color="#f0f0f0", zorder=0)
+            figure.suptitle(title, x=0.005, horizontalalignment="left", fontsize=12, fontweight="bold")
+            legend = grid[0, 0].get_legend_handles_labels()
+            figure.legend(*legend, loc="outside lower center", ncols=4, frameon=False)
+            figure.savefig(self._path, dpi=130)
+
+    def _draw_whole(self, axes: Any, trace: Trace, target: int) -> None:
+        lows, highs = (extremes[:, :, target] for extremes in trace.outline())
+        rows = 1 + np.arange(len(lows)) * trace.rows_per_bucket
+        self._draw(axes, rows, lows, highs, line_width=0.5 if trace.rows > 2 * RECENT_ROWS else 1.1)
+        _fit_to_readings(axes, np.concatenate([lows[:, READING], highs[:, READING]]))
+        self._label_times(axes, rows, trace.bucket_times, n_ticks=5)
+
+    def _draw_end(self, axes: Any, trace: Trace, target: int) -> None:
+        recent = trace.recent[:, :, target]
+        rows = 1 + np.arange(trace.rows - len(recent), trace.rows)
+        axes.set_title(f"the last {counted(len(recent), 'row')}")
+        self._draw(axes, rows, recent, recent, line_width=1.1)
+        self._label_times(axes, rows, trace.recent_times, n_ticks=3)
+
+    def _draw(self, axes: Any, rows: Any, lows: Floats, highs: Floats, line_width: float) -> None:
+        job = self._job
+        x = np.repeat(rows, 2)
+        zigzag = np.stack([lows, highs], axis=1).reshape(len(x), -1)
+        axes.plot(x, zigzag[:, READING], color=INK, linewidth=line_width, label="reading", zorder=3)
+        # A line needs two points, so a reading between two gaps would not show.
+        present = np.pad(~np.isnan(lows[:, READING]), 1)
+        alone = present[1:-1] & ~present[:-2] & ~present[2:]
+        axes.plot(rows[alone], lows[alone, READING], ".", color=INK, markersize=3, zorder=3)
+        label = f"forecast, made {counted(job.lead, 'row')} earlier" if job.lead else "prediction"
+        axes.plot(x, zigzag[:, MEAN], color=BLUE, linewidth=line_width, label=label)
+        if isinstance(job, Forecast):
+            label = f"{100 * job.coverage:g}% band"
+            axes.fill_between(
+                rows, lows[:, LOWER], highs[:, UPPER], color=PALE_BLUE, linewidth=0, label=label
+            )
+            ring = {"markerfacecolor": "none", "markeredgewidth": 1.4, "markersize": 7}
+            axes.plot(x, zigzag[:, ALARM], "o", color=RED, label="alarm", zorder=4, **ring)
+        axes.margins(x=0.01)
+
+    def _label_times(self, axes: Any, rows: Any, times: Sequence[str], n_ticks: int) -> None:
+        """Times are never parsed, so the axis counts rows and shows the times as they were typed."""
+        if not self._job.columns.times:
+            axes.set_xlabel("row")
+            return
+        ticks = np.unique(((np.arange(n_ticks) + 0.5) * len(rows) / n_ticks).astype(int))
+        axes.set_xticks(rows[ticks], [times[tick][:26] for tick in ticks])
+
+
+def _fit_to_readings(axes: Any, readings: Floats) -> None:
+    """An untrained model's first guesses can be far off, and must not flatten everything else."""
+    readings = readings[~np.isnan(readings)]
+    if len(readings) and (span := np.ptp(readings)) > 0:
+        bottom, top = axes.get_ylim()
+        axes.set_ylim(max(bottom, readings.min() - span / 4), min(top, readings.max() + span / 4))
