@@ -6,7 +6,7 @@ import numpy as np
 
 from streamrnn.arguments import Floats
 from streamrnn.blend.members import default_blend
-from streamrnn.blend.weighing import BlendDesign
+from streamrnn.blend.design import BlendDesign
 from streamrnn.engine.settings import whole_number
 from streamrnn.supervised import Supervised
 

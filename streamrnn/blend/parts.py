@@ -3,10 +3,14 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from streamrnn.cells.elman import TANH, PlainBlock
 from streamrnn.engine.algorithm import Algorithm, AlgorithmBlock
 from streamrnn.engine.block import kernel, scratch
 from streamrnn.engine.cell import Cell, CellBlock, Weights
+from streamrnn.engine.network import Network, ReadoutNetwork
 from streamrnn.linalg import Vector
 from streamrnn.optimizers.kalman import Kalman
 
@@ -57,19 +61,28 @@ class ReadoutOnly(Algorithm):
 
 @dataclass(frozen=True)
 class MemberKalman(Kalman):
-    """Kalman with the cell's rates set apart from the readout's."""
+    """Kalman with the finer settings that make members differ. With no `cell_variance` the cell stays fixed."""
 
     _MOST_JOINT_WORK: ClassVar[int] = 2**18
     cell_noise: float = 0.0
     cell_variance: float = 0.0
-    power: float = 1.0
-    wild: float = 25.0
-    rate: float = 0.002
+    overlap_power: float = 1.0  # the measurement noise is multiplied by (max_delay + 1) to this power
+    lag_decay: float = 1.0  # the variance and drift of a lag's weight fall as the lag to this power
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check_number("cell_noise", zero=True)
-        self._check_number("cell_variance", zero=True)
+        for name in ("cell_noise", "cell_variance", "overlap_power", "lag_decay"):
+            self._check_number(name, zero=True)
 
-    def _cell_rates(self) -> tuple[float, float]:
+    def _cell_prior(self) -> tuple[float, float]:
         return self.cell_variance, self.cell_noise
+
+    def _priors(self, network: Network) -> NDArray[np.float64]:
+        priors = super()._priors(network)
+        if isinstance(network, ReadoutNetwork):
+            earlier = network.weight_indices()["A"][:, network.n_current :]
+            priors[:, earlier] /= (2.0 + np.arange(earlier.shape[1]) // network.n_lagged) ** self.lag_decay
+        return priors
+
+    def _overlap(self, max_delay: int) -> float:
+        return float((max_delay + 1.0) ** self.overlap_power)

@@ -1,23 +1,21 @@
 """The blend's tick: every member predicts, and those that have done best of late count most."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from streamrnn.engine.block import Block, Blocks, item, kernel, scratch, setting, state
-from streamrnn.engine.design import LearnerDesign
-from streamrnn.engine.losses import SQUARED, Loss
-from streamrnn.engine.model import Design, SupervisedBlock, note_loss
+from streamrnn.engine.losses import Loss
+from streamrnn.engine.model import SupervisedBlock, note_loss
 from streamrnn.engine.scaler import REPLACED, Scaler
-from streamrnn.engine.settings import Settings
 from streamrnn.engine.tick import LearnerBlock
-from streamrnn.linalg import Matrix64, Vector64, fill
+from streamrnn.linalg import Matrix64, Vector64, as_matrix, fill
 
-ERROR_RATE = 0.01
-SHARPNESS = 4
-MOST_PAIRED_CHANNELS = 256
+# A member's weight is in proportion to 1 / (quick error ** 2 * slow error ** 4), two means of its squares.
+QUICK_RATE, SLOW_RATE = 0.2, 0.005
+# In spreads of the target: how far a vote may be from the median vote, and what one error may count for.
+WIDEST_DISSENT, LARGEST_ERROR = 5.0, 10.0
 
 
 class MemberBlock(Block):
@@ -34,12 +32,14 @@ class BlendBlock(SupervisedBlock):
     n_members: int = setting()
     n_rows: int = setting()
     n_votes: int = setting()
+    quick_rate: float = setting()
     loss: Loss = setting()
     input_scaler: Scaler = setting()  # members scale for themselves, so these only tell wild readings
     target_scaler: Scaler = setting()
     last_inputs: Vector64 = state("n_first", initial=math.nan)
     votes: Matrix64 = state("n_slots", "n_votes")  # what each row of members predicted, as issued
-    recent_errors: Matrix64 = state("n_rows", "n_second")
+    quick_errors: Matrix64 = state("n_rows", "n_second")
+    slow_errors: Matrix64 = state("n_rows", "n_second")
     shares: Matrix64 = state("n_rows", "n_second")
     changes: Vector64 = scratch("n_first")
     accepted: Vector64 = scratch("n_second")
@@ -55,7 +55,6 @@ class BlendBlock(SupervisedBlock):
                 self.changes[j] = 0.0
             else:
                 self.changes[j], self.last_inputs[j] = x[j] - self.last_inputs[j], x[j]
-        fill(y, 0.0)
         for index in range(self.n_members):
             member = item(self.members, index)
             learner = member.learner
@@ -66,8 +65,26 @@ class BlendBlock(SupervisedBlock):
             fill(learner.second, math.nan)
             votes = self.votes[self.newest, member.row * self.n_second + member.first_output :]
             learner.tick(learner.first, learner.second, votes)
-            for k in range(learner.n_second):
-                y[member.first_output + k] += self.shares[member.row, member.first_output + k] * votes[k]
+        for k in range(self.n_second):
+            y[k] = self.combine(as_matrix(self.votes[self.newest], self.n_rows, self.n_second), k)
+
+    @kernel
+    def combine(self, votes: Matrix64, k: int) -> float:
+        """A member that meets inputs unlike any before can be far out, so votes are held near their median."""
+        median = votes[0, k]
+        for row in range(self.n_rows):
+            lower, equal = 0, 0
+            for other in range(self.n_rows):
+                lower += votes[other, k] < votes[row, k]
+                equal += votes[other, k] == votes[row, k]
+            if lower <= self.n_rows // 2 < lower + equal:
+                median = votes[row, k]
+                break
+        limit, dissent = WIDEST_DISSENT * self.target_scaler.spreads[k], 0.0
+        for row in range(self.n_rows):
+            votes[row, k] = min(max(votes[row, k], median - limit), median + limit)
+            dissent += self.shares[row, k] * (votes[row, k] - median)
+        return float(median + dissent)
 
     @kernel
     def learn(self, slot: int) -> int:
@@ -78,7 +95,8 @@ class BlendBlock(SupervisedBlock):
         targets, n_targets = self.accepted, 0
         if self.target_scaler.observe(self.pending[slot], targets) & REPLACED:
             for row in range(self.n_rows):
-                fill(self.recent_errors[row], 0.0)
+                fill(self.quick_errors[row], 0.0)
+                fill(self.slow_errors[row], 0.0)
         for k in range(self.n_second):
             if not math.isnan(targets[k]):
                 n_targets += 1
@@ -89,14 +107,21 @@ class BlendBlock(SupervisedBlock):
 
     @kernel
     def reweigh(self, slot: int, k: int, target: float) -> None:
-        least, total = math.inf, 0.0
+        quick, slow, limit = (
+            self.quick_errors,
+            self.slow_errors,
+            LARGEST_ERROR * self.target_scaler.spreads[k],
+        )
+        least_quick, least_slow, total = math.inf, math.inf, 0.0
         for row in range(self.n_rows):
-            square = min((self.votes[slot, row * self.n_second + k] - target) ** 2, 1e300)
-            self.recent_errors[row, k] += ERROR_RATE * (square - self.recent_errors[row, k])
-            least = min(least, self.recent_errors[row, k])
+            square = min(abs(self.votes[slot, row * self.n_second + k] - target), limit) ** 2
+            quick[row, k] += self.quick_rate * (square - quick[row, k])
+            slow[row, k] += SLOW_RATE * (square - slow[row, k])
+            least_quick, least_slow = min(least_quick, quick[row, k]), min(least_slow, slow[row, k])
         for row in range(self.n_rows):
-            error = self.recent_errors[row, k]
-            self.shares[row, k] = (least / error) ** SHARPNESS if error > least else 1.0
+            lately = least_quick / quick[row, k] if quick[row, k] > least_quick else 1.0
+            for_long = least_slow / slow[row, k] if slow[row, k] > least_slow else 1.0
+            self.shares[row, k] = max(lately**2 * for_long**4, 1e-200)
             total += self.shares[row, k]
         for row in range(self.n_rows):
             self.shares[row, k] /= total
@@ -109,68 +134,3 @@ class BlendBlock(SupervisedBlock):
         for index in range(self.n_members):
             item(self.members, index).learner.reset()
         return 0
-
-
-@dataclass(frozen=True)
-class Member(Settings):
-    """A learner, and what it sees: the inputs' changes since the last tick, their levels, or both in that order.
-
-    With `per_channel` there is one such learner for each output, which sees only the input of the same number.
-    """
-
-    name: str
-    design: LearnerDesign
-    changes: bool = True
-    levels: bool = True
-    per_channel: bool = False
-
-    def __post_init__(self) -> None:
-        self._check_part("design", LearnerDesign, "a learner's design")
-        for flag in ("changes", "levels", "per_channel"):
-            self._check_flag(flag)
-
-
-@dataclass(frozen=True)
-class BlendDesign(Design):
-    n_inputs: int
-    n_outputs: int
-    max_delay: int
-    members: tuple[Member, ...]
-
-    def __post_init__(self) -> None:
-        self._check_whole("n_inputs", 1)
-        self._check_whole("n_outputs", 1)
-        self._check_whole("max_delay", 0)
-        for member in self.members:
-            seen, predicted = (1, 1) if member.per_channel else (self.n_inputs, self.n_outputs)
-            design = member.design
-            sizes = (member.changes + member.levels) * seen, predicted, self.max_delay
-            fits = (design.n_inputs, design.n_outputs, design.max_delay) == sizes
-            if not fits or design.keeps_all_history() or (member.per_channel and not self.pairs_channels()):
-                raise ValueError(f"the member {member.name!r} does not fit the blend")
-
-    def pairs_channels(self) -> bool:
-        return self.n_outputs <= min(self.n_inputs, MOST_PAIRED_CHANNELS)
-
-    def build(self) -> BlendBlock:
-        members = []
-        for row, member in enumerate(self.members):
-            seen = 1 if member.per_channel else self.n_inputs
-            sizes = {"n_changes": seen * member.changes, "n_levels": seen * member.levels}
-            members += [
-                MemberBlock(learner=member.design.build(), row=row, first_input=k, first_output=k, **sizes)
-                for k in range(self.n_outputs if member.per_channel else 1)
-            ]
-        return BlendBlock(
-            self.n_inputs,
-            self.n_outputs,
-            self.max_delay,
-            second_needs_check=False,
-            members=tuple(members),
-            n_members=len(members),
-            n_rows=len(self.members),
-            n_votes=len(self.members) * self.n_outputs,
-            loss=Loss(kind=SQUARED),
-            input_scaler=Scaler(n_channels=self.n_inputs, active=True),
-            target_scaler=Scaler(n_channels=self.n_outputs, active=True),
-        )

@@ -1,6 +1,11 @@
 """The uncertainty of some weights, for a Kalman filter that takes one measurement at a time."""
 
 import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from streamrnn.engine.block import Block, kernel, scratch, setting, state
 from streamrnn.linalg import Matrix64, Vector, Vector64, dot, fill, lanes
@@ -8,27 +13,25 @@ from streamrnn.linalg.symmetric import SQUARE, downdate_and_multiply
 
 
 class Covariance(Block):
-    """P = lower - owed owed'. The subtraction waits for the next product, so that both share a pass.
+    """P = lower - owed owed'. The subtraction waits for the next product, so that both share a pass."""
 
-    The cell's weights come first, then the readout's, each with a first variance and a rate of drift.
-    """
-
-    n_cell: int = setting()
     size: int = setting()
     padded: int = setting()
-    cell_variance: float = setting()
-    cell_drift: float = setting()
-    readout_variance: float = setting()
-    readout_drift: float = setting()
     is_started: bool = state()
+    first_variances: Vector64 = state("size")
+    drifts: Vector64 = state("size")  # process noise, as a multiple of the measurement noise
     lower: Matrix64 = state("padded", "padded")
     owed: Vector64 = state("padded")
     jacobian: Vector64 = scratch("padded")
     gain: Vector64 = scratch("padded")
 
-    def __init__(self, n_cell: int, n_readout: int, **rates: float) -> None:
-        size = n_cell + n_readout
-        super().__init__(n_cell=n_cell, size=size, padded=size + -size % SQUARE, **rates)
+    def __init__(self, start: int, size: int, priors: Callable[[], NDArray[np.float64]]) -> None:
+        """`priors()` has a row of first variances and one of drifts. This covers `size` from `start` on."""
+        super().__init__(size=size, padded=size + -size % SQUARE)
+        self._start, self._priors = start, priors
+
+    def initialize(self, values: Any, rng: np.random.Generator) -> None:
+        values.first_variances[:], values.drifts[:] = self._priors()[:, self._start : self._start + self.size]
 
     @kernel
     def project(self, jacobian: Vector) -> float:
@@ -40,7 +43,8 @@ class Covariance(Block):
             fill(self.owed, 0.0)
             for i in range(self.padded):
                 fill(self.lower[i], 0.0)
-                self.lower[i, i] = self.cell_variance if i < self.n_cell else self.readout_variance
+            for i in range(self.size):
+                self.lower[i, i] = self.first_variances[i]
             self.is_started = True
         downdate_and_multiply(self.lower, self.owed, self.jacobian, self.gain)
         fill(self.owed, 0.0)
@@ -55,13 +59,9 @@ class Covariance(Block):
 
     @kernel
     def drift(self, noise: float) -> None:
-        """Add process noise, except to variances that are back at their first value: so P stays bounded."""
+        """Add process noise, but take no variance past its first value: so P stays bounded."""
         for i in range(self.size):
             variance = self.lower[i, i] - self.owed[i] ** 2
-            in_cell = i < self.n_cell
-            room = (self.cell_variance if in_cell else self.readout_variance) - variance
-            self.lower[i, i] += max(
-                min((self.cell_drift if in_cell else self.readout_drift) * noise, room), 0.0
-            )
+            self.lower[i, i] += max(min(self.drifts[i] * noise, self.first_variances[i] - variance), 0.0)
             if not variance >= 0:  # rounding has cost P its positivity
                 self.is_started = False

@@ -9,18 +9,24 @@ and then P grows by process_noise * R. A wild error raises its own S, so that it
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from streamrnn.engine.algorithm import Algorithm
 from streamrnn.engine.block import kernel, scratch, setting, state
 from streamrnn.engine.cell import Activity
+from streamrnn.engine.network import Network
 from streamrnn.engine.optimizer import LARGEST_STEP, Optimizer, OptimizerBlock
 from streamrnn.jit.compiler import inline
 from streamrnn.linalg import Vector, Vector64, add_scaled, dot, fill
 from streamrnn.optimizers.covariance import Covariance
 
 NOISE_RATE = 0.002
-WILD_SQUARE = 25.0  # a squared error counts for at most this many times what was expected
+WILD_SQUARE = 25.0  # a squared error adds to R as if it were at most this many times R
+WILD_INNOVATION = 100.0  # S is at least the squared error over this
 LEAST_NOISE = 1e-10  # keeps P within the precision of float64
 IDLE_TICKS = 64  # a target that has repeated for this long says nothing about the noise
 
@@ -30,8 +36,6 @@ class KalmanBlock(OptimizerBlock):
 
     covariance: Covariance = setting()
     overlap: float = setting()  # errors of late targets are not independent, so each counts for less
-    exp_wild: float = setting()
-    exp_rate: float = setting()
     noise: Vector64 = state("network.n_outputs", initial=1)
     noise_samples: Vector64 = state("network.n_outputs")
     last_targets: Vector64 = state("network.n_outputs")
@@ -56,7 +60,7 @@ class KalmanBlock(OptimizerBlock):
         self.last_targets[k] = target
         if self.repeats[k] < IDLE_TICKS:
             self.noise_samples[k] += 1
-            rate = max(self.exp_rate, 1 / (self.noise_samples[k] + 1))
+            rate = max(NOISE_RATE, 1 / (self.noise_samples[k] + 1))
             self.noise[k] += rate * (min(error * error, WILD_SQUARE * self.noise[k]) - self.noise[k])
             self.noise[k] = max(self.noise[k], LEAST_NOISE)
 
@@ -140,7 +144,7 @@ class SplitKalmanBlock(KalmanBlock):
 def innovation_variance(kalman: KalmanBlock, of_weights: float, noise: float, error: float) -> float:
     """NaN if the covariance has lost its positivity, which skips the update and restarts the filter."""
     variance = of_weights + kalman.overlap * noise
-    return max(variance, error * error / kalman.exp_wild) if of_weights >= 0 else math.nan
+    return max(variance, error * error / WILD_INNOVATION) if of_weights >= 0 else math.nan
 
 
 @inline
@@ -179,23 +183,27 @@ class Kalman(Optimizer):
                 "does not give: use RTRL(), BPTT(h) or SnAp1()"
             )
 
-    def _cell_rates(self) -> tuple[float, float]:
+    def _cell_prior(self) -> tuple[float, float]:
         """The first variance and the drift of the cell's weights."""
         return self.initial_variance / 100, self.process_noise / 10
 
+    def _priors(self, network: Network) -> NDArray[np.float64]:
+        """A row of first variances and a row of drifts, with a column for each weight."""
+        priors = np.empty((network.weights.size, 2))
+        priors[:] = self.initial_variance, self.process_noise
+        priors[: network.cell.n_weights] = self._cell_prior()
+        return priors.T
+
+    def _overlap(self, max_delay: int) -> float:
+        return max_delay + 1.0
+
     def _build(self, max_delay: int, **parts: Any) -> OptimizerBlock:
-        network, (cell_variance, cell_drift) = parts["network"], self._cell_rates()
-        rates = {
-            "cell_variance": cell_variance,
-            "cell_drift": cell_drift,
-            "readout_variance": self.initial_variance,
-            "readout_drift": self.process_noise,
-        }
-        n_cell, size = network.cell.n_weights if cell_variance else 0, network.weights.size
-        parts["overlap"] = (max_delay + 1.0) ** getattr(self, "power", 1)
-        parts["exp_wild"] = getattr(self, "wild", 25.0)
-        parts["exp_rate"] = getattr(self, "rate", NOISE_RATE)
-        if n_cell and (network.n_outputs == 1 or network.n_outputs * size**2 <= self._MOST_JOINT_WORK):
-            return KalmanBlock(**parts, covariance=Covariance(n_cell, size - n_cell, **rates))
-        readout = Covariance(0, network.n_features, **rates)
-        return SplitKalmanBlock(**parts, covariance=Covariance(n_cell, 0, **rates), readout=readout)
+        network, trains_cell = parts["network"], self._cell_prior()[0] > 0
+        n_cell, size, priors = network.cell.n_weights, network.weights.size, partial(self._priors, network)
+        parts["overlap"] = self._overlap(max_delay)
+        if trains_cell and (network.n_outputs == 1 or network.n_outputs * size**2 <= self._MOST_JOINT_WORK):
+            return KalmanBlock(**parts, covariance=Covariance(0, size, priors))
+        readout = Covariance(n_cell, network.n_features, priors)
+        return SplitKalmanBlock(
+            **parts, covariance=Covariance(0, n_cell * trains_cell, priors), readout=readout
+        )
