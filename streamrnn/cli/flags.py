@@ -94,7 +94,14 @@ def _add_result_flags(command: argparse.ArgumentParser) -> None:
 
 def _add_reading_flags(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("reading the input").add_argument
-    add("--missing", metavar="VALUE", action="extend", nargs="+", default=[], help="stands for no reading")
+    add(
+        "--missing",
+        metavar="VALUE",
+        action="extend",
+        nargs="+",
+        default=[],
+        help="a code for no reading; write one such as -1e30 as --missing=-1e30",
+    )
     add("--encoding", metavar="NAME", type=_encoding, default="utf-8", help="such as cp1252 (default utf-8)")
     add("--no-header", action="store_true", help="columns have no names: choose them by number, from 1")
     add("--separator", choices=_SEPARATORS, help="default: as the first lines show")

@@ -14,9 +14,10 @@ from streamrnn.cli.job import Answers, Floats, Forecast, Job
 from streamrnn.cli.messages import CommandError, say
 from streamrnn.cli.reader import Chunk
 
-EXCERPT_ROWS = 5
+EXCERPT_ALARMS = 10
+EXCERPT_ROWS = 3
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = frozenset("=+-@\t\r")
 _SIGNED_NUMBER = re.compile(r"[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 # A spreadsheet in another locale would split an unquoted cell at a semicolon or a tab.
 _NEEDS_QUOTES = re.compile('[,;"\t\r\n]')
@@ -61,7 +62,7 @@ class Excerpt(Writer):
 
     def __init__(self, job: Job, stream: BinaryIO) -> None:
         super().__init__(job, stream)
-        self._alarms: deque[str] = deque(maxlen=EXCERPT_ROWS)
+        self._alarms: deque[str] = deque(maxlen=EXCERPT_ALARMS)
         self._last: deque[str] = deque(maxlen=EXCERPT_ROWS)
 
     def write(self, chunk: Chunk, answers: Answers) -> None:
@@ -121,7 +122,7 @@ def _encoded(lines: Sequence[str]) -> bytes:
 
 def _text_cells(texts: Sequence[str]) -> list[str]:
     cells = [
-        f"'{text}" if text.startswith(_FORMULA_STARTS) and not _SIGNED_NUMBER.fullmatch(text) else text
+        f"'{text}" if text[:1] in _FORMULA_STARTS and not _SIGNED_NUMBER.fullmatch(text) else text
         for text in texts
     ]
     if not _NEEDS_QUOTES.search("".join(cells)):

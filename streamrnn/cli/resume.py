@@ -64,7 +64,7 @@ class Checkpoint:
         if count:
             say(f"Resuming after {counted(count, 'row')} already learned, up to {last_time}.")
         else:
-            warn(f"{resuming}. Its last row, at {last_time}, is not in this input: all rows are new")
+            warn(f"{resuming}. Its last row, at {last_time}, is not here, so every row is new")
         return count
 
     def _load(self) -> Any:
@@ -78,10 +78,8 @@ class Checkpoint:
         saved, asked = notes["settings"], self._job.settings()
         differing = [flag for flag in saved | asked if fold(_typed(flag, saved)) != fold(_typed(flag, asked))]
         if differing:
-            raise CommandError(
-                f"{self._path} was made with {', '.join(_typed(flag, saved) for flag in differing)}, but this "
-                f"run has {', '.join(_typed(flag, asked) for flag in differing)}. {left_alone}"
-            )
+            then, now = (", ".join(_typed(flag, side) for flag in differing) for side in (saved, asked))
+            raise CommandError(f"{self._path} was made with {then}, but this run has {now}. {left_alone}")
         self._last_rows = notes["last_rows"]
         return model
 

@@ -132,7 +132,7 @@ def test_no_file_runs_the_simulated_feed_briefly(command):
     result = command("forecast")
     assert result.status == 0
     assert "simulated" in result.err
-    assert len(result.lines) <= 11
+    assert len(result.lines) < 15
     error, baseline = reported_errors(result)
     assert error < baseline
 

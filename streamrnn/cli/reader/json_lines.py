@@ -7,7 +7,7 @@ from typing import Any
 from streamrnn.cli.messages import CommandError, quoted
 from streamrnn.cli.reader.bad_lines import BadLine, BadLines
 from streamrnn.cli.reader.columns import Columns, describe_absent, positions
-from streamrnn.cli.reader.delimited import Row
+from streamrnn.cli.reader.delimited import Cells, Row
 from streamrnn.cli.reader.source import Line
 
 # How long a feed may go without any of the readings asked for. It may open with a status message or two.
@@ -42,7 +42,7 @@ class JsonRows:
                     return
         self._refuse_unseen()
 
-    def read(self, batches: Iterable[list[Line]]) -> Iterator[list[Row]]:
+    def read(self, batches: Iterable[list[Line]]) -> Iterator[Cells]:
         """For each batch, the cells of the columns asked for."""
         rows: list[Row] = []
         warned = False
@@ -62,7 +62,7 @@ class JsonRows:
             if self._unseen and not warned:
                 self._bad_lines.warn(f"so far there is {describe_absent(self._unseen[0], [*self._fields])}")
                 warned = True
-            yield rows
+            yield Cells.from_rows(rows)
             rows = []
         self._refuse_unseen()
 

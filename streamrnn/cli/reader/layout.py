@@ -15,7 +15,7 @@ from streamrnn.cli.reader.source import Line
 
 MAX_HEAD_LINES = 100
 
-_FILLER = ",; \t"
+FILLER = ",; \t"
 _DATE_OR_TIME = re.compile(r"\s*\d+[-/.: ]\w+[-/.: ]\d|\s*\d+:\d")
 
 
@@ -42,7 +42,7 @@ class Layout:
 
 
 def is_blank(cells: Sequence[str]) -> bool:
-    return not "".join(cells).strip(_FILLER)
+    return not "".join(cells).strip(FILLER)
 
 
 def find_header(

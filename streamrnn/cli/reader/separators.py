@@ -35,6 +35,9 @@ def join_quoted_lines(batches: Iterable[list[Line]]) -> Iterator[list[Line]]:
     parts: list[str] = []
     first_number = length = 0
     for batch in batches:
+        if not parts and '"' not in "".join([text for _, text in batch]):
+            yield batch
+            continue
         joined = []
         for number, text in batch:
             odd_quotes = text.count('"') % 2

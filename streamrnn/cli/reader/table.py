@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from streamrnn.cli.messages import CommandError, quoted
 from streamrnn.cli.reader.bad_lines import BadLine, BadLines
 from streamrnn.cli.reader.columns import Columns
-from streamrnn.cli.reader.delimited import DelimitedRows, Row
+from streamrnn.cli.reader.delimited import Cells, DelimitedRows
 from streamrnn.cli.reader.json_lines import JsonRows, looks_like_json
 from streamrnn.cli.reader.layout import MAX_HEAD_LINES, Layout, find_header, find_headerless
 from streamrnn.cli.reader.numbers import NumberReader
@@ -54,11 +54,11 @@ class Table:
         self.bad_lines = BadLines(tolerated=source.live or options.skip_bad_lines, quiet=quiet)
         self._readers = [NumberReader(options.decimal_mark, options.missing) for _ in columns.numeric]
         self._warned_of_code = False
-        self._rows = self._open()
+        self._cells = self._open()
 
     def chunks(self) -> Iterator[Chunk]:
-        for rows in self._rows:
-            if rows and len(chunk := self._convert(rows)):
+        for cells in self._cells:
+            if cells.line_numbers and len(chunk := self._convert(cells)):
                 yield chunk
 
     def _batches(self, bad_lines: BadLines) -> Iterator[list[Line]]:
@@ -68,7 +68,7 @@ class Table:
             if batch := bad_lines.without_undecodable(batch, self._source.encoding):
                 yield batch
 
-    def _open(self) -> Iterator[list[Row]]:
+    def _open(self) -> Iterator[Cells]:
         batches = self._batches(self.bad_lines)
         first = next(batches, None)
         if first is None:
@@ -91,7 +91,7 @@ class Table:
                 rows = DelimitedRows(layout, self._columns, self._readers, self.bad_lines)
                 return rows.read(chain([head], batches))
 
-    def _open_json(self, batches: Iterator[list[Line]]) -> Iterator[list[Row]]:
+    def _open_json(self, batches: Iterator[list[Line]]) -> Iterator[Cells]:
         self._readers = [NumberReader(".", self._options.missing, thousands=False)] * len(self._readers)
         rows = JsonRows(self._columns, self.bad_lines)
         if not self._source.live:
@@ -104,11 +104,11 @@ class Table:
             return find_header(head, self._columns, self._readers[0], separator, complete=complete)
         return find_headerless(head, self._columns, separator, complete=complete)
 
-    def _convert(self, rows: list[Row]) -> Chunk:
+    def _convert(self, batch: Cells) -> Chunk:
         columns = self._columns
-        cells_by_column = list(zip(*[cells for _, cells in rows], strict=True))
+        line_numbers, cells_by_column = batch
         labels = [[cell.strip() for cell in cells] for cells in cells_by_column[: len(columns.labels)]]
-        values = np.empty((len(rows), len(columns.numeric)))
+        values = np.empty((len(line_numbers), len(columns.numeric)))
         faults: dict[int, object] = {}
         if columns.key is not None and "" in labels[-1]:
             cause = f"the key {quoted(columns.key)} is empty"
@@ -124,19 +124,19 @@ class Table:
                     values[row, column] = np.nan
                     faults.setdefault(row, fault)
         values[np.isinf(values) | np.isin(values, self._readers[0].missing_codes)] = np.nan
-        self._warn_of_missing_code(values, rows)
+        self._warn_of_missing_code(values, line_numbers)
         if not faults:
             return Chunk(labels, values)
         for row in sorted(faults):
-            self.bad_lines.reject(rows[row][0], faults[row])
-        kept = [row for row in range(len(rows)) if row not in faults]
+            self.bad_lines.reject(line_numbers[row], faults[row])
+        kept = [row for row in range(len(line_numbers)) if row not in faults]
         return Chunk([[column[row] for row in kept] for column in labels], values[kept])
 
-    def _warn_of_missing_code(self, values: NDArray[np.float64], rows: list[Row]) -> None:
+    def _warn_of_missing_code(self, values: NDArray[np.float64], line_numbers: Sequence[int]) -> None:
         if not self._warned_of_code and (is_code := np.isin(values, _USUAL_MISSING_CODES)).any():
             row, column = np.argwhere(is_code)[0]
             code = f"{values[row, column]:g}"
             self.bad_lines.warn(
-                f"line {rows[row][0]}: {code} is taken as a reading. If it is none, add --missing {code}"
+                f"line {line_numbers[row]}: {code} is taken as a reading. If it is none, add --missing {code}"
             )
             self._warned_of_code = True
