@@ -96,8 +96,14 @@ def fleet_steps(tick: Tick, X: np.ndarray, D: np.ndarray) -> list[Callable]:
     batched = jax.vmap(tick.function)
 
     def one_by_one(states, samples):
-        """Keeps a stream's state in the cache for the whole of its tick."""
-        return jax.lax.map(lambda pair: tick.function(*pair), (states, samples))
+        """In place, and with a stream's state in the cache for the whole of its tick."""
+
+        def one_stream(states, indexed):
+            index, sample = indexed
+            state, y = tick.function(jax.tree.map(lambda array: array[index], states), sample)
+            return jax.tree.map(lambda array, new: array.at[index].set(new), states, state), y
+
+        return jax.lax.scan(one_stream, states, (jnp.arange(len(samples[0])), samples))
 
     n_devices = max(count for count in range(1, jax.device_count() + 1) if len(X) % count == 0)
     mesh, by_stream = jax.sharding.Mesh(jax.devices()[:n_devices], "streams"), jax.P("streams")

@@ -103,36 +103,42 @@ def bptt_ticks(cell_name: str, weights: dict, rate: float, window: int) -> list[
 def lru_ticks(weights: dict, rate: float) -> list[Tick]:
     """Exact RTRL. So that XLA vectorises, complex numbers are real pairs and units are the last axis."""
 
-    def tick(state, sample):
-        ((nu, theta, driving), readout, s, by_nu, by_theta, by_driving), (x, d) = state, sample
-        decay, angle, z = jnp.exp(nu), jnp.exp(theta), jnp.append(x, 1.0)[:, None]
+    def coefficients(nu, theta):
+        decay, angle = jnp.exp(nu), jnp.exp(theta)
         lost = -jnp.expm1(-decay)
-        real, imaginary = (1 - lost) * jnp.cos(angle), (1 - lost) * jnp.sin(angle)
         gamma = jnp.sqrt(lost * (2 - lost))
+        turn = (1 - lost) * jnp.cos(angle), (1 - lost) * jnp.sin(angle)
+        return *turn, gamma, decay, angle, (1 - lost) ** 2 / gamma
 
-        def turn(pair):
-            return jnp.stack([real * pair[0] - imaginary * pair[1], imaginary * pair[0] + real * pair[1]])
+    def tick(state, sample):
+        # The coefficients are carried over, or XLA would compute them again in every loop that reads them.
+        (learned, carried, readout, s, by_nu, by_theta, by_driving), (x, d) = state, sample
+        (nu, theta, driving), z = learned, jnp.append(x, 1.0)[:, None]
+        real, imaginary, gamma, decay, angle, gamma_by_decay = carried
 
-        kept, drive = turn(s), (driving * z).sum(axis=1)
-        s = kept + gamma * drive
-        by_nu = turn(by_nu) + decay * ((1 - lost) ** 2 / gamma * drive - kept)
-        by_theta = turn(by_theta) + angle * jnp.stack([-kept[1], kept[0]])
+        def turned(pair, plus_real=0.0, plus_imaginary=0.0):
+            a, b = pair
+            return real * a - imaginary * b + plus_real, imaginary * a + real * b + plus_imaginary
+
+        kept, drive = turned(s), [sum(part[j] * z[j] for j in range(len(z))) for part in driving]
+        s = tuple(kept[k] + gamma * drive[k] for k in range(2))
+        by_nu = turned(by_nu, *(decay * (gamma_by_decay * drive[k] - kept[k]) for k in range(2)))
+        by_theta = turned(by_theta, -angle * kept[1], angle * kept[0])
         # s is holomorphic in the complex input weights, so one trace serves both of their parts.
-        by_driving = turn(by_driving) + jnp.array([1.0, 0.0])[:, None, None] * gamma * z
+        by_driving = turned(by_driving, gamma * z)
 
-        features = jnp.tanh(s)
-        y, eps, readout = _read_out(readout, features.ravel(), d, rate)
-        eps = eps.reshape(s.shape) * (1 - features * features)
-        of_real = eps[0] * by_driving[0] + eps[1] * by_driving[1]
-        of_imaginary = eps[1] * by_driving[0] - eps[0] * by_driving[1]
-        learned = (
-            nu - (eps[0] * by_nu[0] + eps[1] * by_nu[1]),
-            theta - (eps[0] * by_theta[0] + eps[1] * by_theta[1]),
-            driving - jnp.stack([of_real, of_imaginary]),
-        )
-        return (learned, readout, s, by_nu, by_theta, by_driving), y
+        features = jnp.tanh(jnp.concatenate(s))
+        y, eps, readout = _read_out(readout, features, d, rate)
+        eps = jnp.split(eps * (1 - features * features), 2)
 
-    n = len(weights["nu"])
-    driving = np.column_stack([weights["U"], weights["b"]]).reshape(2, n, -1).transpose(0, 2, 1)
-    learned, readout = (weights["nu"], weights["theta"], driving), (weights["V"], weights["c"])
-    return [Tick(tick, (learned, readout, *np.zeros((3, 2, n)), np.zeros(driving.shape)))]
+        def descend(weight, of_real, of_imaginary):
+            return weight - (eps[0] * of_real + eps[1] * of_imaginary)
+
+        nu, theta = descend(nu, *by_nu), descend(theta, *by_theta)
+        driving = descend(driving[0], *by_driving), descend(driving[1], -by_driving[1], by_driving[0])
+        return ((nu, theta, driving), coefficients(nu, theta), readout, s, by_nu, by_theta, by_driving), y
+
+    nu, theta, readout = weights["nu"], weights["theta"], (weights["V"], weights["c"])
+    driving = tuple(np.hsplit(np.vstack([weights["U"].T, weights["b"]]), 2))
+    at_rest = (tuple(np.zeros((2, *like.shape))) for like in (nu, nu, nu, driving[0]))
+    return [Tick(tick, ((nu, theta, driving), coefficients(nu, theta), readout, *at_rest))]
