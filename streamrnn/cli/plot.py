@@ -19,7 +19,7 @@ MAX_PANELS = 6
 LARGEST_DRAWN = 1e300  # Matplotlib's own arithmetic overflows near the largest float.
 
 READING, MEAN, LOWER, UPPER, ALARM = range(5)
-INK, BLUE, PALE_BLUE, RED = "#222222", "#1f77d0", "#b9d7f5", "#e02b20"
+INK, GREY, BLUE, PALE_BLUE, RED = "#222222", "#666666", "#1f77d0", "#b9d7f5", "#e02b20"
 STYLE = {
     "text.parse_math": False,  # A column called $x$ is not a formula.
     "font.size": 9,
@@ -102,7 +102,8 @@ class Plot:
         job = self._job
         x = np.repeat(rows, 2)
         zigzag = np.stack([lows, highs], axis=1).reshape(len(x), -1)
-        axes.plot(x, zigzag[:, READING], color=INK, linewidth=line_width, label="reading", zorder=3)
+        ink = INK if len(rows) < 2 or rows[1] - rows[0] == 1 else GREY  # Thinned rows merge into an area.
+        axes.plot(x, zigzag[:, READING], color=ink, linewidth=line_width, label="reading", zorder=3)
         # A line needs two points, so a reading between two gaps would not show.
         present = np.pad(~np.isnan(lows[:, READING]), 1)
         alone = present[1:-1] & ~present[:-2] & ~present[2:]

@@ -74,7 +74,11 @@ def test_a_last_row_read_while_half_written_still_marks_the_place(command, log):
 
 @pytest.mark.parametrize(
     ("first_flags", "second_flags", "warning"),
-    [("", "", "without --time"), ("", "--time time", "other --time"), ("--time u", "--time time", "not in")],
+    [
+        ("", "", "without --time"),
+        ("", "--time time", "other --time"),
+        ("--time u", "--time time", "not here"),
+    ],
 )
 def test_where_the_place_cannot_be_found_there_is_a_warning(command, log, first_flags, second_flags, warning):
     line = "forecast log.csv --target y --checkpoint model.npz"
