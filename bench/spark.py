@@ -1,0 +1,97 @@
+"""Rows per second on Spark, in local mode, beside those of a Fleet on the same rows and cores.
+
+Spark's time is that of its batches after the first, which starts the workers. It includes reading and writing
+Parquet. Two batch sizes separate the cost of a row from the cost of a key in a batch.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pyspark.sql import SparkSession
+
+from streamrnn import Fleet, Forecaster
+from streamrnn.checkpoint import to_bytes
+from streamrnn.integrations.spark import predict_stream
+
+ROCKSDB = "org.apache.spark.sql.execution.streaming.state.RocksDBStateStoreProvider"
+
+
+def simulated_batches(keys: int, rows_per_key: int, count: int) -> list[pd.DataFrame]:
+    ticks, sensors = np.divmod(np.arange(count * rows_per_key * keys), keys)
+    values = np.sin(ticks / 10 + sensors) + np.random.default_rng(0).normal(0, 0.1, len(ticks))
+    table = pd.DataFrame({"sensor": sensors, "tick": ticks, "value": values})
+    return [batch for _, batch in table.groupby(ticks // rows_per_key)]
+
+
+def fleet_seconds(batches: list[pd.DataFrame], cores: int) -> float:
+    fleet, seconds = Fleet(Forecaster(), threads=cores), []
+    for batch in batches:
+        start = time.perf_counter()
+        fleet.run(batch["sensor"], batch["value"])
+        seconds.append(time.perf_counter() - start)
+    return float(np.median(seconds[1:]))
+
+
+def spark_seconds(spark: SparkSession, batches: list[pd.DataFrame]) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        (source := Path(folder, "in")).mkdir()
+        for number, batch in enumerate(batches):
+            batch.to_parquet(path := source / f"{number}.parquet", index=False)
+            os.utime(path, (1e9 + number, 1e9 + number))  # Spark takes files in order of age
+        reader = spark.readStream.schema("sensor long, tick long, value double")
+        rows = reader.option("maxFilesPerTrigger", 1).parquet(str(source))
+        results = predict_stream(rows, Forecaster(), key="sensor", time="tick", targets="value")
+        writer = results.writeStream.trigger(availableNow=True)
+        query = writer.start(f"{folder}/out", checkpointLocation=f"{folder}/checkpoint")
+        query.awaitTermination()
+        if spark.read.parquet(f"{folder}/out").where("status = 'ok'").count() != sum(map(len, batches)):
+            raise RuntimeError("Spark did not learn every row")
+        return (
+            float(np.median([each.batchDuration for each in query.recentProgress[1 : len(batches)]])) / 1000
+        )
+
+
+def local_session(cores: int) -> SparkSession:
+    os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": False,
+        "spark.ui.showConsoleProgress": False,
+        "spark.sql.shuffle.partitions": cores,
+        "spark.sql.streaming.stateStore.providerClass": ROCKSDB,
+    }
+    return SparkSession.builder.master(f"local[{cores}]").config(map=settings).getOrCreate()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--keys", type=int, default=500)
+    parser.add_argument("--rows", type=int, nargs=2, default=[10, 1000], help="for each key in a batch")
+    parser.add_argument("--batches", type=int, default=3, help="how many are timed")
+    parser.add_argument("--cores", type=int, default=2)
+    args = parser.parse_args()
+
+    cases = [simulated_batches(args.keys, rows, args.batches + 1) for rows in args.rows]
+    on_fleet = [fleet_seconds(batches, args.cores) for batches in cases]  # before there is a JVM to compete
+    with local_session(args.cores) as spark:
+        on_spark = [spark_seconds(spark, batches) for batches in cases]
+
+    print(f"{args.keys:,} keys of Forecaster() on {args.cores} cores\n")
+    print("| Rows for each key in a batch | Spark, rows/s | `Fleet`, rows/s |\n|---|---|---|")
+    for rows, *seconds in zip(args.rows, on_spark, on_fleet, strict=True):
+        print(f"| {rows:,} |", *(f"{rows * args.keys / each:,.0f} |" for each in seconds))
+
+    per_row, per_key = np.polyfit(args.rows, np.array(on_spark) * args.cores / args.keys, 1)
+    print(f"\nM = {Forecaster()._layout.nbytes:,} bytes, S = {len(to_bytes(Forecaster())):,} bytes")
+    fleet_per_row = on_fleet[0] * args.cores / args.keys / args.rows[0]
+    print(f"f = {fleet_per_row:.2g} s, r = {per_row:.2g} s, k = {per_key:.2g} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""The function under the Spark adapter, with no Spark."""
+
+import numpy as np
+import pytest
+
+from streamrnn import AutoLearner, Forecaster, OnlineLearner
+from streamrnn.checkpoint import from_bytes, to_bytes
+from streamrnn.integrations.keyed_state import Rows, advance
+
+
+def rows(times, valid=None, inputs=(), **targets):
+    valid = np.ones(len(times), bool) if valid is None else np.array(valid)
+    inputs, targets = ({name: np.array(v, float) for name, v in dict(c).items()} for c in (inputs, targets))
+    return Rows(np.array(times), valid, inputs, targets)
+
+
+@pytest.mark.parametrize("max_delay", [0, 3])
+def test_shuffled_batches_equal_one_run(max_delay):
+    rng, template = np.random.default_rng(0), AutoLearner(2, max_delay=max_delay)
+    X, D = rng.normal(size=(220, 2)), rng.normal(size=220)
+    X[40, 0] = D[41] = np.nan
+    template.run(X[200:], D[200:])
+    state, predicted = to_bytes(template), np.empty(200)
+    for batch in np.split(np.arange(200), [1, 70, 70]):
+        at = rng.permutation(batch)
+        state, outputs = advance(state, rows(2**60 + at, inputs={"a": X[at, 0], "b": X[at, 1]}, d=D[at]))
+        assert set(outputs["status"]) <= {"ok"}
+        predicted[at] = outputs["d_predicted"]
+    np.testing.assert_array_equal(predicted, template.run(X[:200], D[:200])[:, 0])
+    assert to_bytes(from_bytes(state)[0]) == to_bytes(template)
+
+
+def test_each_channel_and_horizon_has_its_columns():
+    values, template = np.random.default_rng(0).normal(size=(200, 3)), Forecaster(2, [2, 4], n_inputs=1)
+    given = rows(range(200), inputs={"x": values[:, 2]}, a=values[:, 0], b=values[:, 1])
+    _, outputs = advance(to_bytes(template), given)
+    expected = template.run(values[:, :2], values[:, 2])
+    assert len(outputs) == 2 * 2 * 3 + 3
+    np.testing.assert_array_equal(outputs["a_forecast_4"], expected.mean[:, 1, 0])
+    np.testing.assert_array_equal(outputs["b_lower_2"], expected.lower[:, 0, 1])
+    np.testing.assert_array_equal(outputs["b_upper_4"], expected.upper[:, 1, 1])
+    np.testing.assert_array_equal(outputs["score"], expected.score)
+
+
+def test_a_class_index_gives_a_column_for_each_class():
+    template = OnlineLearner(1, 3, loss="cross_entropy")
+    _, outputs = advance(to_bytes(template), rows([1, 2, 3], inputs={"x": [1, 5, 2]}, kind=[2, 0, 1]))
+    expected = template.run([1, 5, 2], [2, 0, 1])
+    np.testing.assert_array_equal([outputs[f"kind_predicted_{index}"] for index in range(3)], expected.T)
+
+
+def test_late_and_invalid_rows_are_flagged_and_not_learned():
+    state, _ = advance(to_bytes(Forecaster()), rows([1, 5], v=[1, 2]))
+    after, outputs = advance(state, rows([6, 4, 5, 99], [True, True, True, False], v=[3, 7, 8, 9]))
+    assert list(outputs["status"]) == ["ok", "late", "late", "invalid"]
+    assert np.isnan(outputs["v_forecast"][1:]).all() and not outputs["alarm"].any()
+    assert after == advance(state, rows([6], v=[3]))[0]
+    assert advance(after, rows([6], v=[3]))[0] is after
+
+
+def test_of_rows_that_share_a_time_the_same_one_is_learned_in_any_order():
+    state = to_bytes(Forecaster())
+    one, outputs = advance(state, rows([1, 1, 2, 1], v=[5, 4, 6, np.nan]))
+    assert list(outputs["status"]) == ["late", "ok", "ok", "late"]
+    assert one == advance(state, rows([2, 1, 1, 1], v=[6, np.nan, 4, 5]))[0]
+
+
+def test_other_columns_are_refused():
+    state, _ = advance(to_bytes(Forecaster()), rows([1], flow=[1]))
+    with pytest.raises(ValueError, match=r"trained on the columns .*flow.*heat"):
+        advance(state, rows([2], heat=[1]))
+    with pytest.raises(ValueError, match=r"do not suit Forecaster\(1, 1"):
+        advance(to_bytes(Forecaster()), rows([1], flow=[1], heat=[1]))
