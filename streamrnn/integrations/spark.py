@@ -135,4 +135,5 @@ class _KeyedLearner(StatefulProcessor):  # type: ignore[misc]
         if after is not before:
             self._state.update((after,))
         added = pd.DataFrame({f"output_{index}": column for index, column in enumerate(outputs.values())})
-        yield pd.concat([frame, added], axis="columns")
+        # pandas 3 keeps joined text in Arrow chunks, which PySpark cannot send back.
+        yield pd.concat([frame, added], axis="columns").astype({"key": object})
