@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import io
 import json
+import math
 import os
 import shutil
 import zipfile
@@ -44,7 +45,7 @@ class Arrays:
         if absent := expected.keys() - stored.keys():
             raise ValueError(f"it lacks the array {min(absent)!r}")
         for name, (shape, dtype) in expected.items():
-            if not 0 < stored[name] - int(np.prod(shape)) * dtype.itemsize <= _NPY_PREAMBLE:
+            if not 0 < stored[name] - math.prod(shape) * dtype.itemsize <= _NPY_PREAMBLE:
                 raise ValueError(f"{name} is not the size of {dtype} with shape {shape}")
         self._expected |= expected
 
@@ -55,18 +56,21 @@ class Arrays:
 
     def read_bytes(self, name: str) -> bytes:
         return self._read(
-            name, lambda shape, dtype: dtype == np.uint8 and len(shape) == 1 and shape[0] <= _LARGEST_HEADER
+            name,
+            lambda shape, dtype: dtype == np.uint8 and len(shape) == 1 and 0 <= shape[0] <= _LARGEST_HEADER,
         ).tobytes()
 
     def _read(self, name: str, fits: Callable[[tuple[int, ...], np.dtype[Any]], bool]) -> NDArray[Any]:
         with self._archive.open(name + ".npy") as entry:
             if np.lib.format.read_magic(entry) != (1, 0):
                 raise ValueError(f"{name} is not a plain array")
-            shape, _, dtype = np.lib.format.read_array_header_1_0(entry)
+            shape, by_columns, dtype = np.lib.format.read_array_header_1_0(entry)
             if not fits(shape, dtype):
                 raise ValueError(f"{name} is {dtype} with shape {shape}, which its settings do not give")
-            entry.seek(0)
-            return np.lib.format.read_array(entry, allow_pickle=False)
+            data = entry.read(
+                math.prod(shape) * dtype.itemsize + 1
+            )  # to the end, where zipfile checks the CRC
+            return np.frombuffer(data, dtype).reshape(shape, order="F" if by_columns else "C")
 
 
 class Saveable:

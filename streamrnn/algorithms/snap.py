@@ -14,6 +14,3 @@ class SnAp1(Algorithm):
 
     def _build(self, cell: CellBlock, history: int) -> AlgorithmBlock:
         return ForwardBlock(cell=cell, sensitivities=OwnUnit(cell))
-
-    def _gives_jacobian(self) -> bool:
-        return True

@@ -79,6 +79,6 @@ class BlendDesign(Design):
             n_votes=len(self.members) * self.n_outputs,
             quick_rate=QUICK_RATE / math.sqrt(self.max_delay + 1),  # late news is less use
             loss=Loss(kind=SQUARED),
-            input_scaler=Scaler(n_channels=self.n_inputs, active=True),
-            target_scaler=Scaler(n_channels=self.n_outputs, active=True),
+            input_scaler=Scaler(self.n_inputs),
+            target_scaler=Scaler(self.n_outputs),
         )

@@ -12,9 +12,12 @@ from streamrnn.cells.lru import LRU
 from streamrnn.cells.lstm import LSTM
 from streamrnn.engine.cell import Cell
 from streamrnn.engine.design import LearnerDesign
+from streamrnn.engine.scaler import WILD
 
 # Training a cell costs the square of its weights, so cells shrink as inputs grow, and at last drop out.
 FEW_INPUTS, MOST_INPUTS_FOR_LSTM, MOST_INPUTS_FOR_ELMAN = 2, 16, 128
+# Most members see inputs clipped to this many spreads, so that an unheard-of input cannot carry the vote.
+INPUT_LIMIT = 4.0
 
 
 def default_blend(n_inputs: int, n_outputs: int, max_delay: int) -> BlendDesign:
@@ -24,6 +27,7 @@ def default_blend(n_inputs: int, n_outputs: int, max_delay: int) -> BlendDesign:
         past: int,
         cell: Cell | None = None,
         gain: float = 1.0,
+        limit: float = INPUT_LIMIT,
         changes: bool = True,
         levels: bool = True,
         per_channel: bool = False,
@@ -41,6 +45,7 @@ def default_blend(n_inputs: int, n_outputs: int, max_delay: int) -> BlendDesign:
             unlagged_inputs=seen if changes and levels else 0,
             input_gain=gain,
             readout_gain=0.0,
+            input_limit=limit,
         )
         return Member(name, design, changes, levels, per_channel)
 
@@ -48,7 +53,7 @@ def default_blend(n_inputs: int, n_outputs: int, max_delay: int) -> BlendDesign:
     if n_inputs <= MOST_INPUTS_FOR_ELMAN:
         units = 12 if few else 6 if n_inputs <= MOST_INPUTS_FOR_LSTM else 4
         kalman = MemberKalman(3e-6, 3.0, cell_noise=3e-7, cell_variance=0.03, overlap_power=0.5)
-        members.append(member("elman", kalman, 8, Elman(units), gain=0.8))
+        members.append(member("elman", kalman, 8, Elman(units), gain=0.8, limit=WILD))
     if n_inputs <= MOST_INPUTS_FOR_LSTM:
         kalman = MemberKalman(3e-4, 3.0, cell_noise=1e-6, cell_variance=0.1)
         members.append(member("lstm", kalman, 8, LSTM(5 if few else 3), gain=0.6))
@@ -57,8 +62,8 @@ def default_blend(n_inputs: int, n_outputs: int, max_delay: int) -> BlendDesign:
             "reservoir", MemberKalman(1e-4, 100.0, overlap_power=0), 1, Elman(80), gain=0.6, changes=False
         ),
         member("resonators", MemberKalman(1e-5, 10.0, overlap_power=0.5), 8, LRU(40)),
-        member("linear_changes", MemberKalman(1e-7, 0.1), 96),
-        member("linear_levels", MemberKalman(1e-5, 100.0, overlap_power=0), 96, changes=False),
+        member("linear_changes", MemberKalman(1e-7, 0.1), 96, limit=WILD),
+        member("linear_levels", MemberKalman(1e-5, 100.0, overlap_power=0), 96, limit=WILD, changes=False),
         member("linear_drifting", MemberKalman(1e-2, 10.0), 8),
         member("linear_tracking", MemberKalman(1.0, 3.0), 2),
         member("linear_cautious", MemberKalman(1e-7, 1e-3), 1, levels=False),

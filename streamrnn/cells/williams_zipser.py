@@ -1,6 +1,5 @@
 """The plain recurrent layer with no readout (Williams and Zipser, 1989)."""
 
-import math
 from dataclasses import dataclass
 
 from streamrnn.cells.elman import ACTIVATIONS, PlainBlock
@@ -27,4 +26,4 @@ class WilliamsZipser(Cell):
         return PlainBlock(weights, self.n_hidden, n_inputs, n_forced, activation=activation)
 
     def _output_range(self) -> tuple[float, float]:
-        return {"tanh": (-1.0, 1.0), "logistic": (0.0, 1.0), "relu": (0.0, math.inf)}[self.activation]
+        return {"tanh": (-1.0, 1.0), "logistic": (0.0, 1.0), "relu": (0.0, 1e15)}[self.activation]

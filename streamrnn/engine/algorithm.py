@@ -54,5 +54,5 @@ class Algorithm(Settings):
         return False
 
     def _gives_jacobian(self) -> bool:
-        """Whether `credit` adds at once, and without noise, so that it can differentiate each output."""
+        """Whether `credit` adds at once, and is true enough for a second-order method to lean on."""
         return False

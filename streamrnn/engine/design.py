@@ -9,8 +9,10 @@ from streamrnn.engine.losses import LOSSES, Loss
 from streamrnn.engine.model import Design
 from streamrnn.engine.network import Network, ReadoutNetwork
 from streamrnn.engine.optimizer import Optimizer
-from streamrnn.engine.scaler import Scaler
+from streamrnn.engine.scaler import WILD, Scaler
 from streamrnn.engine.tick import LearnerBlock
+
+TARGET_SLACK = 10.0
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,9 @@ class LearnerDesign(Design):
     max_delay: int = 0
     dtype: str = "float64"
     unlagged_inputs: int = 0  # the readout sees this many inputs, the last ones, at the present tick only
-    input_gain: float = 1.0  # of the first weights
-    readout_gain: float = 0.3
+    input_gain: float = 2.5  # of the first weights
+    readout_gain: float = 0.1
+    input_limit: float = WILD  # in spreads
     history: int = 64  # the room for a sequence, if the algorithm keeps all of it
 
     def __post_init__(self) -> None:
@@ -35,7 +38,7 @@ class LearnerDesign(Design):
             self._check_whole(name, 1)
         for name in ("lags", "max_delay", "unlagged_inputs"):
             self._check_whole(name, 0)
-        for name in ("input_gain", "readout_gain"):
+        for name in ("input_gain", "readout_gain", "input_limit"):
             self._check_number(name, zero=True)
         self._check_part("cell", Cell, "Elman(16)")
         self._check_part("algorithm", Algorithm, "RTRL()")
@@ -102,12 +105,13 @@ class LearnerDesign(Design):
             algorithm=algorithm,
             optimizer=self.optimizer._build(self.max_delay, network=network, algorithm=algorithm),
             loss=Loss(kind=LOSSES.index(self.loss)),
-            input_scaler=Scaler(n_channels=self.n_inputs, active=self.scale),
-            target_scaler=Scaler(n_channels=self.n_outputs, active=scales_targets),
+            input_scaler=Scaler(self.n_inputs, self.scale, self.input_limit),
+            target_scaler=Scaler(self.n_outputs, scales_targets),
             trailing=trailing,
             leading=network.new_activity() if self.max_delay else trailing,
             is_float32=self.dtype == "float32",
             longest_sequence=self.history if self.keeps_all_history() else 0,
             lowest_target=lowest,
             highest_target=highest,
+            target_slack=TARGET_SLACK if self.scale else math.inf,
         )

@@ -35,6 +35,7 @@ class LearnerBlock(SupervisedBlock):
     longest_sequence: int = setting()  # zero for no limit
     lowest_target: float = setting()
     highest_target: float = setting()
+    target_slack: float = setting()  # a target this far outside that range is wild
 
     frozen: bool = state()  # gradients add up, and the weights stay
     sequence_ticks: int = state()
@@ -117,9 +118,12 @@ class LearnerBlock(SupervisedBlock):
 
         n_targets, flags = 0, 0
         for k in range(self.n_second):
-            n_targets += not math.isnan(targets[k])
             if targets[k] < self.lowest_target or targets[k] > self.highest_target:
                 flags = TARGET_OUT_OF_RANGE
+                if max(self.lowest_target - targets[k], targets[k] - self.highest_target) > self.target_slack:
+                    targets[k] = math.nan
+                    self.target_scaler.outliers += 1
+            n_targets += not math.isnan(targets[k])
         if n_targets:
             issued_loss = self.loss.value(self.issued[slot], targets)
             note_loss(self, 1 if self.loss.kind == CROSS_ENTROPY else n_targets, issued_loss)

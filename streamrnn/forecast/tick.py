@@ -201,7 +201,7 @@ class ForecastDesign(Design):
             n_shown=self.n_shown,
             watcher=self.horizons.index(1),
             n_inputs=self.n_channels + self.n_inputs,
-            scaler=Scaler(n_channels=self.n_channels, active=True),
+            scaler=Scaler(self.n_channels),
             # A tenth to spare, as the typical error is itself noisy.
             alarm=Alarm(n_channels=self.n_channels, rate=self.alarm_rate, normal_threshold=1.1 * threshold),
         )

@@ -25,7 +25,7 @@ def _read(path: Path) -> tuple[bytes, list[Path]]:
     imported: list[Path] = []
     for name in _IMPORT.findall(source):
         module = _ROOT.joinpath(*name.decode().split("."))
-        imported += module.glob("*.py") if module.is_dir() else [module.with_suffix(".py")]
+        imported += [*module.glob("*.py"), *module.parent.glob(module.name + ".py")]
     return hashlib.sha256(source).digest(), imported
 
 

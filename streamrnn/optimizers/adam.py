@@ -42,7 +42,7 @@ class AdamBlock(OptimizerBlock):
 class Adam(Optimizer):
     """Gradient descent with a step size for each weight. `clip` bounds the gradient's norm."""
 
-    lr: float = 0.003
+    lr: float = 0.001
     clip: float | None = 1.0
 
     def __post_init__(self) -> None:

@@ -179,8 +179,8 @@ class Kalman(Optimizer):
             )
         if not algorithm._gives_jacobian():
             raise ValueError(
-                f"Kalman needs each output's derivative on every tick and without noise, which {algorithm} "
-                "does not give: use RTRL(), BPTT(h) or SnAp1()"
+                f"Kalman needs each output's derivative on every tick, and trusts it. {algorithm} "
+                "cannot give that: use RTRL() or BPTT(h)"
             )
 
     def _cell_prior(self) -> tuple[float, float]:
