@@ -1,0 +1,119 @@
+"""Fleet: each key is a model of its own."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from subjects import assert_same_state, plant
+
+import streamrnn
+from streamrnn import BPTT, FPBPTT, AutoLearner, Elman, Fleet, Forecaster, OnlineLearner
+
+X, D = plant(3000, 0)
+KEYS = np.random.default_rng(0).zipf(1.5, 3000) % 23
+TEMPLATES = {
+    "learner": lambda: OnlineLearner(1, cell=Elman(8), algorithm=FPBPTT(3), max_delay=2),
+    "auto": lambda: AutoLearner(1),
+    "forecaster": lambda: Forecaster(1, [1, 3], n_inputs=1),
+}
+
+
+def columns(results):
+    fields = results if isinstance(results, tuple) else [results]
+    return np.column_stack([field.reshape(len(field), -1) for field in fields])
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+@pytest.mark.parametrize("kind", TEMPLATES)
+def test_each_key_gets_what_a_warm_solo_model_would_whatever_the_others_get(kind, threads):
+    template = TEMPLATES[kind]()
+    template.run(X[:100], D[:100])
+    fleet, x = (
+        Fleet(template, threads=threads),
+        np.where(KEYS == 2, np.resize([1e200, np.nan, -1e20], 3000), X),
+    )
+    results = np.vstack(
+        [columns(fleet.run(KEYS[rows], x[rows], D[rows])) for rows in np.split(np.arange(3000), [7])]
+    )
+    assert list(fleet.keys()) == list(dict.fromkeys(KEYS.tolist()))
+    for key in fleet:
+        solo = copy.deepcopy(template)
+        np.testing.assert_array_equal(results[KEYS == key], columns(solo.run(x[KEYS == key], D[KEYS == key])))
+        assert_same_state(fleet[key], solo)
+
+
+def test_single_calls_and_resets_mirror_the_template():
+    ran, stepped, resets = Fleet(OnlineLearner(1)), Fleet(OnlineLearner(1)), np.arange(200) % 17 == 16
+    expected = ran.run(KEYS[:200], X[:200], D[:200], resets=resets)
+    for t in range(200):
+        if resets[t] and KEYS[t] in stepped:
+            stepped.reset(KEYS[t])
+        assert stepped.predict(KEYS[t], X[t]) == stepped.step(KEYS[t], X[t]) == expected[t]
+        stepped.learn(KEYS[t], D[t])
+    forecasts = Fleet(Forecaster())
+    assert forecasts.update("a", 3.0).mean == 3
+    with pytest.raises(TypeError, match="Forecaster, which has no step"):
+        forecasts.step("b", 1.0)
+    assert list(forecasts) == ["a"]
+
+
+def test_keys():
+    fleet = Fleet(OnlineLearner(1))
+    fleet.run([7, "7", np.int8(7), np.str_("7"), 2**70], X[:5])
+    fleet.run(np.array(["7", "b"]), X[:2])
+    assert [(type(key), fleet[key].ticks) for key in fleet] == [(int, 2), (str, 3), (int, 1), (str, 1)]
+    for keys in ([7.0], [True], [None], np.array([7.0]), "7"):
+        with pytest.raises(TypeError, match="keys must be"):
+            fleet.run(keys, X[:1])
+    with pytest.raises(ValueError, match="one key for each of the 2 rows"):
+        fleet.run(["c"], X[:2])
+    with pytest.raises(ValueError, match="x must"):
+        fleet.step("c", [1, 2])
+    for call in (lambda: fleet["c"], lambda: fleet.learn("c", 1), lambda: fleet.__delitem__("c")):
+        with pytest.raises(KeyError):
+            call()
+    assert len(fleet) == 4
+
+
+def test_a_live_model_outlasts_growth_and_its_own_deletion():
+    fleet = Fleet(OnlineLearner(1))
+    fleet.step("a", 1.0)
+    live = fleet["a"]
+    fleet.run(range(1000), X[:1000]), live.step(2.0)
+    assert fleet["a"].ticks == 2
+    del fleet["a"]
+    fleet.step("b", 1.0), live.step(3.0)
+    assert (live.ticks, fleet["b"].ticks, "a" in fleet) == (3, 1, False)
+
+
+def test_the_memory_limit_refuses_a_new_key_and_loses_nothing():
+    template = OnlineLearner(1)
+    fleet = Fleet(template, max_bytes=2 * template._layout.nbytes)
+    fleet.step("a", 1.0)
+    with pytest.raises(MemoryError, match="no room for the new key 'c'"):
+        fleet.run(["a", "b", "c"], X[:3])
+    assert (list(fleet), fleet["a"].ticks) == (["a"], 1)
+    fleet.max_bytes *= 2
+    assert len(fleet.run(["a", "b", "c"], X[:3])) == len(fleet) == 3
+
+
+@pytest.mark.parametrize("kind", TEMPLATES)
+def test_one_checkpoint_holds_the_whole_fleet_and_its_template(kind, tmp_path):
+    template = TEMPLATES[kind]()
+    template.run(X[:50], D[:50])
+    fleet = Fleet(template, threads=2, max_bytes=10**9)
+    assert len(pickle.loads(pickle.dumps(fleet))) == 0
+    fleet.run([*KEYS[:500].tolist(), "=\n7", "\ud800"], X[:502], D[:502])
+    del fleet[3]
+    fleet.save(tmp_path / "fleet")
+    twins = streamrnn.load(tmp_path / "fleet"), copy.deepcopy(fleet)
+    expected = columns(fleet.run(KEYS[500:900], X[500:900], D[500:900]))
+    for twin in twins:
+        np.testing.assert_array_equal(columns(twin.run(KEYS[500:900], X[500:900], D[500:900])), expected)
+        assert (list(twin), twin.max_bytes) == (list(fleet), 10**9)
+
+
+def test_a_template_that_grows_is_refused():
+    with pytest.raises(ValueError, match="cannot keep all history"):
+        Fleet(OnlineLearner(1, algorithm=BPTT(None)))
