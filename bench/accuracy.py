@@ -8,12 +8,6 @@ A learner gets a target only once its row has come. The last 80% of rows are sco
 target's deviation, averaged over targets. Missing targets are neither learned nor scored.
 """
 
-import os
-
-os.environ["OPENBLAS_NUM_THREADS"] = "1"
-for _slow_setting in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-    os.environ.pop(_slow_setting, None)
-
 import argparse
 import json
 import time
@@ -24,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from accuracy_peers import TIMED_PEER, peers_for
+from timing import use_one_core
 
 from streamrnn import AutoLearner, Forecaster
 from streamrnn.blend.members import default_blend
@@ -115,7 +110,7 @@ def linear_blend(n_inputs, n_outputs, max_delay, seed):
 
 
 def compare(stream, late=0):
-    """Print a row, and return its ratios: to the best peer for each seed and for the linear blend, then time."""
+    """Print a row, and return its ratios: of error for each seed and for the linear blend, then of time."""
     peers = {name: run_peer(make, stream, late) for name, make in peers_for(stream).items()}
     best = min(peers, key=lambda name: peers[name][0])
     ours = [run_ours(stream, seed, late) for seed in SEEDS] + [run_ours(stream, 0, late, linear_blend)]
@@ -165,6 +160,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--streams", nargs="+", help="only these")
     arguments = parser.parse_args()
+    use_one_core()
     np.seterr(all="ignore")  # some peers diverge
     streams = list(read_streams(arguments.folder, arguments.streams))
     alarms = table("Targets on time", streams)
@@ -173,8 +169,8 @@ def main():
     for stream, raised in zip(streams, alarms, strict=True):
         if (inside := stream.in_anomaly) is not None:
             print(
-                f"\n{stream.name}: {raised[inside].sum()} alarms in the {inside.sum():,} ticks inside the labelled "
-                f"windows, and {raised[~inside].sum()} in the {(~inside).sum():,} outside."
+                f"\n{stream.name}: {raised[inside].sum()} alarms in the {inside.sum():,} ticks inside "
+                f"the labelled windows, and {raised[~inside].sum()} in the {(~inside).sum():,} outside."
             )
 
 

@@ -17,7 +17,7 @@ def as_floats(name: str, value: Any) -> Floats:
             return np.where(value.mask, np.nan, as_floats(name, value.data))
         array = np.asarray(value)
         if array.dtype == object and hasattr(value, "isna"):
-            array = np.where(np.asarray(value.isna()), None, array)
+            array = np.where(np.asarray(value.isna()), np.nan, array)
         if array.dtype.kind in "biuf" or (
             array.dtype == object and not any(isinstance(entry, str | bytes) for entry in array.flat)
         ):
@@ -73,7 +73,7 @@ def as_target_table(name: str, value: Any, size: int, length: int, loss: str) ->
     table = as_table(name, given, size, length)
     known = np.isfinite(table)
     if loss == "cross_entropy":
-        known = known.all(axis=1, keepdims=True)
+        known &= known.all(axis=1, keepdims=True)
     table = np.where(known, table, np.nan)
     if (wrong := table[(table < 0) | (table > 1)]).size:
         raise ValueError(f"{name} must hold probabilities from 0 to 1 for loss={loss!r}, not {wrong[0]:g}")

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from streamrnn.arguments import Floats
-from streamrnn.blend.members import default_blend
 from streamrnn.blend.design import BlendDesign
+from streamrnn.blend.members import default_blend
 from streamrnn.engine.settings import whole_number
 from streamrnn.supervised import Supervised
 

@@ -1,4 +1,4 @@
-"""Saving and loading: one .npz file of logical arrays and a JSON header. docs/checkpoints.md has the format."""
+"""Saving and loading: one .npz file of logical arrays and a JSON header, as in docs/checkpoints.md."""
 
 import contextlib
 import hashlib
@@ -67,9 +67,8 @@ class Arrays:
             shape, by_columns, dtype = np.lib.format.read_array_header_1_0(entry)
             if not fits(shape, dtype):
                 raise ValueError(f"{name} is {dtype} with shape {shape}, which its settings do not give")
-            data = entry.read(
-                math.prod(shape) * dtype.itemsize + 1
-            )  # to the end, where zipfile checks the CRC
+            # To the end, where zipfile checks the CRC.
+            data = entry.read(math.prod(shape) * dtype.itemsize + 1)
             return np.frombuffer(data, dtype).reshape(shape, order="F" if by_columns else "C")
 
 
@@ -85,7 +84,7 @@ class Saveable:
             Saveable._kinds[cls._kind] = cls
 
     def save(self, path: PathLike) -> None:
-        """Write the whole state to exactly this path, for `streamrnn.load`. The old file or the new is whole."""
+        """Write the whole state to exactly this path, atomically, for `streamrnn.load`."""
         save(self, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -197,7 +196,7 @@ def read(path: PathLike, max_bytes: int = DEFAULT_MAX_BYTES) -> tuple[Any, dict[
 
 
 def load(path: PathLike, *, max_bytes: int = DEFAULT_MAX_BYTES) -> Any:
-    """The model that `save` wrote. ValueError if the file is damaged, foreign, newer or needs over `max_bytes`."""
+    """The model that `save` wrote. ValueError if the file is damaged, foreign, newer or over `max_bytes`."""
     return read(path, max_bytes)[0]
 
 

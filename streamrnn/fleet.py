@@ -4,7 +4,6 @@ import copy
 import threading
 from collections.abc import Iterator, KeysView
 from contextlib import contextmanager
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -15,11 +14,10 @@ from streamrnn.arguments import Floats
 from streamrnn.engine.model import CLAIMED
 from streamrnn.engine.settings import whole_number
 from streamrnn.engine.streams import stream_entries
+from streamrnn.fleets.keys import Key, as_key, index_keys, is_key
 from streamrnn.fleets.slabs import Slabs
 from streamrnn.fleets.workers import available_cores, claimed, run_rows
 from streamrnn.model import Model, report
-
-Key = str | int
 
 
 class Fleet(checkpoint.Saveable):
@@ -73,7 +71,7 @@ class Fleet(checkpoint.Saveable):
         return iter(self._slots)
 
     def __contains__(self, key: object) -> bool:
-        return _is_key(type(key)) and key in self._slots
+        return is_key(type(key)) and key in self._slots
 
     def keys(self) -> KeysView[Key]:
         """In the order that they were first seen."""
@@ -81,7 +79,7 @@ class Fleet(checkpoint.Saveable):
 
     def __getitem__(self, key: Key) -> Any:
         """The live model. After `del`, it goes on apart from the fleet."""
-        if (key := _as_key(key)) not in self._live:
+        if (key := as_key(key)) not in self._live:
             self._live[key] = self._template._with_buffer(self._slabs.buffer(self._slots[key]))
         return self._live[key]
 
@@ -103,21 +101,21 @@ class Fleet(checkpoint.Saveable):
 
     def predict(self, key: Key, x: Any) -> Any:
         """What `step` would return. It adds no key."""
-        return _method(self[key] if _as_key(key) in self._slots else self._template, "predict")(x)
+        return _method(self[key] if as_key(key) in self._slots else self._template, "predict")(x)
 
     def reset(self, key: Key) -> None:
         self[key].reset()
 
     def run(self, keys: Any, *arguments: Any, **options: Any) -> Any:
         """The template's `run`, on rows that may interleave keys. Each gets what a model of its own would."""
-        tables, key_list = self._template._tables(*arguments, **options), _as_keys(keys)
-        if len(key_list) != len(tables.first):
+        tables, (key_list, positions) = self._template._tables(*arguments, **options), index_keys(keys)
+        if len(keys) != len(tables.first):
             raise ValueError(
-                f"keys must have one key for each of the {len(tables.first)} rows, not {len(key_list)}"
+                f"keys must have one key for each of the {len(tables.first)} rows, not {len(keys)}"
             )
-        results, nbytes = np.empty((len(key_list), self._template._n_results)), self._template._layout.nbytes
+        results, nbytes = np.empty((len(keys), self._template._n_results)), self._template._layout.nbytes
         with self._alone():
-            slots = self._slots_of(key_list)
+            slots = self._slots_of(key_list)[positions]
             with claimed(buffers := self._slabs.addresses[slots]):
                 status = run_rows(buffers, nbytes, tables, results, self._threads or available_cores())
         report(status)
@@ -130,7 +128,7 @@ class Fleet(checkpoint.Saveable):
             yield
 
     def _call(self, name: str, key: Key, *arguments: Any, **options: Any) -> Any:
-        if (key := _as_key(key)) in self._slots:
+        if (key := as_key(key)) in self._slots:
             return _method(self[key], name)(*arguments, **options)
         with self._alone():
             self._add([key])
@@ -144,7 +142,7 @@ class Fleet(checkpoint.Saveable):
         try:
             return np.fromiter(map(self._slots.__getitem__, keys), np.int64, len(keys))
         except KeyError:
-            self._add([_as_key(key) for key in dict.fromkeys(keys) if key not in self._slots])
+            self._add([as_key(key) for key in dict.fromkeys(keys) if key not in self._slots])
             return self._slots_of(keys)
 
     def _add(self, keys: list[Key]) -> None:
@@ -153,8 +151,9 @@ class Fleet(checkpoint.Saveable):
         if (len(self) + len(keys)) * nbytes > self.max_bytes:
             room = self.max_bytes // nbytes
             raise MemoryError(
-                f"no room for the new key {keys[max(room - len(self), 0)]!r}: max_bytes={self.max_bytes:,} holds "
-                f"{room:,} models of {nbytes:,} bytes. Raise max_bytes, or delete keys. Nothing was changed"
+                f"no room for the new key {keys[max(room - len(self), 0)]!r}: "
+                f"max_bytes={self.max_bytes:,} holds {room:,} models of {nbytes:,} bytes. "
+                "Raise max_bytes, or delete keys. Nothing was changed"
             )
         for key in keys:
             self._slots[key] = self._slabs.add(self._template._buffer)
@@ -174,7 +173,7 @@ class Fleet(checkpoint.Saveable):
     @classmethod
     def _restore(cls, settings: dict[str, Any], arrays: checkpoint.Arrays, max_bytes: int) -> Self:
         template: Any = checkpoint.kind_named(settings["template"])._restore(settings, arrays, max_bytes)
-        keys, places = [_as_key(key) for key in settings["keys"]], template._layout.saved
+        keys, places = [as_key(key) for key in settings["keys"]], template._layout.saved
         if (nbytes := len(keys) * template._layout.nbytes) > max_bytes:
             raise ValueError(f"its models need about {nbytes:,} bytes, and max_bytes is {max_bytes:,}")
         if len(set(keys)) != len(keys):
@@ -192,31 +191,3 @@ def _method(model: Model[Any], name: str) -> Any:
     if not hasattr(model, name):
         raise TypeError(f"this fleet's template is of class {type(model).__name__}, which has no {name}()")
     return getattr(model, name)
-
-
-def _is_key(kind: type) -> bool:
-    return issubclass(kind, str | Integral) and kind is not bool
-
-
-def _as_key(key: Any) -> Key:
-    if type(key) is str or type(key) is int:
-        return key
-    if not _is_key(type(key)):
-        raise TypeError(f"a key must be a string or an integer, not {key!r}")
-    return str.__str__(key) if isinstance(key, str) else int(key)
-
-
-def _as_keys(keys: Any) -> list[Any]:
-    if isinstance(keys, str | bytes) or not hasattr(keys, "__len__"):
-        raise TypeError(f"keys must be a sequence with a key for each row, not {keys!r}")
-    if hasattr(keys, "__array__"):
-        array = np.asarray(keys)
-        if array.ndim != 1:
-            raise ValueError(f"keys must have one axis, not shape {array.shape}")
-        keys = array.tolist()
-        if array.dtype.kind in "iuU":
-            return list(keys)
-    for kind in set(map(type, keys)):
-        if not _is_key(kind):
-            raise TypeError(f"keys must be strings or integers, not {kind.__name__}")
-    return list(keys)

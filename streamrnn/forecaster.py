@@ -40,7 +40,7 @@ class ForecastStats:
     coverage: float
     """The share of the bands that held their reading. NaN at first."""
     skill: float
-    """1 - RMSE / that of repeating the last value, over about 1,000 ticks, averaged over channels and horizons."""
+    """1 - RMSE / that of repeating the last value, over about 1,000 ticks and all channels and horizons."""
 
 
 class Forecaster(Model[ForecastDesign]):
@@ -69,10 +69,8 @@ class Forecaster(Model[ForecastDesign]):
         learner: Callable[..., Supervised[Any]] = AutoLearner,
         seed: int = 0,
     ) -> None:
-        n_channels, n_inputs = (
-            whole_number("n_channels", n_channels, 1),
-            whole_number("n_inputs", n_inputs, 0),
-        )
+        n_channels = whole_number("n_channels", n_channels, 1)
+        n_inputs = whole_number("n_inputs", n_inputs, 0)
         shown, has_axis = _checked_horizons(horizon)
         if not callable(learner):
             raise TypeError(

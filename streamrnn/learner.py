@@ -164,7 +164,7 @@ class OnlineLearner(Supervised[LearnerDesign]):
             self._grow_history(longest)
 
     def _grow_history(self, needed: int) -> None:
-        """Move to a buffer with about twice the room. The old one stays claimed, so that no thread uses it."""
+        """Move to a buffer with about twice the room. The old one stays claimed, to keep threads out."""
         sizes = range(max(needed, 2 * self._design.history) + 1)
 
         def nbytes(history: int) -> int:
@@ -175,7 +175,8 @@ class OnlineLearner(Supervised[LearnerDesign]):
         if history < needed:
             raise MemoryError(
                 f"{self._design.algorithm} can keep {history:,} ticks of history within max_bytes="
-                f"{self._max_bytes:,}. Call reset() between sequences, use BPTT(h) or FPBPTT(h), or raise max_bytes"
+                f"{self._max_bytes:,}. Call reset() between sequences, use BPTT(h) or FPBPTT(h), "
+                "or raise max_bytes"
             )
         design = replace(self._design, history=history)
         layout = layout_of(design)

@@ -26,7 +26,7 @@ class Stats:
     skipped_updates: int
     """Updates, or activity, dropped because they were not finite."""
     recent_loss: float
-    """The loss of about the last 100 outputs that had targets, as issued, in the user's units. NaN at first."""
+    """The loss of about the last 100 outputs with targets, as issued, in the user's units. NaN at first."""
 
 
 class Supervised(Model[DesignType]):

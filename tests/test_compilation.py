@@ -16,23 +16,23 @@ from numba.core import event
 import streamrnn
 from streamrnn import BPTT, AutoLearner, Fleet, Forecaster, OnlineLearner
 from streamrnn.engine import layout, pyobjects
-from streamrnn.jit.compiler import compile_entry, inline
+from streamrnn.jit.compiler import call_kernel, compile_entry, compile_kernel, inline
 from streamrnn.jit.extend import primitive
 
 # Compiles one kernel of one cell, with a helper from another file, and says whether it came from the cache.
 ONE_KERNEL = """
-    import ctypes, sys
-    import numpy as np
-    from numba import types
-    from streamrnn.jit.compiler import compile_kernel
-    from streamrnn.probe import Double, Triple
+    import sys
+    from streamrnn import probe
+    from streamrnn.engine.layout import Layout, _compiled
+    from streamrnn.jit.compiler import compile_entry
 
-    for name in sys.argv[1:]:
-        kernel = compile_kernel(globals()[name].value, types.float64, globals()[name])
-        print(ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 2)(kernel.address)(0, 0), kernel.cache_hits)
+    for cls in map(vars(probe).get, sys.argv[1:]):
+        layout = Layout(cls())
+        buffer, hits = layout.new_buffer(0), _compiled(cls, "value", "float64").dispatcher.stats.cache_hits
+        print(compile_entry(probe.call)(layout.plan, buffer.ctypes.data), hits.total())
 """
 PROBE = """
-    from streamrnn.engine.block import Block, kernel
+    from streamrnn.engine.block import Block, kernel, opener
     from streamrnn.probe_helper import base
 
     class Double(Block):
@@ -44,6 +44,11 @@ PROBE = """
 
     class Triple(Double):
         FACTOR = 3
+
+    open_double = opener(Double)
+
+    def call(plan: int, buffer: int) -> int:
+        return open_double(plan, buffer).value()
 """
 HELPER = "from streamrnn.jit.compiler import inline\n@inline\ndef base(): return {}\n"
 
@@ -114,13 +119,8 @@ def test_all_compilation_ends_in_the_constructor():
     loaded = layout._compiled.cache_info().misses
     with event.install_recorder("numba:compiler_lock") as recorder:
         for learner in learners:
-            (
-                learner.step(X[0]),
-                learner.learn(1),
-                learner.predict([1, 2]),
-                learner.run(X, X[:, 0]),
-                learner.reset(),
-            )
+            learner.step(X[0]), learner.learn(1), learner.predict([1, 2])
+            learner.run(X, X[:, 0]), learner.reset()
         learners[0].gradient(X, X[:, 0])
         forecaster.update(1), forecaster.run(X[:, 0]), fleet.run([1] * 200, X)
     assert not recorder.buffer and layout._compiled.cache_info().misses == loaded
@@ -156,6 +156,25 @@ def _entry(value: int) -> int:
 def test_typing_templates_and_entry_points_still_work():
     entry = compile_entry(_entry)
     assert entry(5) == -4 and not isinstance(entry, numba.core.dispatcher.Dispatcher)
+
+
+def _callee(whole: int, real: float) -> float:
+    return whole - real
+
+
+@primitive(lambda address, whole, real: numba.float64)
+def _call(context, builder, signature, arguments):
+    callee = numba.float64(numba.int64, numba.float64)
+    return call_kernel(context, builder, arguments[0], callee, arguments[1:])
+
+
+def _caller(address: int) -> int:
+    return int(_call(address, 50, 8.0))
+
+
+def test_a_kernel_is_reached_by_its_address_in_numbas_own_calling_convention():
+    kernel = compile_kernel(_callee, numba.float64)
+    assert compile_entry(_caller)(kernel.address) == 42
 
 
 def test_numpys_array_struct_is_laid_out_as_assumed():

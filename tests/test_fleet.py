@@ -39,7 +39,8 @@ def test_each_key_gets_what_a_warm_solo_model_would_whatever_the_others_get(kind
     assert list(fleet.keys()) == list(dict.fromkeys(KEYS.tolist()))
     for key in fleet:
         solo = copy.deepcopy(template)
-        np.testing.assert_array_equal(results[KEYS == key], columns(solo.run(x[KEYS == key], D[KEYS == key])))
+        own = np.equal(KEYS, key)
+        np.testing.assert_array_equal(results[own], columns(solo.run(x[own], D[own])))
         assert_same_state(fleet[key], solo)
 
 
@@ -74,6 +75,18 @@ def test_keys():
         with pytest.raises(KeyError):
             call()
     assert len(fleet) == 4
+
+
+@pytest.mark.parametrize(
+    ("dtype", "least"), [(np.int8, -128), (np.int8, 0), (np.uint64, 2**64 - 128), (np.int64, -(2**63))]
+)
+def test_an_array_of_close_integers_is_the_same_as_a_list_of_them(dtype, least):
+    span = 256 if least == -128 else 128
+    keys = [least + offset for offset in np.random.default_rng(0).integers(0, span, 900).tolist()]
+    listed, packed = Fleet(OnlineLearner(1)), Fleet(OnlineLearner(1))
+    expected = listed.run(keys, X[:900], D[:900])
+    np.testing.assert_array_equal(packed.run(np.array(keys, dtype), X[:900], D[:900]), expected)
+    assert list(packed) == list(listed)
 
 
 def test_a_live_model_outlasts_growth_and_its_own_deletion():

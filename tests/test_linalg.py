@@ -187,8 +187,6 @@ class Overreach(Probe):
 
 @pytest.mark.skipif(not CHECKED, reason="needs NUMBA_BOUNDSCHECK=1")
 @pytest.mark.parametrize("choice", range(4))
-def test_bounds_checks_catch_scalars_packs_slices_and_tiles(choice, monkeypatch):
-    caught = []
-    monkeypatch.setattr("sys.unraisablehook", lambda event: caught.append(event.exc_type))
-    probe(Overreach, "float64")[1](choice)
-    assert caught == [IndexError]
+def test_bounds_checks_catch_scalars_packs_slices_and_tiles(choice):
+    with pytest.raises(IndexError):
+        probe(Overreach, "float64")[1](choice)

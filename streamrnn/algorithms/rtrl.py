@@ -8,14 +8,17 @@ from dataclasses import dataclass
 
 from streamrnn.algorithms.sensitivities import Sensitivities, exact_sensitivities
 from streamrnn.engine.algorithm import Algorithm, AlgorithmBlock
-from streamrnn.engine.block import kernel, setting, state
+from streamrnn.engine.block import kernel, scratch, setting, state
 from streamrnn.engine.cell import CellBlock
 from streamrnn.linalg import Vector
 
 
 class ForwardBlock(AlgorithmBlock):
+    """The sensitivities advance when they are first needed, so that one pass can also give the gradient."""
+
     sensitivities: Sensitivities = setting()
     latest: Vector = state("cell.record_size")
+    is_behind: bool = scratch()
 
     @kernel
     def record(self) -> Vector:
@@ -23,11 +26,22 @@ class ForwardBlock(AlgorithmBlock):
 
     @kernel
     def advance(self) -> None:
-        self.sensitivities.advance(self.latest)
+        self.is_behind = True
 
     @kernel
     def credit(self, error: Vector, gradient: Vector) -> None:
-        self.sensitivities.add_gradient(error, gradient)
+        if self.is_behind:
+            self.sensitivities.advance_and_add_gradient(self.latest, error, gradient)
+        else:
+            self.sensitivities.add_gradient(error, gradient)
+        self.is_behind = False
+
+    @kernel
+    def end_tick(self, gradient: Vector, ends_sequence: bool) -> bool:
+        if self.is_behind:
+            self.sensitivities.advance(self.latest)
+        self.is_behind = False
+        return True
 
     @kernel
     def forget(self) -> None:

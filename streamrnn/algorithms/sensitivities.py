@@ -1,7 +1,5 @@
 """p = d state / d weights, carried forward in time: in full, or only for each weight's own unit."""
 
-from typing import Any
-
 from streamrnn.engine.block import Block, kernel, scratch, setting, state
 from streamrnn.engine.cell import CellBlock
 from streamrnn.jit.compiler import inline
@@ -25,15 +23,8 @@ EXPLODED, TICKS_BETWEEN_CHECKS = 1e15, 64
 class Sensitivities(Block):
     cell: CellBlock = setting()
     n_tracked: int = setting()  # numbers of state for each weight
-    n_rows: int = setting()
-    n_gates: int = setting()
     unchecked_ticks: int = state()
     p: Matrix = state("n_tracked", "cell.n_weights")
-    sources: Vector = scratch("n_rows")
-    gates: Vector = scratch("n_rows")
-
-    def __init__(self, cell: CellBlock, **own: Any) -> None:
-        super().__init__(cell=cell, n_rows=cell.n_weights // max(cell.n_units, 1), n_gates=cell.GATES, **own)
 
     @kernel
     def advance(self, record: Vector) -> None:
@@ -50,6 +41,11 @@ class Sensitivities(Block):
     def add_gradient(self, error: Vector, gradient: Vector) -> None:
         """gradient += error' p."""
         raise NotImplementedError
+
+    @kernel
+    def advance_and_add_gradient(self, record: Vector, error: Vector, gradient: Vector) -> None:
+        self.advance(record)
+        self.add_gradient(error, gradient)
 
     @kernel
     def forget(self) -> None:
@@ -74,15 +70,9 @@ class Dense(Sensitivities):
 
     @kernel
     def advance(self, record: Vector) -> None:
-        cell, p, n = self.cell, self.p, self.cell.n_units
-        cell.jacobian(record, self.jacobian)
-        transform(p, self.jacobian, self.spare)
-        slopes = cell.weight_rows(record, self.sources, self.gates)
-        for part in range(slopes.rows // self.n_gates):
-            for row in range(self.n_rows):
-                source, slope = self.sources[row], slopes[part * self.n_gates + int(self.gates[row])]
-                for unit in range(n):
-                    p[part * n + unit, row * n + unit] += source * slope[unit]
+        self.cell.jacobian(record, self.jacobian)
+        transform(self.p, self.jacobian, self.spare)
+        self.cell.add_direct_effect(record, self.p)
         forget_if_exploded(self, 1)
 
     @kernel
@@ -126,30 +116,45 @@ class OwnUnit(Sensitivities):
     """p[part, weight] for the unit that the weight drives. Exact where units do not feed each other."""
 
     n_pairs: int = setting()
+    n_rows: int = setting()
+    n_gates: int = setting()
     jacobian: Matrix = scratch("n_pairs", "cell.n_units")
+    sources: Vector = scratch("n_rows")
+    gates: Vector = scratch("n_rows")
 
     def __init__(self, cell: CellBlock) -> None:
-        super().__init__(cell, n_tracked=cell.PARTS, n_pairs=cell.PARTS**2)
+        sizes = {"n_rows": cell.n_weights // cell.n_units, "n_gates": cell.GATES}
+        super().__init__(cell=cell, n_tracked=cell.PARTS, n_pairs=cell.PARTS**2, **sizes)
 
     @kernel
     def advance(self, record: Vector) -> None:
-        cell, jacobian = self.cell, self.jacobian
+        self.advance_and_add_gradient(record, record[:0], record[:0])
+
+    @kernel
+    def advance_and_add_gradient(self, record: Vector, error: Vector, gradient: Vector) -> None:
+        """In one pass, as memory sets the pace here. With an empty error it only advances."""
+        cell, jacobian, n, credits = self.cell, self.jacobian, self.cell.n_units, len(error) > 0
         cell.own_jacobian(record, jacobian)
         slopes = cell.weight_rows(record, self.sources, self.gates)
-        first = as_matrix(self.p[0], self.n_rows, cell.n_units)
-        last = as_matrix(self.p[self.n_tracked - 1], self.n_rows, cell.n_units)
+        first, last = (
+            as_matrix(self.p[0], self.n_rows, n),
+            as_matrix(self.p[self.n_tracked - 1], self.n_rows, n),
+        )
         for row in range(self.n_rows):
             source, gate = self.sources[row], int(self.gates[row])
             if self.n_tracked == 1:
                 for i in lanes(first[row]):
-                    first[row, i] = jacobian[0, i] * first[row, i] + source * slopes[gate, i]
+                    first[row, i] = a = jacobian[0, i] * first[row, i] + source * slopes[gate, i]
+                    if credits:
+                        gradient[i + row * n] += error[i] * a
             else:
                 for i in lanes(first[row]):
                     a, b = first[row, i], last[row, i]
-                    first[row, i] = jacobian[0, i] * a + jacobian[1, i] * b + source * slopes[gate, i]
-                    last[row, i] = (
-                        jacobian[2, i] * a + jacobian[3, i] * b + source * slopes[self.n_gates + gate, i]
-                    )
+                    new_a = jacobian[0, i] * a + jacobian[1, i] * b + source * slopes[gate, i]
+                    new_b = jacobian[2, i] * a + jacobian[3, i] * b + source * slopes[self.n_gates + gate, i]
+                    first[row, i], last[row, i] = new_a, new_b
+                    if credits:
+                        gradient[i + row * n] += error[i] * new_a + error[i + n] * new_b
         forget_if_exploded(self, 1)
 
     @kernel
@@ -168,6 +173,6 @@ def exact_sensitivities(cell: CellBlock, block: int = 1) -> Sensitivities:
     if not cell.RECURRENT_GATES:
         return OwnUnit(cell)
     if block == 1:
-        return Dense(cell, n_tracked=cell.n_state)
+        return Dense(cell=cell, n_tracked=cell.n_state)
     span = min(block, max(cell.n_state, 16))
-    return BlockwiseDense(cell, n_tracked=cell.n_state, span=span, n_deltas=span * cell.n_state)
+    return BlockwiseDense(cell=cell, n_tracked=cell.n_state, span=span, n_deltas=span * cell.n_state)

@@ -10,7 +10,7 @@ from streamrnn.engine.cell import CellBlock
 
 @dataclass(frozen=True)
 class SnAp1(Algorithm):
-    """RTRL that follows each weight's effect on its own unit only. Biased, and as cheap as a few forward steps."""
+    """RTRL that follows each weight's effect on its own unit only. Biased, and very cheap."""
 
     def _build(self, cell: CellBlock, history: int) -> AlgorithmBlock:
         return ForwardBlock(cell=cell, sensitivities=OwnUnit(cell))

@@ -52,7 +52,7 @@ class TapeBlock(AlgorithmBlock):
 
     @kernel
     def backward_pass(self, gradient: Vector, beyond: bool) -> None:
-        """Add the gradient of the stored errors. With `beyond`, leave in `eps` what reaches the tick before."""
+        """Add the gradient of the stored errors. With `beyond`, `eps` keeps what reaches the tick before."""
         cell, records, errors, deltas = self.cell, self.records, self.errors, self.deltas
         head, length = self.head, self.length
         fill(self.eps, 0.0)

@@ -19,9 +19,9 @@ def can_pair_channels(n_inputs: int, n_outputs: int) -> bool:
 
 @dataclass(frozen=True)
 class Member(Settings):
-    """A learner, and what it sees: the inputs' changes since the last tick, their levels, or both in that order.
+    """A learner, and what it sees: the inputs' latest changes, their levels, or both in that order.
 
-    With `per_channel` there is one such learner for each output, which sees only the input of the same number.
+    With `per_channel` each output has one such learner, which sees only the input of the same number.
     """
 
     name: str

@@ -61,7 +61,7 @@ class ReadoutOnly(Algorithm):
 
 @dataclass(frozen=True)
 class MemberKalman(Kalman):
-    """Kalman with the finer settings that make members differ. With no `cell_variance` the cell stays fixed."""
+    """Kalman with the finer settings that make members differ. No `cell_variance` means a fixed cell."""
 
     _MOST_JOINT_WORK: ClassVar[int] = 2**18
     cell_noise: float = 0.0

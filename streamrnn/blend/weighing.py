@@ -70,7 +70,7 @@ class BlendBlock(SupervisedBlock):
 
     @kernel
     def combine(self, votes: Matrix64, k: int) -> float:
-        """A member that meets inputs unlike any before can be far out, so votes are held near their median."""
+        """A member that meets inputs unlike any before can be far out, so votes stay near their median."""
         median = votes[0, k]
         for row in range(self.n_rows):
             lower, equal = 0, 0
@@ -107,11 +107,8 @@ class BlendBlock(SupervisedBlock):
 
     @kernel
     def reweigh(self, slot: int, k: int, target: float) -> None:
-        quick, slow, limit = (
-            self.quick_errors,
-            self.slow_errors,
-            LARGEST_ERROR * self.target_scaler.spreads[k],
-        )
+        quick, slow = self.quick_errors, self.slow_errors
+        limit = LARGEST_ERROR * self.target_scaler.spreads[k]
         least_quick, least_slow, total = math.inf, math.inf, 0.0
         for row in range(self.n_rows):
             square = min(abs(self.votes[slot, row * self.n_second + k] - target), limit) ** 2

@@ -15,7 +15,6 @@ subclass may override them, and their callers need no recompiling. A `ClassVar` 
 """
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 import numpy as np
@@ -24,7 +23,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-from streamrnn.jit.compiler import Function, function_type, numba_type, signature_of
+from streamrnn.jit.compiler import Function, call_kernel, memoized, numba_type, signature_of
 from streamrnn.jit.extend import define_method, extend_attributes, primitive
 from streamrnn.linalg.views import FactorType, Int, MatrixType, VectorType, ViewType, make_view
 
@@ -102,8 +101,8 @@ class Blocks(tuple[Item, ...], Generic[Item]):
         return BlocksType(cls.of, real)
 
 
-@cache
-def fields(cls: type) -> dict[str, tuple[Any, Field]]:
+@memoized
+def fields(cls: type[Block]) -> dict[str, tuple[Any, Field]]:
     """Each field's annotation and declaration, those of base classes first."""
     return {
         name: (base.__annotations__[name], member)
@@ -113,8 +112,8 @@ def fields(cls: type) -> dict[str, tuple[Any, Field]]:
     }
 
 
-@cache
-def slots(cls: type) -> dict[str, int]:
+@memoized
+def slots(cls: type[Block]) -> dict[str, int]:
     """Where each field and kernel is in a plan. A base class's plan is the start of its subclasses'."""
     found: dict[str, int] = {}
     position = 0
@@ -208,7 +207,7 @@ def _passes_as(given: Any, declared: Any) -> Any:
     return declared
 
 
-@cache
+@memoized
 def _method(name: str) -> Any:
     def typer(owner: BlockType, *given: Any) -> Any:
         declared = signature_of(getattr(owner.block, name), owner.real)
@@ -218,8 +217,7 @@ def _method(name: str) -> Any:
 
     def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _plan_word(builder, arguments[0], Int(slots(signature.args[0].block)[name]))
-        callee = builder.inttoptr(address, function_type(context, signature).as_pointer())
-        return builder.call(callee, arguments)
+        return call_kernel(context, builder, address, signature, arguments)
 
     return define_method(BlockType, name, typer, codegen)
 

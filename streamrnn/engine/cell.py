@@ -211,9 +211,9 @@ class CellBlock(Block):
         slopes, carries = split_record(self, record)
         for part in range(self.PARTS):
             for unit in range(n):
-                row = out[part * n + unit]
+                row, first_slope = out[part * n + unit], slopes[part * self.GATES, unit]
                 for source in range(self.n_fed_back):
-                    entry = slopes[part * self.GATES, unit] * w[source, unit]
+                    entry = first_slope * w[source, unit]
                     for gate in range(1, self.RECURRENT_GATES):
                         entry += slopes[part * self.GATES + gate, unit] * w[source, gate * n + unit]
                     row[source] = entry
@@ -263,6 +263,22 @@ class CellBlock(Block):
                 for gate in range(self.RECURRENT_GATES):
                     moved += slopes[part * self.GATES + gate, i] * drives[gate, i]
                 units[part, i] = moved
+
+    @kernel
+    def add_direct_effect(self, record: Vector, p: Matrix) -> None:
+        """p += d state(t) / d weights, with state(t-1) held still. A weight reaches only its own unit."""
+        z, n = record[self.forced_start + self.n_forced :], self.n_units
+        slopes, h, m = split_record(self, record)[0], self.n_fed_back, self.n_inputs
+        for part in range(self.PARTS):
+            for unit in range(n):
+                w, u, b = split_weights(self, p[part * n + unit])
+                for gate in range(self.GATES):
+                    slope, column = slopes[part * self.GATES + gate, unit], gate * n + unit
+                    for j in range(h if gate < self.RECURRENT_GATES else 0):
+                        w[j, column] += slope * z[j]
+                    for j in range(m if gate >= self.FIRST_INPUT_GATE else 0):
+                        u[j, column - self.FIRST_INPUT_GATE * n] += slope * z[h + j]
+                    b[column] += slope
 
     @kernel
     def weight_rows(self, record: Vector, sources: Vector, gates: Vector) -> Matrix:
@@ -326,5 +342,5 @@ class Cell(Settings):
         raise NotImplementedError
 
     def _output_range(self) -> tuple[float, float] | None:
-        """For a cell whose first units are the outputs, what values they can take. None if it has a readout."""
+        """If the cell's first units are the outputs, the values they can take. None if it has a readout."""
         return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from operator import attrgetter
 from typing import Any
 
@@ -11,7 +11,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from streamrnn.engine.block import Block, Field, Size, fields, slots
-from streamrnn.jit.compiler import compile_kernel
+from streamrnn.jit.compiler import Kernel, compile_kernel, memoized
 from streamrnn.linalg.hardware import CACHE_LINE, row_bytes
 from streamrnn.linalg.products import load_products
 
@@ -54,8 +54,8 @@ def header(buffer: Buffer) -> NDArray[np.int64]:
     return buffer[:HEADER_BYTES].view(np.int64)
 
 
-@cache
-def _compiled(cls: type, name: str, dtype: str) -> Any:
+@memoized
+def _compiled(cls: type[Block], name: str, dtype: str) -> Kernel:
     real = getattr(types, dtype)
     load_products(real)
     return compile_kernel(getattr(cls, name), real, cls)
@@ -119,7 +119,7 @@ class Layout:
 
     @cached_property
     def plan(self) -> int:
-        """The address of the root's plan, valid while this layout lives. Compiles what is not yet compiled."""
+        """The address of the root's plan, valid while this layout lives. Compiles what it must."""
         plans = {block: self._table([0] * (max(slots(type(block)).values()) + 4)) for block in self.places}
         for block, plan in plans.items():
             for name, slot in slots(type(block)).items():

@@ -107,7 +107,7 @@ class SupervisedBlock(ModelBlock):
             return IN_THE_FUTURE
         if age > self.max_delay or tick < 0:
             return TOO_OLD
-        pending = self.pending[(self.newest - age) % self.n_slots]
+        pending = self.pending[self.newest - age + (self.n_slots if age > self.newest else 0)]
         for k in range(self.n_second):
             if abs(targets[k]) < LARGEST_READING:
                 if not math.isnan(pending[k]):

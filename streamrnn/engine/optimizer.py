@@ -46,8 +46,13 @@ class OptimizerBlock(Block):
 @inline
 def clipping_factor(gradient: Vector, clip: float, rate: float) -> float:
     """What bounds the gradient's norm by `clip`. Zero, with the gradient dropped, if the step is unsafe."""
-    norm = math.sqrt(dot(gradient, gradient))
-    factor = clip / norm if norm > clip else 1.0
+    square = dot(gradient, gradient)
+    if (
+        square < min(clip, LARGEST_STEP / max(rate, 1.0)) ** 2
+    ):  # usual, and so the step need not wait for a root
+        return 1.0
+    norm = math.sqrt(square)
+    factor = min(clip / norm, 1.0)
     if max(rate, 1.0) * factor * norm < LARGEST_STEP:
         return factor
     fill(gradient, 0.0)

@@ -18,12 +18,8 @@ FAR, WILD, ABSURD = 4.0, 30.0, 1000.0  # in spreads from the centre
 JUMP = 2.0  # in spreads from the last reading
 PATIENCE = 64  # far readings that make a change real
 REPEAT_WEIGHT = 1 / 16  # a far value that repeats exactly is more likely a code for "missing"
-TOO_WIDE, TOO_NARROW, FAR_TOO_NARROW, OFF_CENTRE = (
-    3.0,
-    1 / 3,
-    1 / 8,
-    4.0,
-)  # a window against the scale, in spreads
+# A window against the scale, in spreads.
+TOO_WIDE, TOO_NARROW, FAR_TOO_NARROW, OFF_CENTRE = 3.0, 1 / 3, 1 / 8, 4.0
 MOST_WARINESS = 64.0
 
 # What `observe` reports.

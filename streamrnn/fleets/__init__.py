@@ -1,1 +1,1 @@
-"""What Fleet is made of: the memory of its models, and the threads that run them."""
+"""What Fleet is made of: its keys, the memory of its models, and the threads that run them."""

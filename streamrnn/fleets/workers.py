@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, reduce
 from itertools import pairwise
+from operator import or_
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,8 @@ from streamrnn.arguments import Floats
 from streamrnn.engine.streams import stream_entries
 from streamrnn.model import BYTE_TICKS_PER_CALL, Tables, new_token, report
 
-LEAST_BYTE_TICKS_PER_THREAD = 2**20  # less work than this is done before a thread has woken
+LEAST_BYTE_TICKS_PER_SHARE = 2**22  # less work than this is done before a thread has woken
+SHARES_PER_THREAD = 16  # threads take shares as they come free, as cores are seldom equally quick
 
 
 def available_cores() -> int:
@@ -48,7 +50,7 @@ def run_rows(buffers: NDArray[np.int64], nbytes: int, tables: Tables, results: F
     for start in range(0, len(buffers), piece):
         rows = min(piece, len(buffers) - start)
         n_streams = chain(models, start, start + rows, *linked)
-        n_shares = max(min(threads, rows * nbytes // LEAST_BYTE_TICKS_PER_THREAD), 1)
+        n_shares = max(min(threads * SHARES_PER_THREAD, rows * nbytes // LEAST_BYTE_TICKS_PER_SHARE), 1)
         cuts = np.cumsum(links[2, :n_streams]).searchsorted(np.arange(1, n_shares) * rows / n_shares, "right")
         edges = [0, *cuts.tolist(), n_streams]
         shares = [(models, linked[0], linked[1] + 8 * a, b - a, *data) for a, b in pairwise(edges)]
@@ -57,12 +59,18 @@ def run_rows(buffers: NDArray[np.int64], nbytes: int, tables: Tables, results: F
 
 
 def _run_shares(shares: list[tuple[int, ...]], threads: int) -> int:
-    run, futures = stream_entries().run, []
+    run, waiting, statuses = stream_entries().run, iter(shares), [0]
+
+    def work() -> None:
+        statuses.extend(run(*share) for share in waiting)
+
+    helpers: list[Future[None]] = []
     try:
-        futures.extend(_pool(os.getpid(), threads).submit(run, *share) for share in shares[1:])
-        status = run(*shares[0])
-        for future in futures:
-            status |= future.result()
-        return status
+        helpers.extend(_pool(os.getpid(), threads).submit(work) for _ in shares[1:threads])
+        work()
     finally:
-        wait(futures)  # even after Ctrl-C, as the threads hold bare addresses
+        work()  # after Ctrl-C, so that every stream stops at the same row
+        wait(helpers)  # they hold bare addresses
+    for helper in helpers:
+        helper.result()
+    return reduce(or_, statuses)

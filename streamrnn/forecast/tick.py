@@ -56,7 +56,7 @@ class Horizon(Block):
 
 
 class ForecastBlock(ModelBlock):
-    """Results are the means, lower and upper ends of the first `n_shown` horizons, the score and the alarm."""
+    """Results are the means, lower and upper ends of the first `n_shown` horizons, then score and alarm."""
 
     horizons: Blocks[Horizon] = setting()
     n_horizons: int = setting()

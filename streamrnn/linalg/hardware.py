@@ -25,6 +25,7 @@ else:
     PACK_BYTES, TILE_ROWS, TILE_PACKS = 16, 4, 2
 
 CACHE_LINE = 64
+NEAR_BYTES = 2**19  # a matrix up to this size stays in the L2 cache, where prefetching gains nothing
 
 
 def pack_width(real: Any) -> int:

@@ -6,9 +6,8 @@ from typing import Any, cast
 
 from llvmlite import binding
 from numba import types
-from numba.core import cgutils
 
-from streamrnn.jit.compiler import Function, compile_kernel, function_type, signature_of
+from streamrnn.jit.compiler import Function, call_kernel, compile_kernel, inline, signature_of
 from streamrnn.jit.extend import primitive
 from streamrnn.linalg import tiles
 from streamrnn.linalg.hardware import TILE_PACKS, pack_width
@@ -26,9 +25,7 @@ def _symbol(function: Callable[..., None], real: Any) -> str:
 
 def _routine(function: Function) -> Function:
     def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        name = _symbol(function, signature.args[0].real)
-        callee = cgutils.get_or_insert_function(builder.module, function_type(context, signature), name)
-        return builder.call(callee, arguments)
+        return call_kernel(context, builder, _symbol(function, signature.args[0].real), signature, arguments)
 
     _ROUTINES.append(function)
     return cast(Function, primitive(lambda first, *others: signature_of(function, first.real))(call))
@@ -70,9 +67,9 @@ def vector_matrix(y: Vector, x: Vector, b: Matrix, add: bool) -> None:
     _vector_matrix(y, x, b, add)
 
 
-@_routine
+@inline
 def matrix_vector(y: Vector, a: Matrix, x: Vector, add: bool) -> None:
-    """y = a x, or y += a x."""
+    """y = a x, or y += a x. Inlined, as the backward pass waits on one for each tick."""
     _matrix_vector(y, a, x, add)
 
 

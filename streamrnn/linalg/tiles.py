@@ -12,7 +12,15 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from streamrnn.linalg.hardware import CACHE_LINE, PACK_BYTES, TILE_PACKS, TILE_ROWS, call_llvm, pack_width
+from streamrnn.linalg.hardware import (
+    CACHE_LINE,
+    NEAR_BYTES,
+    PACK_BYTES,
+    TILE_PACKS,
+    TILE_ROWS,
+    call_llvm,
+    pack_width,
+)
 from streamrnn.linalg.packs import broadcast, fused, llvm_pack, load_pack, shuffle, smaller, store_pack
 from streamrnn.linalg.views import Int, View
 
@@ -132,6 +140,8 @@ def emit_vector_matrix(y: View, x: View, b: View, add: Any) -> None:
 def emit_transform(p: View, a: View, spare: View) -> None:
     """p = a p. Columns are independent, so each panel goes through `spare`, which stays in the L1 cache."""
     builder, replace = p.builder, cgutils.false_bit
+    spare.row_stride = Int(TILE_PACKS * pack_width(p.real))  # with no gaps, so that it uses every cache set
+    is_far = builder.icmp_signed(">", builder.mul(p.rows, p.columns), Int(NEAR_BYTES * 8 // p.real.bitwidth))
     for panel in _panels(p, (TILE_PACKS, 1)):
         kept, rows = _Panel(spare, Int(0), panel.packs), _Cursor(builder, p.rows)
         # The first tile makes the copy, in cycles that its multiplications leave idle.
@@ -142,8 +152,9 @@ def emit_transform(p: View, a: View, spare: View) -> None:
                 kept.store(row, panel.load(row))
         for height in (TILE_ROWS, 1):
             with rows.steps(height) as top:
-                for i in range(height if panel.packs > 1 else 0):
-                    panel.prefetch_next(builder.add(top, Int(i)))
+                with builder.if_then(is_far):
+                    for i in range(height if panel.packs > 1 else 0):
+                        panel.prefetch_next(builder.add(top, Int(i)))
                 _tile(panel, a, kept, top, height, replace)
 
 

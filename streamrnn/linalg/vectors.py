@@ -31,7 +31,16 @@ def add_scaled(target: Vector, factor: float, source: Vector) -> None:
 
 @inline
 def dot(a: Vector, b: Vector) -> float:
-    sums = zero_pack(a)
-    for i in lanes(a):
-        sums += a[i] * b[i]
+    """Takes a long vector's four quarters side by side, so that no sum waits for the one before."""
+    sums, quarter = zero_pack(a), len(a) >> 6 << 4
+    if quarter:
+        second = third = fourth = sums
+        for i in lanes(a[:quarter]):
+            sums += a[i] * b[i]
+            second += a[i + quarter] * b[i + quarter]
+            third += a[i + 2 * quarter] * b[i + 2 * quarter]
+            fourth += a[i + 3 * quarter] * b[i + 3 * quarter]
+        sums = (sums + second) + (third + fourth)
+    for i in lanes(a[4 * quarter :]):
+        sums += a[i + 4 * quarter] * b[i + 4 * quarter]
     return float(total(sums))

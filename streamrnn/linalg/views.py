@@ -6,14 +6,13 @@ make and quick to compile. `NUMBA_BOUNDSCHECK=1` checks every access, whole pack
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numba
 from numba import types
 from numba.core import cgutils
 from numba.extending import lower_cast, models, register_model
 
+from streamrnn.jit.compiler import CHECKED
 from streamrnn.jit.extend import extend_attributes, extend_operator, primitive, raise_unless
 
-CHECKED = bool(numba.config.BOUNDSCHECK)
 Int = cgutils.intp_t
 
 
@@ -98,6 +97,8 @@ class View:
     """Any view while code is being generated. A vector is a matrix of one row."""
 
     def __init__(self, context: Any, builder: Any, kind: ViewType, value: Any) -> None:
+        # Long loops go by packs already, and LLVM's own vectorising would only slow the short ones.
+        builder.function.attributes.add("noimplicitfloat")
         self.context, self.builder, self.real = context, builder, kind.real
         self.rows, self.columns, self.row_stride, self.column_stride = Int(1), Int(0), Int(0), Int(1)
         self.data = builder.extract_value(value, 0)
@@ -161,7 +162,7 @@ extend_operator(
 @primitive(lambda vector, rows, columns: MatrixType(vector.real))
 def as_matrix(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """`as_matrix(vector, rows, columns)`: the start of a vector, read row by row."""
-    vector, rows, columns = View(context, builder, signature.args[0], arguments[0]), *arguments[1:]
+    vector, (rows, columns) = View(context, builder, signature.args[0], arguments[0]), arguments[1:]
     data = vector.address(Int(0), Int(0), builder.mul(rows, columns))
     return make_view(context, builder, signature.return_type, data, rows, columns, columns)
 

@@ -60,8 +60,9 @@ class Covariance(Block):
     @kernel
     def drift(self, noise: float) -> None:
         """Add process noise, but take no variance past its first value: so P stays bounded."""
+        is_positive = True  # unless rounding has cost P that
         for i in range(self.size):
             variance = self.lower[i, i] - self.owed[i] ** 2
             self.lower[i, i] += max(min(self.drifts[i] * noise, self.first_variances[i] - variance), 0.0)
-            if not variance >= 0:  # rounding has cost P its positivity
-                self.is_started = False
+            is_positive &= variance >= 0
+        self.is_started &= is_positive

@@ -36,12 +36,14 @@ class KalmanBlock(OptimizerBlock):
 
     covariance: Covariance = setting()
     overlap: float = setting()  # errors of late targets are not independent, so each counts for less
+    n_fixed: int = setting()  # the first weights, if the cell is not trained
+    n_trained: int = setting()
     noise: Vector64 = state("network.n_outputs", initial=1)
     noise_samples: Vector64 = state("network.n_outputs")
     last_targets: Vector64 = state("network.n_outputs")
     repeats: Vector64 = state("network.n_outputs")
     one_output: Vector = scratch("network.n_outputs")
-    step: Vector64 = scratch("network.weights.size")
+    step: Vector64 = scratch("n_trained")
 
     @kernel
     def observe(self, activity: Activity, errors: Vector, targets: Vector64) -> None:
@@ -81,7 +83,7 @@ class KalmanBlock(OptimizerBlock):
 
     @kernel
     def update(self) -> bool:
-        weights, step = self.network.weights.values, self.step
+        weights, step = self.network.weights.values[self.n_fixed :], self.step
         if not dot(step, step) < LARGEST_STEP**2:
             self.restart()
             return False
@@ -114,8 +116,9 @@ class SplitKalmanBlock(KalmanBlock):
                 noise, count = noise + self.noise[k], count + 1
         noise /= count
 
-        readout, n_cell = self.readout, self.network.cell.n_weights
-        variance, wildness, chosen = readout.project(activity.features), 0.0, self.turn % count
+        readout, n_cell = self.readout, self.covariance.size
+        variance, wildness = readout.project(activity.features), 0.0
+        chosen = self.turn % count if count > 1 else 0
         for k in range(len(errors)):
             if math.isnan(targets[k]):
                 continue
@@ -200,10 +203,9 @@ class Kalman(Optimizer):
     def _build(self, max_delay: int, **parts: Any) -> OptimizerBlock:
         network, trains_cell = parts["network"], self._cell_prior()[0] > 0
         n_cell, size, priors = network.cell.n_weights, network.weights.size, partial(self._priors, network)
-        parts["overlap"] = self._overlap(max_delay)
+        n_fixed = 0 if trains_cell else n_cell
+        parts |= {"overlap": self._overlap(max_delay), "n_fixed": n_fixed, "n_trained": size - n_fixed}
         if trains_cell and (network.n_outputs == 1 or network.n_outputs * size**2 <= self._MOST_JOINT_WORK):
             return KalmanBlock(**parts, covariance=Covariance(0, size, priors))
         readout = Covariance(n_cell, network.n_features, priors)
-        return SplitKalmanBlock(
-            **parts, covariance=Covariance(0, n_cell * trains_cell, priors), readout=readout
-        )
+        return SplitKalmanBlock(**parts, covariance=Covariance(0, n_cell - n_fixed, priors), readout=readout)
