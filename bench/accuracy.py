@@ -82,10 +82,8 @@ def run_ours(stream, seed=0, late=0, learner=AutoLearner):
     issued, alarms = np.zeros_like(stream.targets), np.zeros(len(stream.targets), bool)
     n_outputs = stream.targets.shape[1]
     if stream.horizon:
-        values, outside = (
-            stream.inputs[:, stream.target_columns].copy(),
-            np.delete(stream.inputs, stream.target_columns, 1),
-        )
+        values = stream.inputs[:, stream.target_columns].copy()
+        outside = np.delete(stream.inputs, stream.target_columns, 1)
         forecaster = Forecaster(
             n_outputs, stream.horizon, n_inputs=outside.shape[1], learner=learner, seed=seed
         )

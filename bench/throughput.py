@@ -146,10 +146,8 @@ def float32(sizes: list[int]) -> None:
 def defaults(units: int = 16) -> None:
     rows = []
     for name, algorithm in list(algorithms_for(units).items())[:3]:
-        learners = (
-            plain_learner(Elman(units), algorithm),
-            OnlineLearner(N_INPUTS, cell=Elman(units), algorithm=algorithm),
-        )
+        cell = Elman(units)
+        learners = plain_learner(cell, algorithm), OnlineLearner(N_INPUTS, cell=cell, algorithm=algorithm)
         plain, default = seconds_per_tick(dict(enumerate(map(run_job, learners)))).values()
         rows.append([name, 1e6 * plain, 1e6 * default, *at_most(default / plain, DEFAULTS_COST)])
     columns = ["Algorithm", "SGD, µs", "Adam with scaling, µs", *GOAL_COLUMNS]

@@ -154,9 +154,8 @@ def test_exploding_sensitivities_recover():
     x, d = plant(TICKS, 0)
     learner = OnlineLearner(1)
     sane = learner.get_weights()
-    learner.set_weights(
-        {"W": 30 * sane["W"], "U": 0 * sane["U"], "b": 0 * sane["b"]}
-    )  # p grows 24-fold a tick
+    # p grows 24-fold a tick.
+    learner.set_weights({"W": 30 * sane["W"], "U": 0 * sane["U"], "b": 0 * sane["b"]})
     learner.run(x[:1024])
     assert np.isfinite(saved_arrays(learner)["algorithm.sensitivities.p"]).all()
     learner.set_weights(sane)

@@ -36,7 +36,7 @@ PROBE = """
     from streamrnn.probe_helper import base
 
     class Double(Block):
-        FACTOR = 2
+        SPECIALIZED, FACTOR = True, 2
 
         @kernel
         def value(self) -> int:

@@ -40,11 +40,8 @@ def test_other_calls_raise_during_a_run_and_leave_it_whole(tmp_path):
 
 
 def test_two_threads_stepping_one_learner_lose_no_tick():
-    shared, alone, interval = (
-        OnlineLearner(1, scale=False),
-        OnlineLearner(1, scale=False),
-        sys.getswitchinterval(),
-    )
+    shared, alone = OnlineLearner(1, scale=False), OnlineLearner(1, scale=False)
+    interval = sys.getswitchinterval()
     sys.setswitchinterval(1e-6)
     try:
         with ThreadPoolExecutor(2) as pool:

@@ -29,10 +29,8 @@ def columns(results):
 def test_each_key_gets_what_a_warm_solo_model_would_whatever_the_others_get(kind, threads):
     template = TEMPLATES[kind]()
     template.run(X[:100], D[:100])
-    fleet, x = (
-        Fleet(template, threads=threads),
-        np.where(KEYS == 2, np.resize([1e200, np.nan, -1e20], 3000), X),
-    )
+    fleet = Fleet(template, threads=threads)
+    x = np.where(KEYS == 2, np.resize([1e200, np.nan, -1e20], 3000), X)
     results = np.vstack(
         [columns(fleet.run(KEYS[rows], x[rows], D[rows])) for rows in np.split(np.arange(3000), [7])]
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from streamrnn.algorithms.sensitivities import Sensitivities, exact_sensitivities
 from streamrnn.engine.algorithm import Algorithm, AlgorithmBlock
-from streamrnn.engine.block import kernel, scratch, setting, state
+from streamrnn.engine.block import kernel, setting, state
 from streamrnn.engine.cell import CellBlock
 from streamrnn.linalg import Vector
 
@@ -18,7 +18,7 @@ class ForwardBlock(AlgorithmBlock):
 
     sensitivities: Sensitivities = setting()
     latest: Vector = state("cell.record_size")
-    is_behind: bool = scratch()
+    is_behind: bool = state()
 
     @kernel
     def record(self) -> Vector:

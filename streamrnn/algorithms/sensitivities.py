@@ -136,10 +136,8 @@ class OwnUnit(Sensitivities):
         cell, jacobian, n, credits = self.cell, self.jacobian, self.cell.n_units, len(error) > 0
         cell.own_jacobian(record, jacobian)
         slopes = cell.weight_rows(record, self.sources, self.gates)
-        first, last = (
-            as_matrix(self.p[0], self.n_rows, n),
-            as_matrix(self.p[self.n_tracked - 1], self.n_rows, n),
-        )
+        first = as_matrix(self.p[0], self.n_rows, n)
+        last = as_matrix(self.p[self.n_tracked - 1], self.n_rows, n)
         for row in range(self.n_rows):
             source, gate = self.sources[row], int(self.gates[row])
             if self.n_tracked == 1:

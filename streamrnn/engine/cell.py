@@ -86,9 +86,8 @@ class CellBlock(Block):
 
     def __init__(self, weights: Weights, n_units: int, n_inputs: int, n_forced: int = 0, **own: Any) -> None:
         n_fed_back = n_units if self.RECURRENT_GATES else 0
-        rows = (
-            n_fed_back * self.RECURRENT_GATES + n_inputs * (self.GATES - self.FIRST_INPUT_GATE) + self.GATES
-        )
+        input_gates = self.GATES - self.FIRST_INPUT_GATE
+        rows = n_fed_back * self.RECURRENT_GATES + n_inputs * input_gates + self.GATES
         forced_start = n_units * self.PARTS * (self.GATES + self.CARRIES * self.PARTS)
         weights.reserve(rows * n_units)
         super().__init__(
@@ -249,10 +248,8 @@ class CellBlock(Block):
             tangent[unit] *= 1 - record[self.forced_start + unit]
         w = split_weights(self, self.weights.values)[0]
         slopes, carries = split_record(self, record)
-        units, drives = (
-            as_matrix(tangent, self.PARTS, self.n_units),
-            as_matrix(self.drives, self.GATES, self.n_units),
-        )
+        units = as_matrix(tangent, self.PARTS, self.n_units)
+        drives = as_matrix(self.drives, self.GATES, self.n_units)
         vector_matrix(self.drives[: w.columns], tangent[: w.rows], w, False)
         for i in lanes(units[0]):
             first, last = units[0, i], units[self.PARTS - 1, i]

@@ -137,10 +137,8 @@ class LearnerBlock(SupervisedBlock):
                     loss += (y[k] - targets[k]) ** 2
                     idle_loss += max(targets[k] ** 2, 1.0)
             if self.loss.kind != SQUARED:
-                loss, idle_loss = (
-                    issued_loss,
-                    2 * math.log(self.n_second + 1.0) * self.n_second ** (self.loss.kind - 1),
-                )
+                n_choices = 1 if self.loss.kind == CROSS_ENTROPY else self.n_second
+                loss, idle_loss = issued_loss, 2 * n_choices * math.log(self.n_second + 1.0)
             flags |= watch_for_divergence(self, loss, idle_loss)
             if self.frozen:
                 self.optimizer.add_gradient(activity, self.errors)

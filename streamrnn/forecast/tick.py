@@ -88,16 +88,9 @@ class ForecastBlock(ModelBlock):
             status |= horizon.resolve(self.trusted, self.calibrating)
             status |= horizon.issue(self.inputs, self.latest)
             for j in range(self.n_first if index < self.n_shown else 0):
-                mean, half_width, at = (
-                    horizon.means[slot, j],
-                    horizon.half_widths[slot, j],
-                    index * self.n_first + j,
-                )
-                results[at], results[shown + at], results[2 * shown + at] = (
-                    mean,
-                    mean - half_width,
-                    mean + half_width,
-                )
+                at, half_width = index * self.n_first + j, horizon.half_widths[slot, j]
+                results[at] = mean = horizon.means[slot, j]
+                results[shown + at], results[2 * shown + at] = mean - half_width, mean + half_width
         return status
 
     @kernel
