@@ -1,0 +1,130 @@
+"""Adds the checkpoints that this format version lacks, each with the 20 ticks that must follow it.
+
+    python tests/stored/store.py
+
+It never rewrites one: a stored checkpoint stands for the files that users already have.
+"""
+
+import json
+import pickle
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from streamrnn import (
+    BPTT,
+    FPBPTT,
+    GRU,
+    LRU,
+    LSTM,
+    SGD,
+    UORO,
+    AutoLearner,
+    Elman,
+    EpochwiseBPTT,
+    Fleet,
+    Forecaster,
+    Kalman,
+    OnlineLearner,
+    SnAp1,
+    WilliamsZipser,
+    checkpoint,
+    cli,
+)
+from streamrnn.blend.members import default_blend
+from streamrnn.integrations import keyed_state
+from streamrnn.model import Model
+
+FOLDER = Path(__file__).parent / f"v{checkpoint.VERSION}"
+BEFORE, AFTER = 303, 20  # the first ends in mid-block, and after the scales have settled
+
+
+def small_blend():
+    """A member of each kind. All ten take over a megabyte."""
+    design, learner = default_blend(1, 1, max_delay=1), object.__new__(AutoLearner)
+    kept = [m for m in design.members if m.name in ("lstm", "linear_cautious", "linear_own_channel")]
+    Model.__init__(learner, replace(design, members=tuple(kept)), seed=0)
+    return learner
+
+
+small = partial(OnlineLearner, cell=Elman(3))
+MODELS = {
+    "elman-rtrl-adam": lambda: small(1, lags=2, max_delay=2),
+    "float32": lambda: small(1, dtype="float32"),
+    "gru-hybrid-sgd": lambda: small(1, cell=GRU(2), algorithm=FPBPTT(4), optimizer=SGD(0.01, 0.5, 1.0)),
+    "lstm-strided-bptt": lambda: small(1, cell=LSTM(2), algorithm=BPTT(4, stride=2)),
+    "lru": lambda: small(1, cell=LRU(3)),
+    "teacher-forcing": lambda: small(1, cell=WilliamsZipser(3, teacher_forcing=True), scale=False),
+    "unbounded-bptt-binary": lambda: small(1, algorithm=BPTT(None), loss="binary"),
+    "epochwise-softmax": lambda: small(1, 2, algorithm=EpochwiseBPTT(), loss="cross_entropy"),
+    "snap": lambda: small(1, algorithm=SnAp1()),
+    "uoro": lambda: small(1, algorithm=UORO()),
+    "kalman": lambda: small(1, algorithm=BPTT(4), optimizer=Kalman()),
+    "auto": small_blend,
+    "forecaster": lambda: Forecaster(1, [2, 3], n_inputs=1, learner=small),
+    "fleet": lambda: Fleet(small(1)),
+}
+
+
+def stream():
+    x = np.random.default_rng(0).normal(size=BEFORE + AFTER).round(3)
+    return x, (0.5 + 0.4 * np.tanh(x + np.roll(x, 1))).round(3)
+
+
+def store_model(name, model):
+    x, d = stream()
+    ticks = np.arange(len(x))
+    if isinstance(model, Forecaster):
+        arguments = {"values": d, "X": x}
+    else:
+        arguments = {"X": x, "D": d > 0.5 if "softmax" in name else d, "resets": ticks % 35 == 0}
+    if isinstance(model, Fleet):
+        arguments["keys"] = np.array([7, "7"], object)[ticks % 2]
+    model.run(**{key: column[:BEFORE] for key, column in arguments.items()})
+    model.save(FOLDER / f"{name}.npz")
+    if name == "lru":
+        (FOLDER / f"{name}.pickle").write_bytes(pickle.dumps(model))
+    following = {key: column[BEFORE:].tolist() for key, column in arguments.items()}
+    outputs = model.run(**following)
+    fields = outputs if isinstance(outputs, tuple) else [outputs]
+    return {"run": following, "outputs": [field.tolist() for field in fields]}
+
+
+def store_command(name):
+    """The command line's notes: its flags, and its place in the input."""
+    rows = ["t,x,d\n", *(f"{t},{x},{d}\n" for t, (x, d) in enumerate(zip(*stream(), strict=True)))]
+    flags = ["--input", "x", "--target", "d", "--time", "t", "--units", "3"]
+    log, output, saved = (FOLDER / f"{name}.{suffix}" for suffix in ("csv", "out", "npz"))
+    log.write_text("".join(rows[: BEFORE + 1]))
+    cli.main(["learn", str(log), *flags, "--checkpoint", str(saved), "--output", str(output)])
+    log.unlink(), output.unlink()
+    outputs = checkpoint.load(saved).run(*(column[BEFORE:] for column in stream()))
+    return {"flags": flags, "log": "".join([rows[0], *rows[BEFORE - 9 :]]), "outputs": outputs[:, 0].tolist()}
+
+
+def store_keyed_state(name):
+    """What Spark keeps for a key. The first of the following rows is late."""
+    x, d = stream()
+
+    def rows(times):
+        return keyed_state.Rows(times, np.ones(len(times), bool), {"x": x[times]}, {"d": d[times]})
+
+    state, _ = keyed_state.advance(checkpoint.to_bytes(small(1)), rows(np.arange(BEFORE)))
+    (FOLDER / f"{name}.npz").write_bytes(state)
+    times = np.arange(BEFORE - 1, len(x))
+    outputs = keyed_state.advance(state, rows(times))[1]["d_predicted"][1:]
+    return {"t": times.tolist(), "x": x[times].tolist(), "d": d[times].tolist(), "outputs": outputs.tolist()}
+
+
+def main():
+    FOLDER.mkdir(exist_ok=True)
+    stores = dict.fromkeys(MODELS, lambda name: store_model(name, MODELS[name]()))
+    for name, store in (stores | {"command": store_command, "keyed-state": store_keyed_state}).items():
+        if not (FOLDER / f"{name}.npz").exists():
+            (FOLDER / f"{name}.json").write_text(json.dumps(store(name)) + "\n")
+
+
+if __name__ == "__main__":
+    main()
