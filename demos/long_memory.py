@@ -10,9 +10,10 @@ from kit.options import demo_parser
 from kit.report import figure, plot_curve, print_row
 from kit.scores import binary_cross_entropy, last
 
-from streamrnn import BPTT, FPBPTT, GRU, LRU, LSTM, RTRL, Elman, OnlineLearner
+from streamrnn import BPTT, FPBPTT, GRU, LRU, LSTM, RTRL, Adam, Elman, OnlineLearner
 
 DELAY = 200
+OPTIMIZER = Adam(lr=0.01)  # ten times the default, as targets are so rare
 NETWORKS = {
     "Elman, BPTT(16)": (Elman(16), BPTT(16)),
     "Elman, FPBPTT(32)": (Elman(16), FPBPTT(32)),
@@ -45,7 +46,9 @@ def main() -> None:
     print_row(f"Recall after {DELAY} ticks", "share right", "cross-entropy")
     losses = {}
     for name, (cell, algorithm) in NETWORKS.items():
-        learner = OnlineLearner(2, cell=cell, algorithm=algorithm, loss="binary", scale=False, seed=args.seed)
+        learner = OnlineLearner(
+            2, cell=cell, algorithm=algorithm, optimizer=OPTIMIZER, loss="binary", scale=False, seed=args.seed
+        )
         Y = learner.run(X, D)[:, 0]
         losses[name] = binary_cross_entropy(Y, D)
         right = Y[asked].round() == D[asked]

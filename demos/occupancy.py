@@ -14,7 +14,7 @@ from kit.recordings import read_columns
 from kit.report import figure, print_row
 from kit.scores import binary_cross_entropy, last
 
-from streamrnn import OnlineLearner
+from streamrnn import Adam, OnlineLearner
 
 LEAST_PROBABILITY = 1e-3  # as in the peers' log loss
 
@@ -27,13 +27,15 @@ def peer_scores(recording: Path) -> dict[str, dict[str, float]]:
 def main() -> None:
     parser = demo_parser(__doc__, algorithm="rtrl")
     parser.add_argument("file", type=existing_file, metavar="FILE")
+    parser.add_argument("--learning-rate", type=float, default=Adam().lr, help="of Adam (%(default)s)")
     args = parser.parse_args()
 
     columns = read_columns(args.file)
     occupied = columns.pop("occupied", None)
     if occupied is None or not columns:
         parser.error(f"{args.file} needs a column 'occupied' and at least one column of readings")
-    learner = OnlineLearner(len(columns), algorithm=ALGORITHMS[args.algorithm], loss="binary", seed=args.seed)
+    parts = {"algorithm": ALGORITHMS[args.algorithm], "optimizer": Adam(args.learning_rate)}
+    learner = OnlineLearner(len(columns), **parts, loss="binary", seed=args.seed)
     probability = learner.run(np.column_stack(list(columns.values())), occupied)[:, 0]
 
     mistakes = np.abs(probability.round() - occupied)

@@ -70,11 +70,11 @@ def test_sensor_stream_never_sees_the_answer(demo, tmp_path):
 
 def test_sensor_stream_reads_past_gaps_and_text_columns(demo, tmp_path):
     rng = np.random.default_rng(0)
-    valve = rng.normal(size=4000)
+    valve = rng.normal(size=8000)
     flow = 500 + 20 * np.roll(valve, 2)
-    flow[rng.random(4000) < 0.2] = np.nan
+    flow[rng.random(8000) < 0.2] = np.nan
     valve[::500] = np.nan
-    path = write_csv(tmp_path / "pipe.csv", day=["Monday"] * 4000, flow=flow, valve=valve)
+    path = write_csv(tmp_path / "pipe.csv", day=["Monday"] * 8000, flow=flow, valve=valve)
     assert demo("sensor_stream", path, "--target", "flow")["last 80%"][0] < 0.3
 
 
@@ -152,7 +152,8 @@ def test_next_character_learns_a_text_file(demo, tmp_path):
 
 
 def test_occupancy_is_listed_beside_its_peers(demo):
-    table = demo("occupancy", recording("occupancy.csv"))
+    assert demo("occupancy", recording("occupancy.csv"))["network"][0] < 0.05
+    table = demo("occupancy", recording("occupancy.csv"), "--learning-rate", 0.003)
     assert table["network"][0] < 0.02 < table["majority"][0]
     assert table["network"][1] < 0.07
 

@@ -2,18 +2,14 @@
 
 import numpy as np
 
-from streamrnn import Adam, Elman, OnlineLearner
+from streamrnn import Elman, OnlineLearner
 
 # The least cross-entropy possible, in nats.
 BOUNDS = {"no memory": 0.662, "nearer lag only": 0.519, "both lags": 0.454}
-# At the default rate, 32 units that update on every tick learn the task and then lose it again.
-OPTIMIZER = Adam(lr=0.0005)
 
 
 def network(algorithm, units: int, seed: int) -> OnlineLearner:
-    return OnlineLearner(
-        1, cell=Elman(units), algorithm=algorithm, optimizer=OPTIMIZER, loss="binary", scale=False, seed=seed
-    )
+    return OnlineLearner(1, cell=Elman(units), algorithm=algorithm, loss="binary", scale=False, seed=seed)
 
 
 def add_task(rng: np.random.Generator, ticks: int) -> tuple[np.ndarray, np.ndarray]:
