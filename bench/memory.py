@@ -78,7 +78,7 @@ def ctrl_c(wide: int) -> None:
     rows = []
     for units, algorithm in (8, RTRL()), (wide, RTRL()), (wide, BPTT(WINDOW)):
         template = plain_learner(Elman(units), algorithm)
-        (tick_seconds,) = seconds_per_tick({"run": run_job(template)}, rounds=1).values()
+        tick_seconds = seconds_per_tick({"run": run_job(template)})["run"]
         X, D = stream(int(RUN_SECONDS / tick_seconds) + 1)
         slowest, whole = 0.0, True
         for after in INTERRUPTS_AFTER:

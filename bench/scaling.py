@@ -69,21 +69,11 @@ def measure(case: Case, points: int | None) -> list[object]:
         size: sequences_job(learner, size) if case.in_sequences else run_job(learner)
         for size, learner in learners.items()
     }
-    seconds = list(seconds_per_tick(jobs, rounds=5).values())
+    seconds = list(seconds_per_tick(jobs).values())
     nbytes = [state_bytes(learner) for learner in learners.values()]  # now that histories have grown
-    return [
-        *(case.name, f"{sizes[0]:,} to {sizes[-1]:,}"),
-        *(
-            f"{1e6 * seconds[0]:,.1f} to {1e6 * seconds[-1]:,.1f}",
-            f"{exponent(sizes, seconds):.2f}",
-            case.time_theory,
-        ),
-        *(
-            f"{nbytes[0] // 1024:,} to {nbytes[-1] // 1024:,}",
-            f"{exponent(sizes, nbytes):.2f}",
-            case.memory_theory,
-        ),
-    ]
+    time = f"{1e6 * seconds[0]:,.1f} to {1e6 * seconds[-1]:,.1f}", f"{exponent(sizes, seconds):.2f}"
+    memory = f"{nbytes[0] // 1024:,} to {nbytes[-1] // 1024:,}", f"{exponent(sizes, nbytes):.2f}"
+    return [case.name, f"{sizes[0]:,} to {sizes[-1]:,}", *time, case.time_theory, *memory, case.memory_theory]
 
 
 def main() -> None:

@@ -32,6 +32,7 @@ print(OnlineLearner(4).step([1.0, 2.0, 3.0, 4.0], 1.0).item(), flush=True)
 def seconds_to_first_line(script: Path) -> float:
     """The clock stops at the result, so the interpreter's exit does not count."""
     environment = {**os.environ, "NUMBA_CACHE_DIR": str(script.parent / "cache")}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode, as Numba has
     began = time.perf_counter()
     with subprocess.Popen([sys.executable, script], stdout=subprocess.PIPE, env=environment) as process:
         process.stdout.readline()

@@ -9,6 +9,7 @@ from statistics import linear_regression
 from typing import NamedTuple
 
 ROUNDS = 7
+LEAST_SECONDS = 8  # of a race, as a shared core has slow spells that last for seconds
 TURN_SECONDS = 0.02
 
 _ONE_THREAD = {
@@ -42,7 +43,7 @@ def seconds_of(call: Callable[[], object], repeats: int = 1) -> float:
     return (time.perf_counter() - began) / repeats
 
 
-def seconds_per_tick(contenders: Mapping[Hashable, Job | list[Job]], rounds: int = ROUNDS) -> dict:
+def seconds_per_tick(contenders: Mapping[Hashable, Job | list[Job]]) -> dict:
     """Each contender's best time. One that comes as a list of variants gets that of its fastest."""
     turns = []
     for name, variants in contenders.items():
@@ -50,7 +51,9 @@ def seconds_per_tick(contenders: Mapping[Hashable, Job | list[Job]], rounds: int
             job.call()  # compiles, and touches the memory
             turns.append((name, job, math.ceil(TURN_SECONDS / seconds_of(job.call))))
     best = dict.fromkeys(contenders, math.inf)
-    for _ in range(rounds):
+    rounds, began = 0, time.perf_counter()
+    while rounds < ROUNDS or time.perf_counter() - began < LEAST_SECONDS:
+        rounds += 1
         for name, job, repeats in turns:
             best[name] = min(best[name], seconds_of(job.call, repeats) / job.ticks)
     return best

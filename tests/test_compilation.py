@@ -16,6 +16,8 @@ from numba.core import event
 import streamrnn
 from streamrnn import BPTT, AutoLearner, Fleet, Forecaster, OnlineLearner
 from streamrnn.engine import layout, pyobjects
+from streamrnn.engine.reach import reachable_names
+from streamrnn.engine.tick import LearnerBlock
 from streamrnn.jit.compiler import call_kernel, compile_entry, compile_kernel, inline
 from streamrnn.jit.extend import primitive
 
@@ -124,6 +126,16 @@ def test_all_compilation_ends_in_the_constructor():
         learners[0].gradient(X, X[:, 0])
         forecaster.update(1), forecaster.run(X[:, 0]), fleet.run([1] * 200, X)
     assert not recorder.buffer and layout._compiled.cache_info().misses == loaded
+
+
+def test_only_kernels_that_can_be_called_are_compiled():
+    def reached(**parts):
+        blocks = OnlineLearner(1, **parts)._layout.places
+        return reachable_names(LearnerBlock, set(map(type, blocks)))
+
+    forward, backward = reached(), reached(algorithm=BPTT(2))
+    assert "jacobian" in forward - backward and "backward" in backward - forward
+    assert "end_tick" in forward  # which only an inlined helper calls
 
 
 def test_no_kernel_allocates():

@@ -138,7 +138,7 @@ class OwnUnit(Sensitivities):
         slopes = cell.weight_rows(record, self.sources, self.gates)
         first = as_matrix(self.p[0], self.n_rows, n)
         last = as_matrix(self.p[self.n_tracked - 1], self.n_rows, n)
-        for row in range(self.n_rows):
+        for row in range(self.n_rows - 1, -1, -1):  # against the optimiser's order, to start in the cache
             source, gate = self.sources[row], int(self.gates[row])
             if self.n_tracked == 1:
                 for i in lanes(first[row]):

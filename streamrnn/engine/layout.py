@@ -11,6 +11,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from streamrnn.engine.block import Block, Field, Size, fields, slots
+from streamrnn.engine.reach import reachable_names
 from streamrnn.jit.compiler import Kernel, compile_kernel, memoized
 from streamrnn.linalg.hardware import CACHE_LINE, row_bytes
 from streamrnn.linalg.products import load_products
@@ -121,10 +122,12 @@ class Layout:
     def plan(self) -> int:
         """The address of the root's plan, valid while this layout lives. Compiles what it must."""
         plans = {block: self._table([0] * (max(slots(type(block)).values()) + 4)) for block in self.places}
+        called = reachable_names(type(self.root), set(map(type, plans)))
         for block, plan in plans.items():
             for name, slot in slots(type(block)).items():
-                words = self._words(block, name, plans)
-                plan[slot : slot + len(words)] = words
+                if name in called or name in fields(type(block)):
+                    words = self._words(block, name, plans)
+                    plan[slot : slot + len(words)] = words
         return plans[self.root].ctypes.data
 
     def _table(self, words: list[int]) -> NDArray[np.int64]:

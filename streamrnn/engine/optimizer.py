@@ -47,10 +47,8 @@ class OptimizerBlock(Block):
 def clipping_factor(gradient: Vector, clip: float, rate: float) -> float:
     """What bounds the gradient's norm by `clip`. Zero, with the gradient dropped, if the step is unsafe."""
     square = dot(gradient, gradient)
-    if (
-        square < min(clip, LARGEST_STEP / max(rate, 1.0)) ** 2
-    ):  # usual, and so the step need not wait for a root
-        return 1.0
+    if square < min(clip, LARGEST_STEP / max(rate, 1.0)) ** 2:
+        return 1.0  # the usual case, in which the step need not wait for a root
     norm = math.sqrt(square)
     factor = min(clip / norm, 1.0)
     if max(rate, 1.0) * factor * norm < LARGEST_STEP:

@@ -26,7 +26,8 @@ _OPTIONS = {"error_model": "numpy"}
 
 
 def inline(function: Function) -> Function:
-    """A helper that is compiled into each kernel that calls it."""
+    """A helper that is compiled into each kernel that calls it. Call it by a global name."""
+    function.is_inline = True  # type: ignore[attr-defined]
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
