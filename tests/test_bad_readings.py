@@ -131,12 +131,33 @@ def test_a_gradual_move_of_scale_does_not_make_the_output_jump():
     trend = np.maximum(np.arange(2000) - 300, 0) / 100
     x, d = 0.1 * x + trend / 10, 0.1 * d + trend / 8
     learner = OnlineLearner(1, optimizer=SGD(0), lags=2)
+    learner.set_weights({"U": np.full((16, 1), 0.02)})  # so that no bias meets its limit
     learner.run(x[:300], d[:300])
     unrevised = learner.__deepcopy__(None)
     fields = unrevised._layout.values(unrevised._buffer)
     fields.input_scaler.window[:, 0] = fields.target_scaler.window[:, 0] = -1e9  # no review ever comes
     np.testing.assert_allclose(learner.run(x[300:], d[300:]), unrevised.run(x[300:], d[300:]), atol=1e-9)
     assert saved_arrays(learner)["target_scaler.centres"] > fields.target_scaler.centres + 0.5
+
+
+def test_scales_that_move_and_are_replaced_in_turn_do_not_inflate_the_weights():
+    x, d = plant(6000, 0)
+    learner = OnlineLearner(1, cell=Elman(4))
+    for _ in range(10):
+        for loudness in (1, 1, 0.2):
+            learner.run(x, loudness * d)
+        learner.run(x, 3 * d)
+    assert abs(learner.get_weights()["V"]).max() < 20
+
+
+def test_ramps_that_keep_starting_again_do_not_push_the_biases_away():
+    x, d = plant(20_000, 0)
+    learner, ramp = OnlineLearner(1, cell=Elman(4)), np.arange(20_000) / 500
+    for _ in range(10):
+        learner.run(x + ramp, d + ramp)
+        predicted = learner.run(x, d)[:, 0]
+    assert max(abs(weights).max() for weights in learner.get_weights().values()) < 12
+    assert nrmse(predicted, d) < 0.6
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])

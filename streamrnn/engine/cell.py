@@ -38,6 +38,8 @@ from streamrnn.linalg import (
 
 Arrays = dict[str, NDArray[Any]]
 
+LARGEST_BIAS = 1.0  # that a move of scale may cause, as a saturated unit stops learning
+
 
 class Weights(Block):
     """All of a network's weights in one vector: the cell's, then the readout's."""
@@ -294,10 +296,19 @@ class CellBlock(Block):
 
     @kernel
     def rescale_input(self, channel: int, gain: float, shift: float) -> None:
-        """Keep the drives as they are, now that old input = gain * new input + shift."""
+        """Keep the drives as they are if the biases allow, now that old input = gain * new input + shift."""
         _, u, b = split_weights(self, self.weights.values)
-        add_scaled(b[self.n_drives - u.columns :], shift, u[channel])
+        driven = b[self.n_drives - u.columns :]
+        for k in range(u.columns):
+            driven[k] = shifted(driven[k], shift * u[channel, k], LARGEST_BIAS)
         add_scaled(u[channel], gain - 1, u[channel])
+
+
+@inline
+def shifted(bias: float, shift: float, limit: float) -> float:
+    """bias + shift, but no further out than `limit`, as ramps would push it without end."""
+    limit = max(limit, abs(bias))
+    return min(max(bias + shift, -limit), limit)
 
 
 @inline

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from streamrnn.engine.block import Block, kernel, setting
-from streamrnn.engine.cell import Activity, Arrays, CellBlock, Weights
+from streamrnn.engine.cell import Activity, Arrays, CellBlock, Weights, shifted
 from streamrnn.jit.compiler import inline
 from streamrnn.linalg import Matrix, Vector, add_scaled, as_matrix, copy, dot, fill, lanes, tanh
 
@@ -57,7 +57,7 @@ class Network(Block):
         """Put the inputs that an activity remembers in the new scale."""
 
     @kernel
-    def rescale_output(self, output: int, gain: float, shift: float) -> None:
+    def rescale_output(self, output: int, gain: float, shift: float, largest_bias: float) -> None:
         """Keep an output's meaning, now that old target = gain * new target + shift."""
 
 
@@ -137,9 +137,9 @@ class ReadoutNetwork(Network):
                 activity.features[feature] = (activity.features[feature] - shift) / gain
 
     @kernel
-    def rescale_output(self, output: int, gain: float, shift: float) -> None:
+    def rescale_output(self, output: int, gain: float, shift: float, largest_bias: float) -> None:
         row = readout_in(self, self.weights.values)[output]
-        row[self.n_features - 1] -= shift
+        row[self.n_features - 1] = shifted(row[self.n_features - 1], -shift, largest_bias)
         for i in lanes(row):
             row[i] /= gain
 

@@ -42,6 +42,11 @@ class OptimizerBlock(Block):
     def restart(self) -> None:
         """The data's scale has changed abruptly, so what was gathered about it no longer holds."""
 
+    @kernel
+    def largest_output_bias(self) -> float:
+        """That a move of scale may cause. Gradient descent would offset more with saturated units."""
+        return 8.0
+
 
 @inline
 def clipping_factor(gradient: Vector, clip: float, rate: float) -> float:

@@ -21,6 +21,8 @@ REPEAT_WEIGHT = 1 / 16  # a far value that repeats exactly is more likely a code
 # A window against the scale, in spreads.
 TOO_WIDE, TOO_NARROW, FAR_TOO_NARROW, OFF_CENTRE = 3.0, 1 / 3, 1 / 8, 4.0
 MOST_WARINESS = 64.0
+# Weights make up for a move but not for a replacement, so the two in turn would inflate them without end.
+MOST_STRETCH = 8.0  # of all the gains that they ever make up for, taken together
 
 # What `observe` reports.
 MOVED = 1  # a scale moved by `gains` and `shifts`, and the weights should make up for it
@@ -46,6 +48,7 @@ class Scaler(Block):
     last_readings: Vector64 = state("n_channels")
     largest_steps: Vector64 = state("n_channels")
     wariness: Vector64 = state("n_channels", initial=1)  # rises when scales are replaced often
+    stretches: Vector64 = state("n_channels", initial=1)
     # The scale from before a quiet spell, to go back to when the spell ends.
     lively_centres: Vector64 = state("n_channels")
     lively_spreads: Vector64 = state("n_channels")
@@ -160,8 +163,11 @@ class Scaler(Block):
         self.wariness[j] = min(max((2 if is_quiet else 0.8) * self.wariness[j], 1.0), MOST_WARINESS)
         if not is_quiet and width < TOO_WIDE and abs(offset) < OFF_CENTRE:
             return 0
-        self.gains[j], self.shifts[j] = width if is_quiet else max(width, 1.0), offset
-        self.centres[j], self.spreads[j] = centre + offset * spread, self.gains[j] * spread
+        gain = width if is_quiet else max(width, 1.0)
+        self.centres[j], self.spreads[j] = centre + offset * spread, gain * spread
+        if not 1 / MOST_STRETCH <= gain * self.stretches[j] <= MOST_STRETCH:
+            return REPLACED
+        self.gains[j], self.shifts[j], self.stretches[j] = gain, offset, gain * self.stretches[j]
         return MOVED
 
 

@@ -17,8 +17,9 @@ from streamrnn.engine.scaler import BEGAN, MOVED, REPLACED, Scaler, restore_unit
 from streamrnn.jit.compiler import inline
 from streamrnn.linalg import Matrix, Matrix64, Vector, Vector64, copy, dot, fill
 
-# A learner is diverging when its loss stays this many times that of predicting nothing.
-DIVERGENCE_RATIO, DIVERGENCE_RATE, MOST_FROM_ONE_TICK = 5.0, 0.005, 50.0
+# A learner is diverging when its loss stays this many times that of predicting nothing. It takes over
+# 100 ticks, so that a burst of bad readings is not blamed on the learning rate.
+DIVERGENCE_RATIO, DIVERGENCE_RATE, MOST_FROM_ONE_TICK = 5.0, 0.002, 25.0
 
 
 class LearnerBlock(SupervisedBlock):
@@ -190,7 +191,7 @@ class LearnerBlock(SupervisedBlock):
             self.optimizer.restart()
         for k in range(self.n_second if events & MOVED and not self.frozen else 0):
             gain, shift = self.target_scaler.gains[k], self.target_scaler.shifts[k]
-            self.network.rescale_output(k, gain, shift)
+            self.network.rescale_output(k, gain, shift, self.optimizer.largest_output_bias())
             self.trailing.outputs[k] = (self.trailing.outputs[k] - shift) / gain
 
 

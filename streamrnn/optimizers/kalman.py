@@ -95,6 +95,10 @@ class KalmanBlock(OptimizerBlock):
     def restart(self) -> None:
         restart_filter(self)
 
+    @kernel
+    def largest_output_bias(self) -> float:
+        return math.inf
+
 
 class SplitKalmanBlock(KalmanBlock):
     """For many outputs, at a cost that hardly grows with their number.
