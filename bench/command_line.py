@@ -9,18 +9,18 @@ import argparse
 import contextlib
 import io
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from reporting import print_setup, print_table
+from timing import Job, seconds_per_tick
 
 from streamrnn import AutoLearner, Elman, Fleet, Forecaster, OnlineLearner
 from streamrnn.cli import main as command
 
 N_KEYS = 100
-REPEATS = 3
 
 
 def write_files(folder: Path, readings: np.ndarray, keys: list[str]) -> None:
@@ -42,15 +42,9 @@ def run_command(path: Path, flags: str) -> None:
         raise SystemExit(messages.getvalue())
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rows", type=int, default=200_000)
+    parser.add_argument("--rows", type=int, default=30_000)
     n_rows = parser.parse_args().rows
     noise = np.random.default_rng(0).normal(0, 0.1, n_rows)
     readings = (20 + np.sin(np.arange(n_rows) / 7) + noise).round(4)
@@ -67,17 +61,18 @@ def main() -> None:
         ("decimal-commas.csv", "--units 4", small),
         ("lines.jsonl", "--units 4", small),
     ]
-    print("| File | Flags | Command, rows/s | `run`, rows/s |\n|---|---|--:|--:|")
+    print_setup()
+    rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         write_files(folder, readings, keys)
         for file, flags, run in cases:
-            # In turns, so that both meet the same load. The best of each leaves out compilation.
-            pairs = [
-                (seconds(partial(run_command, folder / file, flags)), seconds(run)) for _ in range(REPEATS)
-            ]
-            through_command, alone = n_rows / np.min(pairs, axis=0)
-            print(f"| {file} | {flags} | {through_command:,.0f} | {alone:,.0f} |", flush=True)
+            jobs = {
+                "command": Job(partial(run_command, folder / file, flags), n_rows),
+                "run": Job(run, n_rows),
+            }
+            rows.append([file, flags, *(1 / seconds for seconds in seconds_per_tick(jobs).values())])
+    print_table("Rows per second", ["File", "Flags", "Command", "`run`"], rows)
 
 
 if __name__ == "__main__":

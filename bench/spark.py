@@ -14,8 +14,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from pyspark.sql import SparkSession
+from reporting import print_setup, print_table
 
-from streamrnn import Fleet, Forecaster
+from streamrnn import Fleet, Forecaster, OnlineLearner
 from streamrnn.checkpoint import to_bytes
 from streamrnn.integrations.spark import predict_stream
 
@@ -29,8 +30,8 @@ def simulated_batches(keys: int, rows_per_key: int, count: int) -> list[pd.DataF
     return [batch for _, batch in table.groupby(ticks // rows_per_key)]
 
 
-def fleet_seconds(batches: list[pd.DataFrame], cores: int) -> float:
-    fleet, seconds = Fleet(Forecaster(), threads=cores), []
+def fleet_seconds(template: Forecaster, batches: list[pd.DataFrame], cores: int) -> float:
+    fleet, seconds = Fleet(template, threads=cores), []
     for batch in batches:
         start = time.perf_counter()
         fleet.run(batch["sensor"], batch["value"])
@@ -38,7 +39,7 @@ def fleet_seconds(batches: list[pd.DataFrame], cores: int) -> float:
     return float(np.median(seconds[1:]))
 
 
-def spark_seconds(spark: SparkSession, batches: list[pd.DataFrame]) -> float:
+def spark_seconds(spark: SparkSession, template: Forecaster, batches: list[pd.DataFrame]) -> float:
     with tempfile.TemporaryDirectory() as folder:
         (source := Path(folder, "in")).mkdir()
         for number, batch in enumerate(batches):
@@ -46,15 +47,14 @@ def spark_seconds(spark: SparkSession, batches: list[pd.DataFrame]) -> float:
             os.utime(path, (1e9 + number, 1e9 + number))  # Spark takes files in order of age
         reader = spark.readStream.schema("sensor long, tick long, value double")
         rows = reader.option("maxFilesPerTrigger", 1).parquet(str(source))
-        results = predict_stream(rows, Forecaster(), key="sensor", time="tick", targets="value")
+        results = predict_stream(rows, template, key="sensor", time="tick", targets="value")
         writer = results.writeStream.trigger(availableNow=True)
         query = writer.start(f"{folder}/out", checkpointLocation=f"{folder}/checkpoint")
         query.awaitTermination()
         if spark.read.parquet(f"{folder}/out").where("status = 'ok'").count() != sum(map(len, batches)):
             raise RuntimeError("Spark did not learn every row")
-        return (
-            float(np.median([each.batchDuration for each in query.recentProgress[1 : len(batches)]])) / 1000
-        )
+        milliseconds = [each.batchDuration for each in query.recentProgress[1 : len(batches)]]
+        return float(np.median(milliseconds)) / 1000
 
 
 def local_session(cores: int) -> SparkSession:
@@ -71,26 +71,37 @@ def local_session(cores: int) -> SparkSession:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--keys", type=int, default=500)
-    parser.add_argument("--rows", type=int, nargs=2, default=[10, 1000], help="for each key in a batch")
+    parser.add_argument("--keys", type=int, default=200)
+    parser.add_argument("--rows", type=int, nargs=2, default=[10, 600], help="for each key in a batch")
     parser.add_argument("--batches", type=int, default=3, help="how many are timed")
     parser.add_argument("--cores", type=int, default=2)
     args = parser.parse_args()
 
     cases = [simulated_batches(args.keys, rows, args.batches + 1) for rows in args.rows]
-    on_fleet = [fleet_seconds(batches, args.cores) for batches in cases]  # before there is a JVM to compete
+    templates = {
+        "Forecaster()": Forecaster(),
+        "Forecaster(learner=OnlineLearner)": Forecaster(learner=OnlineLearner),
+    }
+    # Before there is a JVM to compete.
+    on_fleet = [
+        [fleet_seconds(each, batches, args.cores) for batches in cases] for each in templates.values()
+    ]
     with local_session(args.cores) as spark:
-        on_spark = [spark_seconds(spark, batches) for batches in cases]
+        on_spark = [[spark_seconds(spark, each, batches) for batches in cases] for each in templates.values()]
 
-    print(f"{args.keys:,} keys of Forecaster() on {args.cores} cores\n")
-    print("| Rows for each key in a batch | Spark, rows/s | `Fleet`, rows/s |\n|---|---|---|")
-    for rows, *seconds in zip(args.rows, on_spark, on_fleet, strict=True):
-        print(f"| {rows:,} |", *(f"{rows * args.keys / each:,.0f} |" for each in seconds))
-
-    per_row, per_key = np.polyfit(args.rows, np.array(on_spark) * args.cores / args.keys, 1)
-    print(f"\nM = {Forecaster()._layout.nbytes:,} bytes, S = {len(to_bytes(Forecaster())):,} bytes")
-    fleet_per_row = on_fleet[0] * args.cores / args.keys / args.rows[0]
-    print(f"f = {fleet_per_row:.2g} s, r = {per_row:.2g} s, k = {per_key:.2g} s")
+    speeds, costs, share = [], [], args.cores / args.keys
+    for (name, template), fleet, spark in zip(templates.items(), on_fleet, on_spark, strict=True):
+        for rows, *seconds in zip(args.rows, spark, fleet, strict=True):
+            speeds.append([f"`{name}`", rows, *(rows * args.keys / each for each in seconds)])
+        per_row, per_key = np.polyfit(args.rows, np.array(spark) * share, 1)
+        sizes = template._layout.nbytes, len(to_bytes(template))
+        costs.append(
+            [f"`{name}`", *sizes, 1e6 * fleet[0] * share / args.rows[0], 1e6 * per_row, 1e3 * per_key]
+        )
+    print_setup("pyspark")
+    columns = ["Template", "Rows for each key in a batch", "Spark", "`Fleet`"]
+    print_table(f"Rows per second, with {args.keys:,} keys", columns, speeds)
+    print_table("Costs on one core", ["Template", "M, bytes", "S, bytes", "f, µs", "r, µs", "k, ms"], costs)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ from statistics import linear_regression
 from typing import NamedTuple
 
 ROUNDS = 7
-LEAST_SECONDS = 8  # of a race, as a shared core has slow spells that last for seconds
+LEAST_SECONDS, MOST_SECONDS = 3, 30  # of a race
+QUIET = 1.3  # times the canary's best
 TURN_SECONDS = 0.02
 
 _ONE_THREAD = {
@@ -43,20 +44,43 @@ def seconds_of(call: Callable[[], object], repeats: int = 1) -> float:
     return (time.perf_counter() - began) / repeats
 
 
+class _Canary:
+    """Tells when the core is slow. A virtual machine's can run at half speed for many seconds on end."""
+
+    def __init__(self) -> None:
+        self.best = math.inf
+
+    def seconds(self) -> float:
+        taken = min(seconds_of(lambda: sum(range(10_000))) for _ in range(3))
+        self.best = min(self.best, taken)
+        return taken
+
+    def count_quiet(self, readings: list[float]) -> int:
+        return sum(taken < QUIET * self.best for taken in readings)
+
+
+_canary = _Canary()
+
+
 def seconds_per_tick(contenders: Mapping[Hashable, Job | list[Job]]) -> dict:
-    """Each contender's best time. One that comes as a list of variants gets that of its fastest."""
+    """Each contender's best time. One that comes as a list of variants gets that of its fastest.
+
+    The rounds go on until every job has had some turns on a quiet core, so that none wins by luck.
+    """
     turns = []
     for name, variants in contenders.items():
         for job in [variants] if isinstance(variants, Job) else variants:
             job.call()  # compiles, and touches the memory
-            turns.append((name, job, math.ceil(TURN_SECONDS / seconds_of(job.call))))
-    best = dict.fromkeys(contenders, math.inf)
-    rounds, began = 0, time.perf_counter()
-    while rounds < ROUNDS or time.perf_counter() - began < LEAST_SECONDS:
-        rounds += 1
-        for name, job, repeats in turns:
+            turns.append((name, job, math.ceil(TURN_SECONDS / seconds_of(job.call)), []))
+    best, began = dict.fromkeys(contenders, math.inf), time.perf_counter()
+    while True:
+        for name, job, repeats, canary_readings in turns:
+            before = _canary.seconds()
             best[name] = min(best[name], seconds_of(job.call, repeats) / job.ticks)
-    return best
+            canary_readings.append(max(before, _canary.seconds()))
+        elapsed, quiet_turns = time.perf_counter() - began, min(_canary.count_quiet(t[-1]) for t in turns)
+        if elapsed > (LEAST_SECONDS if quiet_turns >= ROUNDS else MOST_SECONDS):
+            return best
 
 
 def exponent(sizes: Sequence[int], costs: Sequence[float]) -> float:

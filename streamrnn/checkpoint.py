@@ -9,6 +9,7 @@ import os
 import shutil
 import zipfile
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any, ClassVar, NamedTuple, Self
 
@@ -22,6 +23,7 @@ DEFAULT_MAX_BYTES = 4 * 2**30
 
 _HEADER, _DIGEST = "header", "sha256"
 _LARGEST_HEADER = 2**26
+_NPY_MAGIC = np.lib.format.magic(1, 0)
 _NPY_PREAMBLE = 1024  # more than the description that NumPy puts before an array's data
 
 PathLike = str | os.PathLike[str]
@@ -30,6 +32,12 @@ PathLike = str | os.PathLike[str]
 class Contents(NamedTuple):
     settings: dict[str, Any]
     arrays: Mapping[str, NDArray[Any]]
+
+
+@lru_cache(maxsize=1024)
+def _parse_npy(description: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """Remembered, as a blend has hundreds of small arrays, and parsing would take longer than reading."""
+    return np.lib.format.read_array_header_1_0(io.BytesIO(description))
 
 
 class Arrays:
@@ -62,9 +70,10 @@ class Arrays:
 
     def _read(self, name: str, fits: Callable[[tuple[int, ...], np.dtype[Any]], bool]) -> NDArray[Any]:
         with self._archive.open(name + ".npy") as entry:
-            if np.lib.format.read_magic(entry) != (1, 0):
+            if entry.read(len(_NPY_MAGIC)) != _NPY_MAGIC:
                 raise ValueError(f"{name} is not a plain array")
-            shape, by_columns, dtype = np.lib.format.read_array_header_1_0(entry)
+            length = entry.read(2)
+            shape, by_columns, dtype = _parse_npy(length + entry.read(int.from_bytes(length, "little")))
             if not fits(shape, dtype):
                 raise ValueError(f"{name} is {dtype} with shape {shape}, which its settings do not give")
             # To the end, where zipfile checks the CRC.

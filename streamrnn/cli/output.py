@@ -20,7 +20,7 @@ EXCERPT_ROWS = 3
 _FORMULA_STARTS = frozenset("=+-@\t\r")
 _SIGNED_NUMBER = re.compile(r"[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 # A spreadsheet in another locale would split an unquoted cell at a semicolon or a tab.
-_NEEDS_QUOTES = re.compile('[,;"\t\r\n]')
+_QUOTED_MARKS = ',;"\t\r\n'
 
 
 class Writer:
@@ -125,6 +125,10 @@ def _text_cells(texts: Sequence[str]) -> list[str]:
         f"'{text}" if text[:1] in _FORMULA_STARTS and not _SIGNED_NUMBER.fullmatch(text) else text
         for text in texts
     ]
-    if not _NEEDS_QUOTES.search("".join(cells)):
+    if not _needs_quotes("".join(cells)):
         return cells
-    return ['"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell for cell in cells]
+    return ['"' + cell.replace('"', '""') + '"' if _needs_quotes(cell) else cell for cell in cells]
+
+
+def _needs_quotes(text: str) -> bool:
+    return any(map(text.__contains__, _QUOTED_MARKS))

@@ -45,14 +45,14 @@ class JsonRows:
     def read(self, batches: Iterable[list[Line]]) -> Iterator[Cells]:
         """For each batch, the cells of the columns asked for."""
         rows: list[Row] = []
-        warned = False
+        names, warned = self._columns.names, False
         for batch in batches:
             for number, text in batch:
                 try:
                     record = _record(text)
                     if self._unseen:
                         self._note_fields(record)
-                    rows.append((number, [self._cell(record, name) for name in self._columns.names]))
+                    rows.append((number, [self._cell(record, name) for name in names]))
                 except BadLine as cause:
                     self._bad_lines.reject(number, cause)
             if all(name in self._unseen for name in self._columns.numeric):
