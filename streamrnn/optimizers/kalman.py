@@ -48,13 +48,11 @@ class KalmanBlock(OptimizerBlock):
     @kernel
     def observe(self, activity: Activity, errors: Vector, targets: Vector64) -> None:
         fill(self.step, 0.0)
-        noise, count = 0.0, 0
+        noise, _ = follow_noises(self, errors, targets)
         for k in range(len(errors)):
             if not math.isnan(targets[k]):
-                self.follow_noise(k, errors[k], targets[k])
                 self.measure(activity, k, errors[k], 0.0)
-                noise, count = noise + self.noise[k], count + 1
-        self.covariance.drift(noise / count)
+        self.covariance.drift(noise)
 
     @kernel
     def follow_noise(self, k: int, error: float, target: float) -> None:
@@ -113,13 +111,7 @@ class SplitKalmanBlock(KalmanBlock):
     @kernel
     def observe(self, activity: Activity, errors: Vector, targets: Vector64) -> None:
         fill(self.step, 0.0)
-        noise, count = 0.0, 0
-        for k in range(len(errors)):
-            if not math.isnan(targets[k]):
-                self.follow_noise(k, errors[k], targets[k])
-                noise, count = noise + self.noise[k], count + 1
-        noise /= count
-
+        noise, count = follow_noises(self, errors, targets)
         readout, n_cell = self.readout, self.covariance.size
         variance, wildness = readout.project(activity.features), 0.0
         chosen = self.turn % count if count > 1 else 0
@@ -145,6 +137,17 @@ class SplitKalmanBlock(KalmanBlock):
     def restart(self) -> None:
         restart_filter(self)
         self.readout.is_started = False
+
+
+@inline
+def follow_noises(kalman: KalmanBlock, errors: Vector, targets: Vector64) -> tuple[float, int]:
+    """The mean noise of the outputs that have a target, and how many they are."""
+    noise, count = 0.0, 0
+    for k in range(len(errors)):
+        if not math.isnan(targets[k]):
+            kalman.follow_noise(k, errors[k], targets[k])
+            noise, count = noise + kalman.noise[k], count + 1
+    return noise / count, count
 
 
 @inline
