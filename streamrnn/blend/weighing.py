@@ -64,7 +64,7 @@ class BlendBlock(SupervisedBlock):
                 learner.first[member.n_changes + j] = x[member.first_input + j]
             fill(learner.second, math.nan)
             votes = self.votes[self.newest, member.row * self.n_second + member.first_output :]
-            learner.tick(learner.first, learner.second, votes)
+            learner.tick(learner.first, learner.second, votes[: learner.n_results])
         for k in range(self.n_second):
             y[k] = self.combine(as_matrix(self.votes[self.newest], self.n_rows, self.n_second), k)
 
