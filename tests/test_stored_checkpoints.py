@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from stored.store import answer_of
 
 import streamrnn
 from streamrnn import checkpoint, cli
@@ -56,6 +57,37 @@ def test_a_keys_state_remembers_its_last_row(path, following):
     _, outputs = keyed_state.advance(path.read_bytes(), keyed_state.Rows(t, t >= 0, {"x": x}, {"d": d}))
     assert outputs["status"][0] == "late"
     assert_close(outputs["d_predicted"][1:], following["outputs"])
+
+
+@stored("appended")
+def test_the_command_line_goes_on_with_its_output(path, following, tmp_path):
+    (log := tmp_path / "log.csv").write_text(following["log"])
+    saved, output = (shutil.copy(path.with_suffix(suffix), tmp_path) for suffix in (".npz", ".csv"))
+    assert cli.main([*following["command"], str(log), "--checkpoint", saved, "--output", output]) == 0
+    before, after = path.with_suffix(".csv").read_text(), Path(output).read_text()
+    assert after.startswith(before)
+    appended = after.removeprefix(before).splitlines()
+    assert_close(*(np.genfromtxt(rows, delimiter=",") for rows in (appended, following["appended"])))
+
+
+@stored("columns")
+def test_a_keys_forecaster_gives_the_columns_that_it_gave(path, following):
+    times = np.array(following["times"])
+    rows = keyed_state.Rows(times, times >= 0, {}, {"d": np.array(following["d"])})
+    columns, expected = keyed_state.advance(path.read_bytes(), rows)[1], dict(following["columns"])
+    assert list(columns) == list(expected)
+    assert columns.pop("status").tolist() == expected.pop("status")
+    for name in expected:
+        assert_close(columns[name], expected[name])
+
+
+@stored("answers")
+def test_a_pickled_estimator_gives_the_answers_that_it_gave(path, following):
+    estimator, answers = pickle.loads(path.read_bytes()), []
+    for feature, target in following["rows"]:
+        answers.append(answer_of(estimator, {"x": feature}))
+        estimator.learn_one(x={"x": feature}, y=target)
+    assert_close(answers, following["answers"])
 
 
 def test_every_exported_class_is_stored_in_the_present_format():

@@ -7,6 +7,8 @@ It never rewrites one: a stored checkpoint stands for the files that users alrea
 
 import json
 import pickle
+import shutil
+import tempfile
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -34,7 +36,7 @@ from streamrnn import (
     cli,
 )
 from streamrnn.blend.members import default_blend
-from streamrnn.integrations import keyed_state
+from streamrnn.integrations import keyed_state, river
 from streamrnn.model import Model
 
 FOLDER = Path(__file__).parent / f"v{checkpoint.VERSION}"
@@ -65,6 +67,14 @@ MODELS = {
     "auto": small_blend,
     "forecaster": lambda: Forecaster(1, [2, 3], n_inputs=1, learner=small),
     "fleet": lambda: Fleet(small(1)),
+    "auto-two-outputs": lambda: AutoLearner(1, 2),
+    "forecaster-default": lambda: Forecaster(1, [1, 3], n_inputs=1),
+    "fleet-of-blends": lambda: Fleet(small_blend()),
+}
+ESTIMATORS = {
+    "river-regressor": lambda: river.Regressor(),
+    "river-classifier": lambda: river.Classifier(max_classes=3),
+    "river-forecaster": lambda: river.Forecaster(2, learner=small),
 }
 
 
@@ -80,6 +90,8 @@ def store_model(name, model):
         arguments = {"values": d, "X": x}
     else:
         arguments = {"X": x, "D": d > 0.5 if "softmax" in name else d, "resets": ticks % 35 == 0}
+    if "two-outputs" in name:
+        arguments["D"] = np.c_[d, x * d]
     if isinstance(model, Fleet):
         arguments["keys"] = np.array([7, "7"], object)[ticks % 2]
     model.run(**{key: column[:BEFORE] for key, column in arguments.items()})
@@ -118,11 +130,68 @@ def store_keyed_state(name):
     return {"t": times.tolist(), "x": x[times].tolist(), "d": d[times].tolist(), "outputs": outputs.tolist()}
 
 
+def store_appending_command(name):
+    """A checkpoint beside the output that it goes on writing."""
+    rows = ["t,x,d\n", *(f"{t},{x},{d}\n" for t, (x, d) in enumerate(zip(*stream(), strict=True)))]
+    command = ["forecast", "--target", "d", "--time", "t"]
+    with tempfile.TemporaryDirectory() as folder:
+        log, output, saved = (Path(folder, f"{name}.{suffix}") for suffix in ("log", "csv", "npz"))
+        arguments = [*command, str(log), "--checkpoint", str(saved), "--output", str(output)]
+        log.write_text("".join(rows[: BEFORE + 1]))
+        cli.main(arguments)
+        shutil.copy(output, FOLDER), shutil.copy(saved, FOLDER)
+        log.write_text("".join(rows))
+        cli.main(arguments)
+        return {
+            "command": command,
+            "log": "".join(rows),
+            "appended": output.read_text().splitlines()[-AFTER:],
+        }
+
+
+def store_forecasting_key(name):
+    """What Spark keeps for a key whose model is a forecaster."""
+    d, template = stream()[1], Forecaster(1, 2, learner=small)
+
+    def rows(times):
+        return keyed_state.Rows(times, np.ones(len(times), bool), {}, {"d": d[times]})
+
+    state, _ = keyed_state.advance(checkpoint.to_bytes(template), rows(np.arange(BEFORE)))
+    (FOLDER / f"{name}.npz").write_bytes(state)
+    times = np.arange(BEFORE, len(d))
+    columns = {name: column.tolist() for name, column in keyed_state.advance(state, rows(times))[1].items()}
+    return {"times": times.tolist(), "d": d[times].tolist(), "columns": columns}
+
+
+def store_estimator(name):
+    """A pickled River estimator, with its answer before each of the rows that follow."""
+    estimator, (x, d), answers = ESTIMATORS[name](), stream(), []
+    rows = list(zip(x.tolist(), (d > 0.5 if "classifier" in name else d).tolist(), strict=True))
+    for t, (feature, target) in enumerate(rows):
+        if t == BEFORE:
+            (FOLDER / f"{name}.pickle").write_bytes(pickle.dumps(estimator))
+        if t >= BEFORE:
+            answers.append(answer_of(estimator, {"x": feature}))
+        estimator.learn_one(x={"x": feature}, y=target)
+    return {"rows": rows[BEFORE:], "answers": answers}
+
+
+def answer_of(estimator, x):
+    if isinstance(estimator, river.Forecaster):
+        return estimator.forecast(2, [x, x])[1]
+    if isinstance(estimator, river.Classifier):
+        return estimator.predict_proba_one(x)[True]
+    return estimator.predict_one(x)
+
+
 def main():
     FOLDER.mkdir(exist_ok=True)
     stores = dict.fromkeys(MODELS, lambda name: store_model(name, MODELS[name]()))
-    for name, store in (stores | {"command": store_command, "keyed-state": store_keyed_state}).items():
-        if not (FOLDER / f"{name}.npz").exists():
+    stores |= dict.fromkeys(ESTIMATORS, store_estimator)
+    stores |= {"command": store_command, "command-with-output": store_appending_command}
+    stores |= {"keyed-state": store_keyed_state, "keyed-forecaster": store_forecasting_key}
+    for name, store in stores.items():
+        if not (FOLDER / f"{name}.json").exists():
             (FOLDER / f"{name}.json").write_text(json.dumps(store(name)) + "\n")
 
 
