@@ -21,8 +21,8 @@ from accuracy_peers import TIMED_PEER, peers_for
 from timing import use_one_core
 
 from streamrnn import AutoLearner, Forecaster
-from streamrnn.blend.members import default_blend
-from streamrnn.model import Model
+from streamrnn.auto.members import default_blend
+from streamrnn.base.model import Model
 
 SEEDS, LATE = (0, 1, 2), 50
 

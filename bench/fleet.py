@@ -13,7 +13,7 @@ from timing import Job, exponent, seconds_per_tick
 from workload import RATE, plain_learner, running, state_bytes, stream
 
 from streamrnn import RTRL, Elman, Fleet, OnlineLearner
-from streamrnn.fleets.workers import available_cores
+from streamrnn.fleet.workers import available_cores
 
 UNITS = 8
 TWO_THREADS_OVER_SOLO, OVER_JAX, RESIDENT_OVER_STATES = 1.5, 1, 1.3

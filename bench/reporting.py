@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numba
 
-from streamrnn.fleets.workers import available_cores
+from streamrnn.fleet.workers import available_cores
 from streamrnn.linalg.hardware import PACK_BYTES
 
 GOAL_COLUMNS = "Measured", "Goal", "Met"

@@ -14,7 +14,7 @@ from queue import SimpleQueue
 from typing import Any
 
 import streamrnn
-from streamrnn.extras import require
+from streamrnn.base.extras import require
 
 log = logging.getLogger("mqtt_sensor")
 AT_LEAST_ONCE = 1

@@ -13,10 +13,10 @@ import numpy as np
 
 import streamrnn
 from streamrnn import BPTT, AutoLearner, Elman, Forecaster, OnlineLearner, WilliamsZipser
-from streamrnn.engine.algorithm import Algorithm
-from streamrnn.engine.cell import Cell
-from streamrnn.engine.design import LearnerDesign
-from streamrnn.engine.optimizer import Optimizer
+from streamrnn.learner.design import LearnerDesign
+from streamrnn.network.algorithm import Algorithm
+from streamrnn.network.cell import Cell
+from streamrnn.network.optimizer import Optimizer
 
 REQUIRED_SETTINGS = {"n_hidden": 6, "h": 5, "lr": 0.002}
 EPOCH = 20

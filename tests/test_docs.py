@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from streamrnn.engine.settings import Settings
+from streamrnn.runtime.settings import Settings
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -8,8 +8,8 @@ dw       = the sum over the window of delta(t) z(t)'
 from dataclasses import dataclass
 
 from streamrnn.algorithms.tape import TapeBlock
-from streamrnn.engine.algorithm import Algorithm, AlgorithmBlock
-from streamrnn.engine.cell import CellBlock
+from streamrnn.network.algorithm import Algorithm, AlgorithmBlock
+from streamrnn.network.cell import CellBlock
 
 
 @dataclass(frozen=True)

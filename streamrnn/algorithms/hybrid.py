@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 from streamrnn.algorithms.sensitivities import Sensitivities, exact_sensitivities
 from streamrnn.algorithms.tape import TapeBlock
-from streamrnn.engine.algorithm import Algorithm, AlgorithmBlock
-from streamrnn.engine.block import kernel, setting
-from streamrnn.engine.cell import CellBlock
 from streamrnn.linalg import Vector
+from streamrnn.network.algorithm import Algorithm, AlgorithmBlock
+from streamrnn.network.cell import CellBlock
+from streamrnn.runtime.block import kernel, setting
 
 
 class HybridBlock(TapeBlock):

@@ -7,10 +7,10 @@ dL/dw = e(t)' p(t)
 from dataclasses import dataclass
 
 from streamrnn.algorithms.sensitivities import Sensitivities, exact_sensitivities
-from streamrnn.engine.algorithm import Algorithm, AlgorithmBlock
-from streamrnn.engine.block import kernel, setting, state
-from streamrnn.engine.cell import CellBlock
 from streamrnn.linalg import Vector
+from streamrnn.network.algorithm import Algorithm, AlgorithmBlock
+from streamrnn.network.cell import CellBlock
+from streamrnn.runtime.block import kernel, setting, state
 
 
 class ForwardBlock(AlgorithmBlock):

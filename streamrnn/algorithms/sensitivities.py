@@ -1,7 +1,5 @@
 """p = d state / d weights, carried forward in time: in full, or only for each weight's own unit."""
 
-from streamrnn.engine.block import Block, kernel, scratch, setting, state
-from streamrnn.engine.cell import CellBlock
 from streamrnn.jit.compiler import inline
 from streamrnn.linalg import (
     PANEL_COLUMNS,
@@ -15,6 +13,8 @@ from streamrnn.linalg import (
     transform,
     vector_matrix,
 )
+from streamrnn.network.cell import CellBlock
+from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
 # Sensitivities this large say nothing useful, and would take thousands of ticks to decay.
 EXPLODED, TICKS_BETWEEN_CHECKS = 1e15, 64

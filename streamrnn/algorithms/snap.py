@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from streamrnn.algorithms.rtrl import ForwardBlock
 from streamrnn.algorithms.sensitivities import OwnUnit
-from streamrnn.engine.algorithm import Algorithm, AlgorithmBlock
-from streamrnn.engine.cell import CellBlock
+from streamrnn.network.algorithm import Algorithm, AlgorithmBlock
+from streamrnn.network.cell import CellBlock
 
 
 @dataclass(frozen=True)

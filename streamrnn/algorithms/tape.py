@@ -1,8 +1,8 @@
 """A ring of recent ticks, and the one backward pass over it."""
 
-from streamrnn.engine.algorithm import AlgorithmBlock
-from streamrnn.engine.block import kernel, scratch, setting, state
 from streamrnn.linalg import Matrix, Vector, copy, fill
+from streamrnn.network.algorithm import AlgorithmBlock
+from streamrnn.runtime.block import kernel, scratch, setting, state
 
 
 class TapeBlock(AlgorithmBlock):

@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 from streamrnn.algorithms.sensitivities import EXPLODED
-from streamrnn.engine.algorithm import Algorithm, AlgorithmBlock
-from streamrnn.engine.block import kernel, scratch, state
-from streamrnn.engine.cell import CellBlock
 from streamrnn.jit.compiler import inline
 from streamrnn.linalg import Matrix, Vector, add_scaled, as_matrix, dot, fill, lanes
+from streamrnn.network.algorithm import Algorithm, AlgorithmBlock
+from streamrnn.network.cell import CellBlock
+from streamrnn.runtime.block import kernel, scratch, state
 
 TINY = 1e-7
 # A linear congruential generator, with Knuth's multiplier. Its top bit gives the signs.

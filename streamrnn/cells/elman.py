@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from streamrnn.engine.block import kernel, setting
-from streamrnn.engine.cell import Cell, CellBlock, Weights
 from streamrnn.linalg import Matrix, at_least, is_positive, lanes, logistic, tanh
+from streamrnn.network.cell import Cell, CellBlock, Weights
+from streamrnn.runtime.block import kernel, setting
 
 ACTIVATIONS = "tanh", "logistic", "relu"
 TANH, LOGISTIC, RELU = range(3)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamrnn.engine.block import kernel
-from streamrnn.engine.cell import Arrays, Cell, CellBlock, Weights
 from streamrnn.linalg import Matrix, lanes, logistic, tanh
+from streamrnn.network.cell import Arrays, Cell, CellBlock, Weights
+from streamrnn.runtime.block import kernel
 
 # The candidate has two drives, as only the one from W is reset.
 RECALLED, RESET, UPDATE, FRESH = range(4)

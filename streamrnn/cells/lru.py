@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamrnn.engine.block import kernel
-from streamrnn.engine.cell import Arrays, Cell, CellBlock, Weights
 from streamrnn.linalg import Matrix, at_least, at_most, cos_sin, exp, expm1_of_negative, lanes, sqrt
+from streamrnn.network.cell import Arrays, Cell, CellBlock, Weights
+from streamrnn.runtime.block import kernel
 
 # nu and theta are gates that only their biases drive.
 NU, THETA, REAL_DRIVE, IMAGINARY_DRIVE = range(4)

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from streamrnn.engine.block import kernel
-from streamrnn.engine.cell import Arrays, Cell, CellBlock, Weights
 from streamrnn.linalg import Matrix, lanes, logistic, tanh
+from streamrnn.network.cell import Arrays, Cell, CellBlock, Weights
+from streamrnn.runtime.block import kernel
 
 INPUT, FORGET, CANDIDATE, OUTPUT = range(4)
 H, C = range(2)

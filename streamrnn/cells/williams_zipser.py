@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from streamrnn.cells.elman import ACTIVATIONS, PlainBlock
-from streamrnn.engine.cell import Cell, CellBlock, Weights
+from streamrnn.network.cell import Cell, CellBlock, Weights
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import streamrnn
+from streamrnn.base.arguments import Floats
 from streamrnn.cli.messages import CommandError
 from streamrnn.cli.reader import Chunk, Columns
-
-Floats = NDArray[np.float64]
 
 CELLS = {"elman": streamrnn.Elman, "gru": streamrnn.GRU, "lstm": streamrnn.LSTM, "lru": streamrnn.LRU}
 WINDOWED_ALGORITHMS = {"bptt": streamrnn.BPTT, "fpbptt": streamrnn.FPBPTT}

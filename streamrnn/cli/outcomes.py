@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrnn.cli.job import Answers, Floats, Job
+from streamrnn.base.arguments import Floats
+from streamrnn.cli.job import Answers, Job
 from streamrnn.cli.reader import Chunk
 
 Indices = NDArray[np.intp]

@@ -10,7 +10,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from streamrnn.cli.job import Answers, Floats, Forecast, Job
+from streamrnn.base.arguments import Floats
+from streamrnn.cli.job import Answers, Forecast, Job
 from streamrnn.cli.messages import CommandError, say
 from streamrnn.cli.reader import Chunk
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from streamrnn.cli.job import Floats, Forecast, Job
+from streamrnn.base.arguments import Floats
+from streamrnn.base.extras import require
+from streamrnn.cli.job import Forecast, Job
 from streamrnn.cli.messages import CommandError, counted, say
 from streamrnn.cli.outcomes import Outcomes
 from streamrnn.cli.reader import Chunk
 from streamrnn.cli.summary import Summary
 from streamrnn.cli.trace import RECENT_ROWS, Trace
-from streamrnn.extras import require
 
 FORMATS = (".png", ".svg", ".pdf")
 MAX_PANELS = 6

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from streamrnn.base.extras import require
 from streamrnn.cli.messages import say
 from streamrnn.cli.reader import Source
-from streamrnn.extras import require
 
 DELAY_SECONDS = 0.5
 BYTES_WORTH_A_BAR = 5_000_000

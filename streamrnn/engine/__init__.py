@@ -1,1 +1,9 @@
-"""State layout, the contracts between parts, and the tick that joins them."""
+"""Keeps the imports of cells that were written against the first release working. Nothing else is here."""
+
+import sys
+
+from streamrnn.network import algorithm, cell, optimizer
+from streamrnn.runtime import block
+
+for _module in (algorithm, block, cell, optimizer):
+    sys.modules[f"{__name__}.{_module.__name__.rpartition('.')[2]}"] = _module

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrnn import checkpoint
-from streamrnn.arguments import Floats
+from streamrnn.base.arguments import Floats
 from streamrnn.forecaster import Forecaster
 
 Columns = dict[str, NDArray[Any]]

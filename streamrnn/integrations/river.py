@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 import streamrnn
-from streamrnn.arguments import as_row
-from streamrnn.engine.settings import whole_number
-from streamrnn.extras import require
-from streamrnn.forecaster import MOST_HORIZONS
+from streamrnn.base.arguments import as_row
+from streamrnn.base.extras import require
+from streamrnn.forecaster.forecaster import MOST_HORIZONS
 from streamrnn.integrations.feature_slots import Features, FeatureSlots
+from streamrnn.runtime.settings import whole_number
 
 require("river")
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from streamrnn import checkpoint
-from streamrnn.extras import require
+from streamrnn.base.extras import require
+from streamrnn.base.model import Model
 from streamrnn.integrations.keyed_state import Rows, advance
-from streamrnn.model import Model
 
 require("pyspark", "'streamrnn[spark]'")
 

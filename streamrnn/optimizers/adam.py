@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from streamrnn.engine.block import kernel, setting, state
-from streamrnn.engine.optimizer import Optimizer, OptimizerBlock, clipping_factor
 from streamrnn.linalg import Vector, lanes, sqrt
+from streamrnn.network.optimizer import Optimizer, OptimizerBlock, clipping_factor
+from streamrnn.runtime.block import kernel, setting, state
 
 MEAN_DECAY, SQUARE_DECAY, EPSILON = 0.9, 0.999, 1e-8
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrnn.engine.block import Block, kernel, scratch, setting, state
 from streamrnn.linalg import Matrix64, Vector, Vector64, dot, fill, lanes
 from streamrnn.linalg.symmetric import SQUARE, downdate_and_multiply
+from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
 
 class Covariance(Block):

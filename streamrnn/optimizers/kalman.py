@@ -15,14 +15,14 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrnn.engine.algorithm import Algorithm
-from streamrnn.engine.block import kernel, scratch, setting, state
-from streamrnn.engine.cell import Activity
-from streamrnn.engine.network import Network
-from streamrnn.engine.optimizer import LARGEST_STEP, Optimizer, OptimizerBlock
 from streamrnn.jit.compiler import inline
 from streamrnn.linalg import Vector, Vector64, add_scaled, dot, fill
+from streamrnn.network.algorithm import Algorithm
+from streamrnn.network.cell import Activity
+from streamrnn.network.optimizer import LARGEST_STEP, Optimizer, OptimizerBlock
+from streamrnn.network.readout import Network
 from streamrnn.optimizers.covariance import Covariance
+from streamrnn.runtime.block import kernel, scratch, setting, state
 
 NOISE_RATE = 0.002
 WILD_SQUARE = 25.0  # a squared error adds to R as if it were at most this many times R

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from streamrnn.engine.block import kernel, setting, state
-from streamrnn.engine.optimizer import Optimizer, OptimizerBlock, clipping_factor
 from streamrnn.linalg import Vector, lanes
+from streamrnn.network.optimizer import Optimizer, OptimizerBlock, clipping_factor
+from streamrnn.runtime.block import kernel, setting, state
 
 
 class SGDBlock(OptimizerBlock):

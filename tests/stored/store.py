@@ -35,9 +35,9 @@ from streamrnn import (
     checkpoint,
     cli,
 )
-from streamrnn.blend.members import default_blend
+from streamrnn.auto.members import default_blend
+from streamrnn.base.model import Model
 from streamrnn.integrations import keyed_state, river
-from streamrnn.model import Model
 
 FOLDER = Path(__file__).parent / f"v{checkpoint.VERSION}"
 BEFORE, AFTER = 303, 20  # the first ends in mid-block, and after the scales have settled

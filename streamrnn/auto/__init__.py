@@ -1,0 +1,5 @@
+"""AutoLearner: its members, and how they are weighed."""
+
+from streamrnn.auto.auto_learner import AutoLearner
+
+__all__ = ["AutoLearner"]

@@ -1,0 +1,133 @@
+"""The blend's tick: every member predicts, and those that have done best of late count most."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from streamrnn.linalg import Matrix64, Vector64, as_matrix, fill
+from streamrnn.network.delay import SupervisedBlock, note_loss
+from streamrnn.network.loss import Loss
+from streamrnn.network.scaler import REPLACED, Scaler
+from streamrnn.network.tick import LearnerBlock
+from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
+
+# A member's weight is in proportion to 1 / (quick error ** 2 * slow error ** 4), two means of its squares.
+QUICK_RATE, SLOW_RATE = 0.2, 0.005
+# In spreads of the target: how far a vote may be from the median vote, and what one error may count for.
+WIDEST_DISSENT, LARGEST_ERROR = 5.0, 10.0
+
+
+class MemberBlock(Block):
+    learner: LearnerBlock = setting()
+    row: int = setting()
+    first_input: int = setting()
+    n_changes: int = setting()
+    n_levels: int = setting()
+    first_output: int = setting()
+
+
+class BlendBlock(SupervisedBlock):
+    members: Blocks[MemberBlock] = setting()
+    n_members: int = setting()
+    n_rows: int = setting()
+    n_votes: int = setting()
+    quick_rate: float = setting()
+    loss: Loss = setting()
+    input_scaler: Scaler = setting()  # members scale for themselves, so these only tell wild readings
+    target_scaler: Scaler = setting()
+    last_inputs: Vector64 = state("n_inputs", initial=math.nan)
+    votes: Matrix64 = state("n_slots", "n_votes")  # what each row of members predicted, as issued
+    quick_errors: Matrix64 = state("n_rows", "n_targets")
+    slow_errors: Matrix64 = state("n_rows", "n_targets")
+    shares: Matrix64 = state("n_rows", "n_targets")
+    changes: Vector64 = scratch("n_inputs")
+    accepted: Vector64 = scratch("n_targets")
+
+    def initialize(self, values: Any, rng: np.random.Generator) -> None:
+        values.shares[...] = 1 / self.n_rows
+
+    @kernel
+    def predict(self, x: Vector64, y: Vector64) -> None:
+        self.input_scaler.observe(x, self.changes)
+        for j in range(self.n_inputs):
+            if math.isnan(self.changes[j]):
+                self.changes[j] = 0.0
+            else:
+                self.changes[j], self.last_inputs[j] = x[j] - self.last_inputs[j], x[j]
+        for index in range(self.n_members):
+            member = item(self.members, index)
+            learner = member.learner
+            for j in range(member.n_changes):
+                learner.input_row[j] = self.changes[member.first_input + j]
+            for j in range(member.n_levels):
+                learner.input_row[member.n_changes + j] = x[member.first_input + j]
+            fill(learner.target_row, math.nan)
+            votes = self.votes[self.newest, member.row * self.n_targets + member.first_output :]
+            learner.tick(learner.input_row, learner.target_row, votes[: learner.n_results])
+        for k in range(self.n_targets):
+            y[k] = self.combine(as_matrix(self.votes[self.newest], self.n_rows, self.n_targets), k)
+
+    @kernel
+    def combine(self, votes: Matrix64, k: int) -> float:
+        """A member that meets inputs unlike any before can be far out, so votes stay near their median."""
+        median = votes[0, k]
+        for row in range(self.n_rows):
+            lower, equal = 0, 0
+            for other in range(self.n_rows):
+                lower += votes[other, k] < votes[row, k]
+                equal += votes[other, k] == votes[row, k]
+            if lower <= self.n_rows // 2 < lower + equal:
+                median = votes[row, k]
+                break
+        limit, dissent = WIDEST_DISSENT * self.target_scaler.spreads[k], 0.0
+        for row in range(self.n_rows):
+            votes[row, k] = min(max(votes[row, k], median - limit), median + limit)
+            dissent += self.shares[row, k] * (votes[row, k] - median)
+        return float(median + dissent)
+
+    @kernel
+    def learn(self, slot: int) -> int:
+        for index in range(self.n_members):
+            member = item(self.members, index)
+            member.learner.deliver(self.pending[slot, member.first_output :], self.ticks - self.n_slots)
+            member.learner.settle()
+        targets, n_targets = self.accepted, 0
+        if self.target_scaler.observe(self.pending[slot], targets) & REPLACED:
+            for row in range(self.n_rows):
+                fill(self.quick_errors[row], 0.0)
+                fill(self.slow_errors[row], 0.0)
+        for k in range(self.n_targets):
+            if not math.isnan(targets[k]):
+                n_targets += 1
+                self.reweigh(slot, k, targets[k])
+        if n_targets:
+            note_loss(self, n_targets, self.loss.value(self.issued[slot], targets))
+        return 0
+
+    @kernel
+    def reweigh(self, slot: int, k: int, target: float) -> None:
+        quick, slow = self.quick_errors, self.slow_errors
+        limit = LARGEST_ERROR * self.target_scaler.spreads[k]
+        least_quick, least_slow, total = math.inf, math.inf, 0.0
+        for row in range(self.n_rows):
+            square = min(abs(self.votes[slot, row * self.n_targets + k] - target), limit) ** 2
+            quick[row, k] += self.quick_rate * (square - quick[row, k])
+            slow[row, k] += SLOW_RATE * (square - slow[row, k])
+            least_quick, least_slow = min(least_quick, quick[row, k]), min(least_slow, slow[row, k])
+        for row in range(self.n_rows):
+            lately = least_quick / quick[row, k] if quick[row, k] > least_quick else 1.0
+            for_long = least_slow / slow[row, k] if slow[row, k] > least_slow else 1.0
+            self.shares[row, k] = max(lately**2 * for_long**4, 1e-200)
+            total += self.shares[row, k]
+        for row in range(self.n_rows):
+            self.shares[row, k] /= total
+
+    @kernel
+    def reset(self) -> int:
+        if not self.max_delay:
+            self.settle()
+        fill(self.last_inputs, math.nan)
+        for index in range(self.n_members):
+            item(self.members, index).learner.reset()
+        return 0

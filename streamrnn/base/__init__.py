@@ -1,0 +1,1 @@
+"""What the models that users hold have in common."""

@@ -1,1 +1,0 @@
-"""What AutoLearner is made of: its members, and the kernel that weighs them."""

@@ -1,0 +1,192 @@
+"""Fleet: one model for each sensor."""
+
+import copy
+import threading
+from collections.abc import Iterator, KeysView
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamrnn import checkpoint
+from streamrnn.base.model import Model, report
+from streamrnn.fleet.keys import Key, as_key, index_keys, is_key
+from streamrnn.fleet.slabs import Slabs
+from streamrnn.fleet.workers import available_cores, claimed, run_rows
+from streamrnn.runtime.settings import whole_number
+from streamrnn.runtime.status import CLAIMED
+from streamrnn.runtime.streams import stream_entries
+
+
+class Fleet(checkpoint.Saveable):
+    """Gives each new key a copy of `template`, and mirrors the template's methods with the key first.
+
+    Args:
+        template: An OnlineLearner, AutoLearner or Forecaster, copied as it is now. Train it for a warm start.
+        threads: How many `run` may use. By default, one for each core.
+        max_bytes: A key that would take the models past this is refused. It can be changed later.
+    """
+
+    _kind = "Fleet"
+
+    def __init__(
+        self,
+        template: Model[Any],
+        *,
+        threads: int | None = None,
+        max_bytes: int = checkpoint.DEFAULT_MAX_BYTES,
+    ) -> None:
+        if not isinstance(template, Model):
+            raise TypeError(f"template must be an OnlineLearner, AutoLearner or Forecaster, not {template!r}")
+        if template._design.keeps_all_history():
+            raise ValueError(
+                "a fleet's models have a fixed size, so they cannot keep all history: use BPTT(h)"
+            )
+        self._threads = None if threads is None else whole_number("threads", threads, 1, 4096)
+        self.max_bytes = max_bytes
+        self._template = copy.deepcopy(template)
+        self._slabs = Slabs(template._layout)
+        self._slots: dict[Key, int] = {}
+        self._live: dict[Key, Any] = {}
+        self._lock = threading.Lock()
+        stream_entries()
+
+    def __repr__(self) -> str:
+        return f"<Fleet of {len(self)}: {self._template!r}>"
+
+    @property
+    def max_bytes(self) -> int:
+        return self._max_bytes
+
+    @max_bytes.setter
+    def max_bytes(self, value: int) -> None:
+        self._max_bytes = whole_number("max_bytes", value, 1)
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._slots)
+
+    def __contains__(self, key: object) -> bool:
+        return is_key(type(key)) and key in self._slots
+
+    def keys(self) -> KeysView[Key]:
+        """In the order that they were first seen."""
+        return self._slots.keys()
+
+    def __getitem__(self, key: Key) -> Any:
+        """The live model. After `del`, it goes on apart from the fleet."""
+        if (key := as_key(key)) not in self._live:
+            self._live[key] = self._template._with_buffer(self._slabs.buffer(self._slots[key]))
+            self._live[key]._key = key
+        return self._live[key]
+
+    def __delitem__(self, key: Key) -> None:
+        with self._alone():
+            model = self[key]
+            model._buffer = copy.deepcopy(model)._buffer
+            del self._live[key]
+            self._slabs.remove(self._slots.pop(key))
+
+    def step(self, key: Key, x: Any, d: Any = None, **options: Any) -> Any:
+        return self._call("step", key, x, d, **options)
+
+    def update(self, key: Key, values: Any, x: Any = None, **options: Any) -> Any:
+        return self._call("update", key, values, x, **options)
+
+    def learn(self, key: Key, d: Any, tick: int | None = None) -> None:
+        _method(self[key], "learn")(d, tick)
+
+    def predict(self, key: Key, x: Any) -> Any:
+        """What `step` would return. It adds no key."""
+        return _method(self[key] if as_key(key) in self._slots else self._template, "predict")(x)
+
+    def reset(self, key: Key) -> None:
+        self[key].reset()
+
+    def run(self, keys: Any, *arguments: Any, **options: Any) -> Any:
+        """The template's `run`, on rows that may interleave keys. Each gets what a model of its own would."""
+        tables, (key_list, positions) = self._template._tables(*arguments, **options), index_keys(keys)
+        if len(keys) != len(tables):
+            raise ValueError(f"keys must have one key for each of the {len(tables)} rows, not {len(keys)}")
+        results, nbytes = np.empty((len(keys), self._template._n_results)), self._template._layout.nbytes
+        with self._alone():
+            slots = self._slots_of(key_list)[positions]
+            with claimed(buffers := self._slabs.addresses[slots]):
+                status = run_rows(buffers, nbytes, tables, results, self._threads or available_cores())
+        report(status)
+        return self._template._present(results, keys)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        report(CLAIMED if self._lock.locked() else 0)
+        with self._lock:
+            yield
+
+    def _call(self, name: str, key: Key, *arguments: Any, **options: Any) -> Any:
+        if (key := as_key(key)) in self._slots:
+            return _method(self[key], name)(*arguments, **options)
+        with self._alone():
+            self._add([key])
+        try:
+            return _method(self[key], name)(*arguments, **options)
+        except (TypeError, ValueError):
+            del self[key]
+            raise
+
+    def _slots_of(self, keys: list[Any]) -> NDArray[np.int64]:
+        try:
+            return np.fromiter(map(self._slots.__getitem__, keys), np.int64, len(keys))
+        except KeyError:
+            self._add([as_key(key) for key in dict.fromkeys(keys) if key not in self._slots])
+            return self._slots_of(keys)
+
+    def _add(self, keys: list[Key]) -> None:
+        """All of them, or none."""
+        nbytes = self._template._layout.nbytes
+        if (len(self) + len(keys)) * nbytes > self.max_bytes:
+            room = self.max_bytes // nbytes
+            raise MemoryError(
+                f"no room for the new key {keys[max(room - len(self), 0)]!r}: "
+                f"max_bytes={self.max_bytes:,} holds {room:,} models of {nbytes:,} bytes. "
+                "Raise max_bytes, or delete keys. Nothing was changed"
+            )
+        for key in keys:
+            self._slots[key] = self._slabs.add(self._template._buffer)
+
+    def _contents(self) -> checkpoint.Contents:
+        settings, arrays = self._template._contents()
+        with self._alone():
+            keys, slots = tuple(self._slots), np.fromiter(self._slots.values(), np.int64)
+            with claimed(self._slabs.addresses[slots]):
+                places = self._template._layout.saved.items()
+                stacked = {f"models.{name}": self._slabs.gather(place, slots) for name, place in places}
+        own = {"template": self._template._kind, "keys": keys, "threads": self._threads}
+        return checkpoint.Contents(
+            {**settings, **own, "fleet_max_bytes": self.max_bytes}, {**arrays, **stacked}
+        )
+
+    @classmethod
+    def _restore(cls, settings: dict[str, Any], arrays: checkpoint.Arrays, max_bytes: int) -> Self:
+        template: Any = checkpoint.kind_named(settings["template"])._restore(settings, arrays, max_bytes)
+        keys, places = [as_key(key) for key in settings["keys"]], template._layout.saved
+        places = {name: place for name, place in places.items() if arrays.holds(name, place.field.since)}
+        if (nbytes := len(keys) * template._layout.nbytes) > max_bytes:
+            raise ValueError(f"its models need about {nbytes:,} bytes, and max_bytes is {max_bytes:,}")
+        if len(set(keys)) != len(keys):
+            raise ValueError("it has a key twice")
+        arrays.expect({f"models.{name}": ((len(keys), *at.shape), at.dtype) for name, at in places.items()})
+        fleet = cls(template, threads=settings["threads"], max_bytes=max_bytes)
+        fleet._add(keys)
+        fleet.max_bytes = min(settings["fleet_max_bytes"], max_bytes)
+        for name, place in places.items():
+            fleet._slabs.scatter(place, place.checked(arrays.read(f"models.{name}")))
+        return fleet
+
+
+def _method(model: Model[Any], name: str) -> Any:
+    if not hasattr(model, name):
+        raise TypeError(f"this fleet's template is of class {type(model).__name__}, which has no {name}()")
+    return getattr(model, name)

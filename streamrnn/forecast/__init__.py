@@ -1,1 +1,0 @@
-"""What Forecaster is made of: its tick, its intervals and its alarm."""

@@ -1,0 +1,49 @@
+"""How surprising a tick's readings are. The score is scaled so that above 1 is an alarm.
+
+It is the larger of two: the one-step error over a threshold that adapts to the alarm rate asked for, and
+the length of a run of equal readings over what the channel has shown to be usual.
+"""
+
+import math
+
+from streamrnn.linalg import Vector64
+from streamrnn.runtime.block import Block, kernel, setting, state
+
+THRESHOLD_STEP = 0.15  # an alarm raises the threshold's logarithm by this, and other ticks lower it a little
+SHORTEST_STUCK_RUN = 8.0
+LARGEST_SCORE = 1e6
+
+
+class Alarm(Block):
+    n_channels: int = setting()
+    rate: float = setting()
+    normal_threshold: float = setting()  # the right one for normal errors
+    alarms: int = state()
+    alarms_in_a_row: int = state()
+    log_threshold: float = state()
+    last_readings: Vector64 = state("n_channels", initial=math.nan)
+    runs: Vector64 = state("n_channels")
+    usual_runs: Vector64 = state("n_channels", initial=-1)  # negative until the channel has varied
+
+    @kernel
+    def stuckness(self, j: int, reading: float) -> float:
+        limit = 2 * max(self.usual_runs[j], 0.0) + SHORTEST_STUCK_RUN
+        if reading == self.last_readings[j]:
+            self.runs[j] += 1
+        elif not math.isnan(self.last_readings[j]):
+            usual = self.usual_runs[j] * math.exp(-0.1 * self.rate * (self.runs[j] + 1))
+            # One long fault must not make the next look usual.
+            self.usual_runs[j], self.runs[j] = max(usual, min(self.runs[j], 2 * limit)), 0.0
+        self.last_readings[j] = reading
+        return float(self.runs[j] / limit) if self.usual_runs[j] >= 0 else 0.0
+
+    @kernel
+    def surprise(self, error: float, adapts: bool) -> float:
+        """The score of the largest error among the channels, given in typical errors."""
+        score = min(error / (self.normal_threshold * math.exp(self.log_threshold)), LARGEST_SCORE)
+        self.alarms_in_a_row = self.alarms_in_a_row + 1 if score > 1 else 0
+        if adapts:
+            # Later alarms of one event count for less, or a long fault would leave the alarm deaf.
+            raised = 1 / self.alarms_in_a_row if score > 1 else 0.0
+            self.log_threshold = max(self.log_threshold + THRESHOLD_STEP * (raised - self.rate), -2.0)
+        return score

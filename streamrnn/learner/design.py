@@ -1,0 +1,117 @@
+"""The settings of one learner, checked against each other, and the blocks that they make."""
+
+import math
+from dataclasses import dataclass
+
+from streamrnn.network.algorithm import Algorithm
+from streamrnn.network.cell import Cell, Weights
+from streamrnn.network.loss import LOSSES, Loss
+from streamrnn.network.optimizer import Optimizer
+from streamrnn.network.readout import Network, ReadoutNetwork
+from streamrnn.network.scaler import WILD, Scaler
+from streamrnn.network.tick import LearnerBlock
+from streamrnn.runtime.root import Design
+
+TARGET_SLACK = 10.0
+
+
+@dataclass(frozen=True)
+class LearnerDesign(Design):
+    n_inputs: int
+    n_outputs: int
+    cell: Cell
+    algorithm: Algorithm
+    optimizer: Optimizer
+    loss: str = "squared"
+    scale: bool = True
+    lags: int = 0
+    max_delay: int = 0
+    dtype: str = "float64"
+    unlagged_inputs: int = 0  # the readout sees this many inputs, the last ones, at the present tick only
+    input_gain: float = 2.5  # of the first weights
+    readout_gain: float = 0.1
+    input_limit: float = WILD  # in spreads
+    history: int = 64  # the room for a sequence, if the algorithm keeps all of it
+
+    def __post_init__(self) -> None:
+        for name in ("n_inputs", "n_outputs", "history"):
+            self._check_whole(name, 1)
+        for name in ("lags", "max_delay", "unlagged_inputs"):
+            self._check_whole(name, 0)
+        for name in ("input_gain", "readout_gain", "input_limit"):
+            self._check_number(name, zero=True)
+        self._check_part("cell", Cell, "Elman(16)")
+        self._check_part("algorithm", Algorithm, "RTRL()")
+        self._check_part("optimizer", Optimizer, "Adam()")
+        self._check_choice("loss", LOSSES)
+        self._check_choice("dtype", ("float64", "float32"))
+        self._check_flag("scale")
+        self.optimizer._check_pairing(self.algorithm, self.loss)
+        if self.unlagged_inputs >= self.n_inputs:
+            raise ValueError("unlagged_inputs must be below n_inputs")
+        if self.loss == "cross_entropy" and self.n_outputs < 2:
+            raise ValueError("loss='cross_entropy' needs n_outputs of 2 or more; for one, use loss='binary'")
+        if self.cell._output_range() is not None:
+            self._check_without_readout()
+
+    def _check_without_readout(self) -> None:
+        reason = f"{type(self.cell).__name__} has no readout, as its first units are its outputs"
+        if self.loss != "squared":
+            raise ValueError(
+                f"loss={self.loss!r} needs logits, and {reason}: use 'squared', or an Elman cell"
+            )
+        if self.lags:
+            raise ValueError(f"lags feed the readout, and {reason}: use lags=0, or an Elman cell")
+        if self.n_outputs > self.cell.n_hidden:
+            raise ValueError(f"n_outputs must be at most n_hidden, which is {self.cell.n_hidden}: {reason}")
+
+    def keeps_all_history(self) -> bool:
+        return self.algorithm._keeps_all_history()
+
+    def cheaper_choice(self) -> str:
+        return "fewer units, BPTT(h) with a small h or SnAp1(), Adam(), or a smaller max_delay or lags"
+
+    def build(self) -> LearnerBlock:
+        weights, output_range = Weights(size=0), self.cell._output_range()
+        cell = self.cell._build(weights, self.n_inputs, self.n_outputs)
+        if cell.n_forced and self.max_delay:
+            raise ValueError("teacher_forcing needs each target before the next tick, so max_delay must be 0")
+        network: Network
+        if output_range:
+            sizes = {"n_outputs": self.n_outputs, "n_features": 0}
+            network = Network(cell=cell, weights=weights, input_gain=self.input_gain, **sizes)
+        else:
+            network = ReadoutNetwork(
+                cell,
+                self.n_outputs,
+                self.lags,
+                n_lagged=self.n_inputs - self.unlagged_inputs,
+                squashes=self.cell._reads_all_parts,
+                input_gain=self.input_gain,
+                readout_gain=self.readout_gain,
+            )
+        # One tick to spare, for `predict` at the limit.
+        algorithm = self.algorithm._build(cell, self.history + 1)
+        scales_targets = self.scale and self.loss == "squared" and not output_range
+        lowest, highest = output_range or (-math.inf, math.inf)
+        trailing = network.new_activity()
+        return LearnerBlock(
+            self.n_inputs,
+            self.n_outputs,
+            self.max_delay,
+            targets_need_check=self.loss != "squared",
+            weights=weights,
+            network=network,
+            algorithm=algorithm,
+            optimizer=self.optimizer._build(self.max_delay, network=network, algorithm=algorithm),
+            loss=Loss(kind=LOSSES.index(self.loss)),
+            input_scaler=Scaler(self.n_inputs, self.scale, self.input_limit),
+            target_scaler=Scaler(self.n_outputs, scales_targets),
+            trailing=trailing,
+            leading=network.new_activity() if self.max_delay else trailing,
+            is_float32=self.dtype == "float32",
+            longest_sequence=self.history if self.keeps_all_history() else 0,
+            lowest_target=lowest,
+            highest_target=highest,
+            target_slack=TARGET_SLACK if self.scale else math.inf,
+        )

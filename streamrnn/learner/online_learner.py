@@ -1,0 +1,188 @@
+"""OnlineLearner: one network, one gradient algorithm, one optimiser."""
+
+import warnings
+from bisect import bisect_right
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from streamrnn.algorithms.rtrl import RTRL
+from streamrnn.base.arguments import Floats, as_floats, as_row
+from streamrnn.base.model import Tables, layout_of, report
+from streamrnn.base.supervised import Supervised
+from streamrnn.cells.elman import Elman
+from streamrnn.checkpoint import DEFAULT_MAX_BYTES
+from streamrnn.learner.design import LearnerDesign
+from streamrnn.network.algorithm import Algorithm
+from streamrnn.network.cell import Cell
+from streamrnn.network.optimizer import Optimizer
+from streamrnn.optimizers.adam import Adam
+from streamrnn.runtime.entries import RESET, SETTLE
+from streamrnn.runtime.layout import CLAIM, Layout, header
+
+
+class OnlineLearner(Supervised[LearnerDesign]):
+    """A recurrent network that learns from a stream, one tick at a time.
+
+    Args:
+        n_inputs, n_outputs: The sizes of `x` and of the prediction.
+        cell, algorithm, optimizer: The parts.
+        loss: "squared", "cross_entropy" (softmax) or "binary" (a logistic for each output).
+        scale: Standardise inputs and squared-loss targets as they arrive, and set wild readings aside.
+        lags: The readout also sees this many of the latest inputs.
+        max_delay: How many ticks late a target may arrive. One that lies h ticks in the future needs h - 1.
+        dtype: Of the network, "float64" or "float32". Scaling and outputs are always float64.
+        seed: For the first weights, and for UORO.
+        max_bytes: A larger state is refused.
+    """
+
+    _kind, _design_class = "OnlineLearner", LearnerDesign
+
+    def __init__(
+        self,
+        n_inputs: int,
+        n_outputs: int = 1,
+        *,
+        cell: Cell = Elman(16),  # noqa: B008  (parts are frozen)
+        algorithm: Algorithm = RTRL(),  # noqa: B008
+        optimizer: Optimizer = Adam(),  # noqa: B008
+        loss: str = "squared",
+        scale: bool = True,
+        lags: int = 0,
+        max_delay: int = 0,
+        dtype: DTypeLike = "float64",
+        seed: int = 0,
+        max_bytes: int = DEFAULT_MAX_BYTES,
+    ) -> None:
+        name = str(np.dtype(dtype) if isinstance(dtype, type) else dtype)
+        design = LearnerDesign(
+            n_inputs, n_outputs, cell, algorithm, optimizer, loss, scale, lags, max_delay, name
+        )
+        super().__init__(design, seed, max_bytes)
+
+    def __repr__(self) -> str:
+        design = self._design
+        names = "cell", "algorithm", "optimizer", "loss", "scale", "lags", "max_delay", "dtype"
+        options = ", ".join(f"{name}={getattr(design, name)!r}" for name in names)
+        return f"OnlineLearner({design.n_inputs}, {design.n_outputs}, {options})"
+
+    def run(self, X: Any, D: Any = None, *, resets: Any = None) -> Floats:
+        """The `step` loop in compiled code, bit for bit. Where `resets[t]` is true, reset before tick t."""
+        outputs = super().run(X, D, resets=resets)
+        if resets is None and self._design.algorithm._waits_for_reset() and self._settled().unapplied_targets:
+            message = f"{self._design.algorithm} learns only at a reset: call reset(), or pass resets to run"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return outputs
+
+    def get_weights(self) -> dict[str, NDArray[Any]]:
+        """Copies, by name. They act on scaled values, so move a model with `save` or `deepcopy`."""
+        return self._named(self._settled().weights.values)
+
+    def set_weights(self, weights: Mapping[str, Any]) -> None:
+        """Set the weights that are named, and keep the others."""
+        if not isinstance(weights, Mapping):
+            raise TypeError(
+                f"weights must be a dict like that of get_weights(), not {type(weights).__name__}"
+            )
+        indices = self._layout.values(self._buffer).network.block.weight_indices()
+        if unknown := [name for name in weights if name not in indices]:
+            raise ValueError(
+                f"there is no weight called {unknown[0]!r}; the weights are {', '.join(indices)}"
+            )
+        given = {name: self._finite(name, as_floats(name, weights[name])) for name in weights}
+        for name, array in given.items():
+            if array.shape != indices[name].shape:
+                raise ValueError(f"{name} must have shape {indices[name].shape}, not {array.shape}")
+        settled = self._settled().weights.values
+        with self._claimed() as token:
+            values = self._layout.values(self._buffer).weights.values
+            if not np.array_equal(values, settled):  # an update in waiting must not undo what is set
+                report(self._command(self._buffer, SETTLE, token))
+            for name, array in given.items():
+                values[indices[name]] = array
+
+    def get_activity(self) -> NDArray[Any]:
+        """A copy of the recurrent state."""
+        return np.array(self._settled().leading.units)
+
+    def set_activity(self, activity: Any) -> None:
+        """Start a sequence from this recurrent state, as `reset` does from zero."""
+        size = self._layout.values(self._buffer).leading.n_state
+        given = self._finite("activity", as_row("activity", activity, size))
+        with self._claimed() as token:
+            status = self._command(self._buffer, RESET, token)
+            self._layout.values(self._buffer).leading.units[:] = given
+        report(status)
+
+    def gradient(self, X: Any, D: Any) -> dict[str, NDArray[Any]]:
+        """The sum of the algorithm's gradients over these ticks, from a reset state, with frozen weights.
+
+        Changes nothing. A last partial block is included.
+        """
+        tables, fields = self._tables(X, D), self._settled()
+        design = replace(self._design, max_delay=0)
+        layout = layout_of(design)
+        twin = self._with_buffer(layout.blank_buffer())
+        twin._adopt(design, layout, twin._buffer, self._max_bytes)
+        for name, place in layout.saved.items():
+            if name.startswith(("weights.", "algorithm.", "input_scaler.", "target_scaler.")):
+                place.view(twin._buffer)[...] = fields.at(name)
+        copied = layout.values(twin._buffer)
+        copied.held_inputs[:], copied.inputs_seen[:] = fields.held_inputs, fields.inputs_seen
+        copied.frozen[...], copied.warned[...] = True, -1
+        twin.reset()
+        copied.optimizer.gradient[:] = 0  # what the reset flushed is from before these ticks
+        twin._run_tables(tables)
+        twin.reset()
+        return self._named(twin._layout.values(twin._buffer).optimizer.gradient)
+
+    def _named(self, flat: NDArray[Any]) -> dict[str, NDArray[Any]]:
+        indices = self._layout.values(self._buffer).network.block.weight_indices()
+        return {name: np.ascontiguousarray(flat[positions]) for name, positions in indices.items()}
+
+    def _finite(self, name: str, array: Floats) -> Floats:
+        if not (abs(array) <= float(np.finfo(self._design.dtype).max)).all():
+            raise ValueError(f"{name} must hold numbers that are finite in {self._design.dtype}")
+        return array
+
+    def _loss(self) -> str:
+        return self._design.loss
+
+    def _count_skipped_updates(self, fields: Any) -> int:
+        return int(fields.skipped_updates)
+
+    def _prepare_for(self, tables: Tables) -> None:
+        if not self._design.keeps_all_history():
+            return
+        so_far = int(self._layout.values(self._buffer).sequence_ticks)
+        starts: Any = [] if tables.resets is None else np.flatnonzero(tables.resets)
+        longest = int(np.diff([-so_far, *starts, len(tables)]).max())
+        if longest > self._design.history:
+            self._grow_history(longest)
+
+    def _grow_history(self, needed: int) -> None:
+        """Move to a buffer with about twice the room. The old one stays claimed, to keep threads out."""
+        sizes = range(max(needed, 2 * self._design.history) + 1)
+
+        def nbytes(history: int) -> int:
+            return Layout(replace(self._design, history=history).build()).nbytes
+
+        fits = nbytes(sizes[-1]) <= self._max_bytes
+        history = sizes[-1] if fits else bisect_right(sizes, self._max_bytes, lo=1, key=nbytes) - 1
+        if history < needed:
+            raise MemoryError(
+                f"{self._design.algorithm} can keep {history:,} ticks of history within max_bytes="
+                f"{self._max_bytes:,}. Call reset() between sequences, use BPTT(h) or FPBPTT(h), "
+                "or raise max_bytes"
+            )
+        design = replace(self._design, history=history)
+        layout = layout_of(design)
+        buffer = layout.blank_buffer()
+        header(buffer)[CLAIM] = header(self._buffer)[CLAIM]
+        for name, place in self._layout.saved.items():
+            corner = replace(layout.saved[name], shape=place.shape)
+            corner.view(buffer)[...] = place.view(self._buffer)
+        self._adopt(design, layout, buffer, self._max_bytes)

@@ -1,0 +1,1 @@
+"""The contracts between a network's parts, scaling, and the tick that joins them."""

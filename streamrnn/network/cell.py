@@ -1,0 +1,354 @@
+"""What a cell is, and the derivative products that every cell gets from that.
+
+A cell has n units. Each has GATES drives and PARTS numbers of state, the first of which is its activity h:
+
+    a(t) = W h(t-1) + U x(t) + b
+    state(t) = F(a(t), state(t-1)), unit by unit
+
+A cell supplies F, and writes its derivatives into the tick's record:
+
+    slopes[part, gate] = d state_part(t) / d a_gate(t)
+    carries[part, earlier] = d state_part(t) / d state_earlier(t-1), other than through W
+
+The record ends with z = [h(t-1), x(t), 1]. The weights are stored transposed, as W', U' and b in one run of
+rows of n numbers. So weight [row, i] belongs to unit i, and every loop runs along units.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamrnn.jit.compiler import inline
+from streamrnn.linalg import (
+    Matrix,
+    Vector,
+    add_scaled,
+    as_matrix,
+    copy,
+    fill,
+    lanes,
+    matrix_vector,
+    multiply,
+    vector_matrix,
+)
+from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+from streamrnn.runtime.settings import Settings
+
+Arrays = dict[str, NDArray[Any]]
+
+LARGEST_BIAS = 1.0  # that a move of scale may cause, as a saturated unit stops learning
+
+
+class Weights(Block):
+    """All of a network's weights in one vector: the cell's, then the readout's."""
+
+    size: int = setting()
+    values: Vector = state("size")
+
+    def reserve(self, count: int) -> None:
+        self.size += count
+
+
+class Activity(Block):
+    """Where a network is in its sequence."""
+
+    n_state: int = setting()
+    n_inputs: int = setting()
+    n_features: int = setting()
+    n_outputs: int = setting()
+    n_forced: int = setting()
+    units: Vector = state("n_state")
+    forced: Vector = state("n_forced")  # 1 where a teacher has replaced a unit's activity
+    features: Vector = state("n_features")
+    outputs: Vector = state("n_outputs")
+    inputs: Vector = scratch("n_inputs")
+
+
+class CellBlock(Block):
+    SPECIALIZED = True
+    PARTS: ClassVar[int] = 1  # 1 or 2
+    GATES: ClassVar[int] = 1
+    RECURRENT_GATES: ClassVar[int] = 1  # W drives this many gates, from the first on
+    FIRST_INPUT_GATE: ClassVar[int] = 0  # U drives the gates from this one on
+    CARRIES: ClassVar[bool] = False  # whether F reads the earlier state
+
+    weights: Weights = setting()
+    n_units: int = setting()
+    n_inputs: int = setting()
+    n_forced: int = setting()
+    n_fed_back: int = setting()
+    n_state: int = setting()
+    n_drives: int = setting()
+    n_weights: int = setting()
+    forced_start: int = setting()
+    record_size: int = setting()
+    drives: Vector = scratch("n_drives")
+
+    def __init__(self, weights: Weights, n_units: int, n_inputs: int, n_forced: int = 0, **own: Any) -> None:
+        n_fed_back = n_units if self.RECURRENT_GATES else 0
+        input_gates = self.GATES - self.FIRST_INPUT_GATE
+        rows = n_fed_back * self.RECURRENT_GATES + n_inputs * input_gates + self.GATES
+        forced_start = n_units * self.PARTS * (self.GATES + self.CARRIES * self.PARTS)
+        weights.reserve(rows * n_units)
+        super().__init__(
+            weights=weights,
+            n_units=n_units,
+            n_inputs=n_inputs,
+            n_forced=n_forced,
+            n_fed_back=n_fed_back,
+            n_state=self.PARTS * n_units,
+            n_drives=self.GATES * n_units,
+            n_weights=rows * n_units,
+            forced_start=forced_start,
+            record_size=forced_start + n_forced + n_fed_back + n_inputs + 1,
+            **own,
+        )
+
+    def weight_indices(self) -> Arrays:
+        """For each weight that users see, in their shape, its position in the vector of weights."""
+        n, fed_back, m = self.n_units, self.n_fed_back, self.n_inputs
+        ends = np.cumsum([fed_back * self.RECURRENT_GATES * n, m * (self.GATES - self.FIRST_INPUT_GATE) * n])
+        w, u, b = np.split(np.arange(self.n_weights), ends)
+        return {"U": u.reshape(m, -1).T, "W": w.reshape(fed_back, self.RECURRENT_GATES * n).T, "b": b}
+
+    def draw_weights(self, rng: np.random.Generator) -> Arrays:
+        """First weights, by the names of `weight_indices`. The rest are zero."""
+        n, driven = self.n_units, (self.GATES - self.FIRST_INPUT_GATE) * self.n_units
+        rotations = [np.linalg.qr(rng.normal(size=(n, n))) for _ in range(self.RECURRENT_GATES)]
+        drawn = {
+            "U": rng.normal(size=(driven, self.n_inputs)) * 0.5 / np.sqrt(self.n_inputs),
+            "b": rng.uniform(-0.5, 0.5, driven),
+        }
+        if rotations:
+            drawn["W"] = 0.8 * np.vstack([q * np.sign(np.diag(r)) for q, r in rotations])
+        return drawn
+
+    @kernel
+    def activate(self, drives: Matrix, units: Matrix, slopes: Matrix, carries: Matrix) -> None:
+        """Apply F to `units` in place. Each matrix has a row for each part, gate, or pair of them."""
+        raise NotImplementedError
+
+    @kernel
+    def forward(self, activity: Activity, record: Vector) -> None:
+        z, inputs, h = record[self.forced_start + self.n_forced :], activity.inputs, self.n_fed_back
+        copy(z[:h], activity.units)
+        for j in range(self.n_inputs):
+            z[h + j] = inputs[j]
+        z[h + self.n_inputs] = 1.0
+        for unit in range(self.n_forced):
+            record[self.forced_start + unit] = activity.forced[unit]
+            activity.forced[unit] = 0.0
+
+        w, u, b = split_weights(self, self.weights.values)
+        if self.RECURRENT_GATES == self.GATES and self.FIRST_INPUT_GATE == 0:
+            vector_matrix(self.drives, z, as_matrix(self.weights.values, len(z), self.n_drives), False)
+        else:
+            copy(self.drives, b)
+            vector_matrix(self.drives[: w.columns], z[:h], w, True)
+            vector_matrix(self.drives[self.n_drives - u.columns :], z[h : h + u.rows], u, True)
+        slopes, carries = split_record(self, record)
+        units = as_matrix(activity.units, self.PARTS, self.n_units)
+        self.activate(as_matrix(self.drives, self.GATES, self.n_units), units, slopes, carries)
+
+    @kernel
+    def backward(self, records: Matrix, errors: Matrix, deltas: Matrix, eps: Vector, beyond: bool) -> None:
+        """The backward pass over these ticks, last row first, starting from and updating `eps`.
+
+            eps += errors(t);  deltas(t) = slopes' eps;  eps = W' deltas(t) + carries' eps
+
+        The errors are used up. Only with `beyond` does `eps` go on to the tick before the first.
+        """
+        w = split_weights(self, self.weights.values)[0]
+        units = as_matrix(eps, self.PARTS, self.n_units)
+        for t in range(records.rows - 1, -1, -1):
+            slopes, carries = split_record(self, records[t])
+            error = as_matrix(errors[t], self.PARTS, self.n_units)
+            delta = as_matrix(deltas[t], self.GATES, self.n_units)
+            for i in lanes(units[0]):
+                first = last = units[0, i] + error[0, i]
+                error[0, i] = 0.0
+                if self.PARTS == 2:
+                    last = units[1, i] + error[1, i]
+                    error[1, i] = 0.0
+                for gate in range(self.GATES):
+                    delta[gate, i] = weigh_parts(self, slopes, gate, self.GATES, i, first, last)
+                for part in range(self.PARTS * self.CARRIES):
+                    units[part, i] = weigh_parts(self, carries, part, self.PARTS, i, first, last)
+            if self.RECURRENT_GATES and (t > 0 or beyond):
+                matrix_vector(units[0], w, deltas[t, : w.columns], self.CARRIES)
+            for unit in range(self.n_forced):
+                eps[unit] *= 1 - records[t, self.forced_start + unit]
+
+    @kernel
+    def deltas_of(self, record: Vector, eps: Matrix, deltas: Matrix, stride: int) -> None:
+        """deltas[r * stride] = slopes' eps[r], for each row r."""
+        slopes = split_record(self, record)[0]
+        for r in range(eps.rows):
+            units = as_matrix(eps[r], self.PARTS, self.n_units)
+            delta = as_matrix(deltas[r * stride], self.GATES, self.n_units)
+            for i in lanes(units[0]):
+                first, last = units[0, i], units[self.PARTS - 1, i]
+                for gate in range(self.GATES):
+                    delta[gate, i] = weigh_parts(self, slopes, gate, self.GATES, i, first, last)
+
+    @kernel
+    def add_gradient(self, records: Matrix, deltas: Matrix, gradient: Vector) -> None:
+        """gradient += the sum over these ticks of z(t) deltas(t)'."""
+        z, h = records[:, self.forced_start + self.n_forced :], self.n_fed_back
+        if self.RECURRENT_GATES == self.GATES and self.FIRST_INPUT_GATE == 0:
+            multiply(as_matrix(gradient, z.columns, self.n_drives), z.T, deltas, True)
+        else:
+            w, u, b = split_weights(self, gradient)
+            multiply(w, z[:, :h].T, deltas[:, : w.columns], True)
+            multiply(u, z[:, h : h + u.rows].T, deltas[:, self.n_drives - u.columns :], True)
+            multiply(as_matrix(b, 1, self.n_drives), z[:, h + u.rows :].T, deltas, True)
+
+    @kernel
+    def jacobian(self, record: Vector, out: Matrix) -> None:
+        """out = d state(t) / d state(t-1)."""
+        w, n = split_weights(self, self.weights.values)[0], self.n_units
+        slopes, carries = split_record(self, record)
+        for part in range(self.PARTS):
+            for unit in range(n):
+                row, first_slope = out[part * n + unit], slopes[part * self.GATES, unit]
+                for source in range(self.n_fed_back):
+                    entry = first_slope * w[source, unit]
+                    for gate in range(1, self.RECURRENT_GATES):
+                        entry += slopes[part * self.GATES + gate, unit] * w[source, gate * n + unit]
+                    row[source] = entry
+                if self.CARRIES:
+                    fill(row[self.n_fed_back :], 0.0)
+                    for earlier in range(self.PARTS):
+                        row[earlier * n + unit] += carries[part * self.PARTS + earlier, unit]
+                for source in range(self.n_forced):
+                    row[source] *= 1 - record[self.forced_start + source]
+
+    @kernel
+    def own_jacobian(self, record: Vector, out: Matrix) -> None:
+        """out[part * PARTS + earlier, i] = d state_part(t) / d state_earlier(t-1), within unit i."""
+        w, n = split_weights(self, self.weights.values)[0], self.n_units
+        slopes, carries = split_record(self, record)
+        for pair in range(out.rows):
+            if self.CARRIES:
+                copy(out[pair], carries[pair])
+            else:
+                fill(out[pair], 0.0)
+        for part in range(self.PARTS):
+            by_activity = out[part * self.PARTS]
+            for gate in range(self.RECURRENT_GATES):
+                for unit in range(n):
+                    by_activity[unit] += slopes[part * self.GATES + gate, unit] * w[unit, gate * n + unit]
+            for unit in range(self.n_forced):
+                by_activity[unit] *= 1 - record[self.forced_start + unit]
+
+    @kernel
+    def push(self, record: Vector, tangent: Vector) -> None:
+        """tangent = jacobian tangent, without building the Jacobian."""
+        for unit in range(self.n_forced):
+            tangent[unit] *= 1 - record[self.forced_start + unit]
+        w = split_weights(self, self.weights.values)[0]
+        slopes, carries = split_record(self, record)
+        units = as_matrix(tangent, self.PARTS, self.n_units)
+        drives = as_matrix(self.drives, self.GATES, self.n_units)
+        vector_matrix(self.drives[: w.columns], tangent[: w.rows], w, False)
+        for i in lanes(units[0]):
+            first, last = units[0, i], units[self.PARTS - 1, i]
+            for part in range(self.PARTS):
+                moved = 0 * first
+                if self.CARRIES:
+                    moved = weigh_parts(self, carries, part * self.PARTS, 1, i, first, last)
+                for gate in range(self.RECURRENT_GATES):
+                    moved += slopes[part * self.GATES + gate, i] * drives[gate, i]
+                units[part, i] = moved
+
+    @kernel
+    def add_direct_effect(self, record: Vector, p: Matrix) -> None:
+        """p += d state(t) / d weights, with state(t-1) held still. A weight reaches only its own unit."""
+        z, n = record[self.forced_start + self.n_forced :], self.n_units
+        slopes, h, m = split_record(self, record)[0], self.n_fed_back, self.n_inputs
+        for part in range(self.PARTS):
+            for unit in range(n):
+                w, u, b = split_weights(self, p[part * n + unit])
+                for gate in range(self.GATES):
+                    slope, column = slopes[part * self.GATES + gate, unit], gate * n + unit
+                    for j in range(h if gate < self.RECURRENT_GATES else 0):
+                        w[j, column] += slope * z[j]
+                    for j in range(m if gate >= self.FIRST_INPUT_GATE else 0):
+                        u[j, column - self.FIRST_INPUT_GATE * n] += slope * z[h + j]
+                    b[column] += slope
+
+    @kernel
+    def weight_rows(self, record: Vector, sources: Vector, gates: Vector) -> Matrix:
+        """The slopes, and for each row of weights its source and gate, so that directly
+
+        d state_part,i(t) / d weight[row, i] = sources[row] * slopes[part * GATES + gates[row], i]
+        """
+        z, row = record[self.forced_start + self.n_forced :], 0
+        for j in range(len(z)):
+            is_input = self.n_fed_back <= j < len(z) - 1
+            stop = self.RECURRENT_GATES if j < self.n_fed_back else self.GATES
+            for gate in range(self.FIRST_INPUT_GATE if is_input else 0, stop):
+                sources[row], gates[row] = z[j], gate
+                row += 1
+        return split_record(self, record)[0]
+
+    @kernel
+    def rescale_input(self, channel: int, gain: float, shift: float) -> None:
+        """Keep the drives as they are if the biases allow, now that old input = gain * new input + shift."""
+        _, u, b = split_weights(self, self.weights.values)
+        driven = b[self.n_drives - u.columns :]
+        for k in range(u.columns):
+            driven[k] = shifted(driven[k], shift * u[channel, k], LARGEST_BIAS)
+        add_scaled(u[channel], gain - 1, u[channel])
+
+
+@inline
+def shifted(bias: float, shift: float, limit: float) -> float:
+    """bias + shift, but no further out than `limit`, as ramps would push it without end."""
+    limit = max(limit, abs(bias))
+    return min(max(bias + shift, -limit), limit)
+
+
+@inline
+def split_weights(cell: CellBlock, flat: Vector) -> tuple[Matrix, Matrix, Vector]:
+    """W', U' and b, in the weights or in a gradient."""
+    w = as_matrix(flat, cell.n_fed_back, cell.RECURRENT_GATES * cell.n_units)
+    u = as_matrix(
+        flat[w.rows * w.columns :], cell.n_inputs, (cell.GATES - cell.FIRST_INPUT_GATE) * cell.n_units
+    )
+    return w, u, flat[cell.n_weights - cell.n_drives : cell.n_weights]
+
+
+@inline
+def split_record(cell: CellBlock, record: Vector) -> tuple[Matrix, Matrix]:
+    """The slopes and the carries."""
+    slopes = as_matrix(record, cell.PARTS * cell.GATES, cell.n_units)
+    return slopes, as_matrix(record[slopes.rows * cell.n_units :], cell.CARRIES * cell.PARTS**2, cell.n_units)
+
+
+@inline
+def weigh_parts(cell: CellBlock, table: Matrix, row: int, step: int, i: Any, first: Any, last: Any) -> Any:
+    """The sum over the state's parts of table[row + part * step, i] times that part's pack."""
+    if cell.PARTS == 2:
+        return table[row, i] * first + table[row + step, i] * last
+    return table[row, i] * first
+
+
+@dataclass(frozen=True)
+class Cell(Settings):
+    """The settings of a recurrent layer."""
+
+    _reads_all_parts: ClassVar[bool] = False  # the readout sees tanh of the whole state, and not h
+    n_hidden: int
+
+    def __post_init__(self) -> None:
+        self._check_whole("n_hidden", 1)
+
+    def _build(self, weights: Weights, n_inputs: int, n_outputs: int) -> CellBlock:
+        raise NotImplementedError
+
+    def _output_range(self) -> tuple[float, float] | None:
+        """If the cell's first units are the outputs, the values they can take. None if it has a readout."""
+        return None

@@ -1,0 +1,221 @@
+"""The tick that joins scalers, a network, a gradient algorithm and an optimiser.
+
+The trailing activity learns, `max_delay` ticks behind the leading one, which only predicts. With no delay
+they are the same.
+"""
+
+import math
+
+from streamrnn.jit.compiler import inline
+from streamrnn.linalg import Matrix, Matrix64, Vector, Vector64, copy, dot, fill
+from streamrnn.network.algorithm import AlgorithmBlock
+from streamrnn.network.cell import Activity, Weights
+from streamrnn.network.delay import SupervisedBlock, note_loss, oldest_slot
+from streamrnn.network.loss import CROSS_ENTROPY, SQUARED, Loss
+from streamrnn.network.optimizer import OptimizerBlock
+from streamrnn.network.readout import Network
+from streamrnn.network.scaler import BEGAN, MOVED, REPLACED, Scaler, restore_units, standardize
+from streamrnn.runtime.block import kernel, scratch, setting, state
+from streamrnn.runtime.status import DIVERGING, TARGET_OUT_OF_RANGE
+
+# A learner is diverging when its loss stays this many times that of predicting nothing. It takes over
+# 100 ticks, so that a burst of bad readings is not blamed on the learning rate.
+DIVERGENCE_RATIO, DIVERGENCE_RATE, MOST_FROM_ONE_TICK = 5.0, 0.002, 25.0
+
+
+class LearnerBlock(SupervisedBlock):
+    weights: Weights = setting()
+    network: Network = setting()
+    algorithm: AlgorithmBlock = setting()
+    optimizer: OptimizerBlock = setting()
+    loss: Loss = setting()
+    input_scaler: Scaler = setting()
+    target_scaler: Scaler = setting()
+    trailing: Activity = setting()
+    leading: Activity = setting()
+    is_float32: bool = setting()
+    longest_sequence: int = setting()  # zero for no limit
+    lowest_target: float = setting()
+    highest_target: float = setting()
+    target_slack: float = setting()  # a target this far outside that range is wild
+
+    frozen: bool = state()  # gradients add up, and the weights stay
+    sequence_ticks: int = state()
+    unapplied_targets: int = state()
+    skipped_updates: int = state()
+    warned: int = state()
+    scaled_loss: float = state()
+    idle_loss: float = state(initial=1)
+    held_inputs: Vector64 = state("n_inputs")
+    inputs_seen: Vector64 = state("n_inputs")
+    past_inputs: Matrix64 = state("n_slots", "n_inputs")
+    past_seen: Matrix64 = state("n_slots", "n_inputs")
+    # Ticks that begin a sequence are flagged, with the activity that they begin from.
+    reset_is_due: bool = state()
+    past_resets: Vector64 = state("n_slots")
+    past_starts: Matrix = state("n_slots", "trailing.n_state")
+    accepted_inputs: Vector64 = scratch("n_inputs")
+    accepted_targets: Vector64 = scratch("n_targets")
+    scaled_outputs: Vector64 = scratch("n_targets")
+    errors: Vector = scratch("n_targets")
+    spare_record: Vector = scratch("network.cell.record_size")
+
+    def own_dtype(self) -> str:
+        return "float32" if self.is_float32 else "float64"
+
+    @kernel
+    def has_room(self) -> bool:
+        return self.longest_sequence == 0 or self.sequence_ticks < self.longest_sequence
+
+    @kernel
+    def predict(self, x: Vector64, y: Vector64) -> None:
+        slot, accepted = self.newest, self.accepted_inputs
+        events = self.input_scaler.observe(x, accepted)
+        if events:
+            self.follow_input_scales(events)
+        for j in range(self.n_inputs):
+            if not math.isnan(accepted[j]):
+                self.held_inputs[j], self.inputs_seen[j] = accepted[j], 1.0
+            self.past_inputs[slot, j], self.past_seen[slot, j] = self.held_inputs[j], self.inputs_seen[j]
+        self.sequence_ticks += 1
+
+        if self.max_delay:
+            self.past_resets[slot] = self.reset_is_due
+            if self.reset_is_due:
+                copy(self.past_starts[slot], self.leading.units)
+            self.reset_is_due = False
+            self.forward(self.leading, slot, self.spare_record)
+            slot = oldest_slot(self)
+        if self.ticks > self.max_delay:
+            if self.past_resets[slot]:
+                self.end_sequence()
+                copy(self.trailing.units, self.past_starts[slot])
+            self.forward(self.trailing, slot, self.algorithm.record())
+
+        self.loss.link(self.leading.outputs, y)
+        for k in range(self.n_targets):
+            y[k] = restore_units(self.target_scaler, k, y[k])
+
+    @kernel
+    def forward(self, activity: Activity, slot: int, record: Vector) -> None:
+        for j in range(self.n_inputs):
+            scaled = standardize(self.input_scaler, j, self.past_inputs[slot, j])
+            activity.inputs[j] = scaled * self.past_seen[slot, j]
+        self.network.forward(activity, record)
+        size = dot(activity.units, activity.units)
+        for k in range(self.n_targets):
+            size += activity.outputs[k] ** 2
+        if not size < math.inf:  # unbounded units or unscaled inputs have overflowed: start afresh
+            clear_activity(activity)
+            fill(record, 0.0)
+            self.skipped_updates += 1
+
+    @kernel
+    def learn(self, slot: int) -> int:
+        targets, y, activity = self.accepted_targets, self.scaled_outputs, self.trailing
+        events = self.target_scaler.observe(self.pending[slot], targets)
+        if events:
+            self.follow_target_scales(events)
+        self.algorithm.advance()
+
+        n_targets, flags = 0, 0
+        for k in range(self.n_targets):
+            if targets[k] < self.lowest_target or targets[k] > self.highest_target:
+                flags = TARGET_OUT_OF_RANGE
+                if max(self.lowest_target - targets[k], targets[k] - self.highest_target) > self.target_slack:
+                    targets[k] = math.nan
+                    self.target_scaler.outliers += 1
+            n_targets += not math.isnan(targets[k])
+        if n_targets:
+            issued_loss = self.loss.value(self.issued[slot], targets)
+            note_loss(self, 1 if self.loss.kind == CROSS_ENTROPY else n_targets, issued_loss)
+            self.loss.link(activity.outputs, y)
+            loss, idle_loss = 0.0, 0.0
+            for k in range(self.n_targets):
+                self.errors[k] = 0.0
+                if not math.isnan(targets[k]):
+                    targets[k] = standardize(self.target_scaler, k, targets[k])
+                    self.errors[k] = y[k] - targets[k]
+                    loss += (y[k] - targets[k]) ** 2
+                    idle_loss += max(targets[k] ** 2, 1.0)
+            if self.loss.kind != SQUARED:
+                n_choices = 1 if self.loss.kind == CROSS_ENTROPY else self.n_targets
+                loss, idle_loss = issued_loss, 2 * n_choices * math.log(self.n_targets + 1.0)
+            flags |= watch_for_divergence(self, loss, idle_loss)
+            if self.frozen:
+                self.optimizer.add_gradient(activity, self.errors)
+            else:
+                self.optimizer.observe(activity, self.errors, targets)
+            self.unapplied_targets += 1
+            for unit in range(activity.n_forced):
+                if abs(targets[unit]) < 1e30:  # it must fit float32
+                    activity.units[unit], activity.forced[unit] = targets[unit], 1.0
+        update_if_due(self, False)
+
+        flags &= ~self.warned
+        self.warned |= flags
+        return flags
+
+    @kernel
+    def reset(self) -> int:
+        status = 0
+        if self.max_delay:
+            self.reset_is_due = True
+        else:
+            status = self.settle()
+            self.end_sequence()
+        clear_activity(self.leading)
+        self.sequence_ticks = 0
+        return status
+
+    @kernel
+    def end_sequence(self) -> None:
+        update_if_due(self, True)
+        self.algorithm.forget()
+        clear_activity(self.trailing)
+
+    @kernel
+    def follow_input_scales(self, events: int) -> None:
+        if events & REPLACED:
+            self.optimizer.restart()
+        for j in range(self.n_inputs if events & MOVED and not self.frozen else 0):
+            gain, shift = self.input_scaler.gains[j], self.input_scaler.shifts[j]
+            if gain != 1 or shift != 0:
+                self.network.rescale_input(j, gain, shift)
+                self.network.rescale_history(self.trailing, j, gain, shift)
+                if self.max_delay:
+                    self.network.rescale_history(self.leading, j, gain, shift)
+
+    @kernel
+    def follow_target_scales(self, events: int) -> None:
+        if events & (REPLACED | BEGAN):
+            self.optimizer.restart()
+        for k in range(self.n_targets if events & MOVED and not self.frozen else 0):
+            gain, shift = self.target_scaler.gains[k], self.target_scaler.shifts[k]
+            self.network.rescale_output(k, gain, shift, self.optimizer.largest_output_bias())
+            self.trailing.outputs[k] = (self.trailing.outputs[k] - shift) / gain
+
+
+@inline
+def clear_activity(activity: Activity) -> None:
+    fill(activity.units, 0.0)
+    fill(activity.forced, 0.0)
+    fill(activity.features, 0.0)
+    fill(activity.outputs, 0.0)
+
+
+@inline
+def update_if_due(learner: LearnerBlock, ends_sequence: bool) -> None:
+    if learner.algorithm.end_tick(learner.optimizer.gradient, ends_sequence) and learner.unapplied_targets:
+        learner.unapplied_targets = 0
+        if not learner.frozen and not learner.optimizer.update():
+            learner.skipped_updates += 1
+            learner.algorithm.forget()  # exploding sensitivities are the likely cause
+
+
+@inline
+def watch_for_divergence(learner: LearnerBlock, loss: float, idle_loss: float) -> int:
+    loss = min(loss, MOST_FROM_ONE_TICK * max(idle_loss, learner.idle_loss))
+    learner.scaled_loss += DIVERGENCE_RATE * (loss - learner.scaled_loss)
+    learner.idle_loss += max(DIVERGENCE_RATE, 1 / learner.scored_ticks) * (idle_loss - learner.idle_loss)
+    return DIVERGING if learner.scaled_loss > DIVERGENCE_RATIO * learner.idle_loss else 0

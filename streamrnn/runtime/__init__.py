@@ -1,0 +1,1 @@
+"""Blocks, their layout in a buffer, and the calls from Python. There is no mathematics here."""

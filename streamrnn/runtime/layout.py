@@ -1,0 +1,188 @@
+"""Places a tree of blocks in one buffer, and gives Python its fields as NumPy views."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from numba import types
+from numpy.typing import NDArray
+
+from streamrnn.jit.compiler import Kernel, compile_kernel, memoized
+from streamrnn.linalg.hardware import CACHE_LINE, row_bytes
+from streamrnn.linalg.products import load_products
+from streamrnn.runtime.block import Block, Field, Size, fields, slots
+from streamrnn.runtime.reach import reachable_names
+
+Buffer = NDArray[np.uint8]
+
+# A buffer starts with three words: one that is not zero while a thread has claimed it, its plan's address,
+# and one with which a fleet groups rows.
+CLAIM, PLAN, LAST_ROW, HEADER_BYTES = 0, 1, 2, 24
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where one field is."""
+
+    name: str
+    field: Field
+    offset: int
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    most: int
+
+    def view(self, buffer: Buffer) -> NDArray[Any]:
+        return np.ndarray(self.shape, self.dtype, buffer, self.offset, self.strides)
+
+    def checked(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Kernels index with integers and trust them, so those from a file are held to their range."""
+        if self.dtype.kind == "i" and not ((values >= 0) & (values <= self.most)).all():
+            raise ValueError(f"{self.name} is outside its range of 0 to {self.most}")
+        return values
+
+
+def aligned_zeros(nbytes: int) -> Buffer:
+    memory = np.zeros(nbytes + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + nbytes]
+
+
+def header(buffer: Buffer) -> NDArray[np.int64]:
+    return buffer[:HEADER_BYTES].view(np.int64)
+
+
+@memoized
+def _compiled(cls: type[Block], name: str, dtype: str) -> Kernel:
+    real = getattr(types, dtype)
+    load_products(real)
+    return compile_kernel(getattr(cls, name), real, cls)
+
+
+def _children(block: Block) -> Iterator[tuple[str, Block]]:
+    for name in fields(type(block)):
+        value = getattr(block, name)
+        if isinstance(value, Block):
+            yield name, value
+        elif isinstance(value, tuple):
+            yield from ((f"{name}.{index}", child) for index, child in enumerate(value))
+
+
+class Layout:
+    """Making one is arithmetic only, so `nbytes` can refuse a model before anything is allocated."""
+
+    def __init__(self, root: Block) -> None:
+        self.root = root
+        self.nbytes = HEADER_BYTES
+        self.places: dict[Block, dict[str, Place]] = {}
+        self._dtypes: dict[Block, str] = {}
+        # Breadth first, so that a block which several others share takes its shortest path as its name.
+        waiting = [(root, "", "float64")]
+        for block, path, dtype in waiting:
+            if block not in self.places:
+                self._dtypes[block] = dtype = block.own_dtype() or dtype
+                self.places[block] = dict(self._place_fields(block, path, dtype))
+                waiting += [(child, f"{path}{name}.", dtype) for name, child in _children(block)]
+        self.nbytes += -self.nbytes % CACHE_LINE
+        self._tables: list[NDArray[np.int64]] = []
+
+    def _place_fields(self, block: Block, path: str, network_dtype: str) -> Iterator[tuple[str, Place]]:
+        def resolve(size: Size) -> int:
+            return int(attrgetter(size)(block) if isinstance(size, str) else size)
+
+        declared = [
+            (name, *entry) for name, entry in fields(type(block)).items() if entry[1].role != "setting"
+        ]
+        for name, annotation, field in sorted(declared, key=lambda entry: len(entry[2].shape)):
+            shape = tuple(map(resolve, field.shape))
+            if shape:
+                dtype = np.dtype(str(annotation.real or network_dtype))
+                used = shape[-1] * dtype.itemsize
+                strides = (row_bytes(used), dtype.itemsize)[-len(shape) :]
+                nbytes = shape[0] * strides[0]
+                # Aligned so that no pack straddles two cache lines.
+                self.nbytes += -self.nbytes % min(CACHE_LINE, 1 << max(3, (nbytes - 1).bit_length()))
+            else:
+                dtype, strides, nbytes = np.dtype("float64" if annotation is float else "int64"), (), 8
+                self.nbytes += -self.nbytes % 8
+            most = 1 if annotation is bool else 2**62 if field.most is None else resolve(field.most)
+            yield name, Place(path + name, field, self.nbytes, dtype, shape, strides, most)
+            self.nbytes += nbytes
+
+    @cached_property
+    def saved(self) -> dict[str, Place]:
+        """The fields that a checkpoint holds, by name."""
+        places = (place for block in self.places.values() for place in block.values())
+        return {place.name: place for place in places if place.field.role == "state"}
+
+    @cached_property
+    def plan(self) -> int:
+        """The address of the root's plan, valid while this layout lives. Compiles what it must."""
+        plans = {block: self._table([0] * (max(slots(type(block)).values()) + 4)) for block in self.places}
+        called = reachable_names(type(self.root), set(map(type, plans)))
+        for block, plan in plans.items():
+            for name, slot in slots(type(block)).items():
+                if name in called or name in fields(type(block)):
+                    words = self._words(block, name, plans)
+                    plan[slot : slot + len(words)] = words
+        return plans[self.root].ctypes.data
+
+    def _table(self, words: list[int]) -> NDArray[np.int64]:
+        self._tables.append(table := np.array(words, np.int64))
+        return table
+
+    def _words(self, block: Block, name: str, plans: dict[Block, NDArray[np.int64]]) -> list[int]:
+        if place := self.places[block].get(name):
+            return [
+                place.offset,
+                *place.shape,
+                *(step // place.dtype.itemsize for step in place.strides[:-1]),
+            ]
+        if name not in fields(type(block)):
+            owner = next(cls for cls in type(block).__mro__ if block.SPECIALIZED or name in vars(cls))
+            return [_compiled(owner, name, self._dtypes[block]).address]
+        value = getattr(block, name)
+        if isinstance(value, Block):
+            return [plans[value].ctypes.data]
+        if isinstance(value, tuple):
+            return [self._table([plans[child].ctypes.data for child in value]).ctypes.data]
+        return [int(np.float64(value).view(np.int64) if fields(type(block))[name][0] is float else value)]
+
+    def blank_buffer(self) -> Buffer:
+        buffer = aligned_zeros(self.nbytes)
+        header(buffer)[PLAN] = self.plan
+        return buffer
+
+    def new_buffer(self, seed: int) -> Buffer:
+        buffer, rng = self.blank_buffer(), np.random.default_rng(seed)
+        for block, places in self.places.items():
+            for place in places.values():
+                if place.field.initial:
+                    place.view(buffer)[...] = place.field.initial
+            block.initialize(Values(self, buffer, block), rng)
+        return buffer
+
+    def values(self, buffer: Buffer) -> Any:
+        return Values(self, buffer, self.root)
+
+
+class Values:
+    """A block's fields in one buffer. Numbers come as arrays with no axes, so that they can be set."""
+
+    def __init__(self, layout: Layout, buffer: Buffer, block: Block) -> None:
+        self._layout, self._buffer, self.block = layout, buffer, block
+
+    def __getattr__(self, name: str) -> Any:
+        if place := self._layout.places[self.block].get(name):
+            return place.view(self._buffer)
+        value = getattr(self.block, name)
+        if isinstance(value, tuple):
+            return [Values(self._layout, self._buffer, child) for child in value]
+        return Values(self._layout, self._buffer, value) if isinstance(value, Block) else value
+
+    def at(self, name: str) -> NDArray[Any]:
+        """A saved field, by its name in a checkpoint."""
+        return self._layout.saved[name].view(self._buffer)

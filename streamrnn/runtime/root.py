@@ -1,0 +1,65 @@
+"""The root of a model's tree of blocks, which is all that Python calls, and the design that builds it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from streamrnn.linalg import Vector64
+from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+from streamrnn.runtime.settings import Settings
+from streamrnn.runtime.status import IN_THE_FUTURE
+
+
+class ModelBlock(Block):
+    """Each tick takes a row of inputs and a row of targets, and gives a row of results.
+
+    Targets are what the model predicts: for a forecaster, its readings. Whatever else comes with a tick, such
+    as its time, is put in `context_row` before `tick` is called. In all three, what was not given is NaN.
+    """
+
+    n_inputs: int = setting()
+    n_targets: int = setting()
+    n_context: int = setting()
+    n_results: int = setting()
+    targets_need_check: bool = setting()  # by Python, as class labels do
+    ticks: int = state()
+    is_frozen: bool = state(since=2)  # time advances and outputs come, but nothing is learned
+    input_row: Vector64 = scratch("n_inputs")
+    target_row: Vector64 = scratch("n_targets")
+    context_row: Vector64 = scratch("n_context")
+    result_row: Vector64 = scratch("n_results")
+
+    def __init__(self, *, n_context: int = 0, targets_need_check: bool = False, **own: Any) -> None:
+        super().__init__(n_context=n_context, targets_need_check=targets_need_check, **own)
+
+    @kernel
+    def tick(self, inputs: Vector64, targets: Vector64, results: Vector64) -> int:
+        raise NotImplementedError
+
+    @kernel
+    def deliver(self, targets: Vector64, tick: int) -> int:
+        """Take the targets of an earlier tick."""
+        return IN_THE_FUTURE
+
+    @kernel
+    def settle(self) -> int:
+        """Do the learning that would wait for the next tick."""
+        return 0
+
+    @kernel
+    def reset(self) -> int:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Design(Settings):
+    """All the settings of a model, resolved."""
+
+    def build(self) -> ModelBlock:
+        raise NotImplementedError
+
+    def keeps_all_history(self) -> bool:
+        return False
+
+    def cheaper_choice(self) -> str:
+        """What to try if the model needs too much memory."""
+        return "fewer channels or a shorter delay"
