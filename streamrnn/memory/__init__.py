@@ -1,0 +1,1 @@
+"""The past of a stream, and the search for moments like this one."""
