@@ -1,0 +1,105 @@
+"""Turns the times of rows into ticks. docs/forecaster.md has the rules as users meet them."""
+
+import math
+
+from streamrnn.linalg import Vector64
+from streamrnn.runtime.block import Block, kernel, setting, state
+
+# A context row starts with Unix seconds, and the seconds by which the time's own zone is ahead of UTC.
+TIME, ZONE, TIME_COLUMNS = 0, 1, 2
+LATE = 0
+
+DOUBTFUL_JUMP = 16.0  # ticks. Less is taken for absent rows, whatever comes next
+# Rows in good order that show a clock to be set back: to before the stream began, and to within it, where
+# they are more likely a batch that was sent twice.
+RESTART_ROWS, REPLAY_ROWS = 4, 256
+PHASE_RATE, PHASE_AGREEMENT = 1 / 32, 0.7
+
+
+class Clock(Block):
+    """Ticks lie at `phase` plus whole intervals. With an interval of zero, each row is the next tick."""
+
+    interval: float = setting()
+    longest_gap: int = setting()  # in ticks. A longer one is a break, so that its cost is bounded
+    late: int = state()
+    is_break: bool = state()  # the latest row does not follow on from the one before
+    elapsed: float = state()  # ticks between the latest two rows, however many. Negative if set back
+    time: float = state(initial=math.nan)  # of the latest row that was not late
+    zone: float = state()
+    first_time: float = state()
+    phase: float = state()
+    rows: int = state()
+    phase_cos: float = state()
+    phase_sin: float = state()
+    before_jump: float = state(initial=math.nan)
+    rows_since_jump: int = state()
+    last_late: float = state(initial=math.nan)
+    late_in_order: int = state()
+
+    @kernel
+    def advance(self, context: Vector64) -> int:
+        """How many ticks pass with this row, all but the last absent. LATE if none, and 1 at a break."""
+        if self.interval == 0:
+            return 1
+        time, ticks = context[TIME], 1.0
+        self.follow_phase(time)
+        if math.isnan(self.time):
+            self.first_time = time
+        else:
+            ticks = self.tick_of(time) - self.tick_of(self.time)
+        if ticks < 1:
+            if not self.was_set_back(time):
+                self.late += 1
+                return LATE
+            self.before_jump, self.first_time = math.nan, min(self.first_time, time)
+        elif ticks > DOUBTFUL_JUMP:
+            self.before_jump, self.rows_since_jump = self.time, 0
+        self.rows_since_jump += 1
+        self.time, self.zone, self.elapsed, self.late_in_order = time, context[ZONE], ticks, 0
+        self.is_break = not 1 <= ticks <= self.longest_gap
+        return 1 if self.is_break else int(ticks)
+
+    @kernel
+    def local_time(self, ticks_ahead: int) -> float:
+        """The seconds that the stream's own clock shows, this many ticks after the latest or before it."""
+        return (self.tick_of(self.time) + ticks_ahead) * self.interval + self.phase + self.zone
+
+    @kernel
+    def tick_of(self, time: float) -> float:
+        ticks = (time - self.phase) / self.interval + 0.5
+        return ticks - ticks % 1.0  # math.floor gives an integer, which an impossible time overflows
+
+    @kernel
+    def follow_phase(self, time: float) -> None:
+        """Ticks lie on round times, unless the rows agree on others: then jitter would cost many of them."""
+        self.rows += 1
+        angle, rate = math.tau * (time / self.interval % 1.0), max(PHASE_RATE, 1 / self.rows)
+        self.phase_cos += rate * (math.cos(angle) - self.phase_cos)
+        self.phase_sin += rate * (math.sin(angle) - self.phase_sin)
+        usual = math.atan2(self.phase_sin, self.phase_cos) / math.tau
+        apart = abs((usual - self.phase / self.interval + 0.5) % 1.0 - 0.5)
+        if apart > 0.25 + 0.2 / self.rows and math.hypot(self.phase_cos, self.phase_sin) > PHASE_AGREEMENT:
+            self.phase = usual * self.interval
+
+    @kernel
+    def was_set_back(self, time: float) -> bool:
+        """Whether a row from the past shows that the clock has moved, or that its last jump was false."""
+        tick = self.tick_of(time)
+        behind, since_late = self.tick_of(self.time) - tick, tick - self.tick_of(self.last_late)
+        if since_late != 0:
+            self.late_in_order = self.late_in_order + 1 if 0 < since_late <= self.longest_gap else 1
+        self.last_late = time
+        resumes = (
+            0 < tick - self.tick_of(self.before_jump) < min(behind, self.rows_since_jump + DOUBTFUL_JUMP)
+        )
+        if resumes and (self.rows_since_jump == 1 or self.late_in_order >= RESTART_ROWS):
+            return True
+        if self.tick_of(self.first_time) - tick > DOUBTFUL_JUMP:
+            return self.rows_since_jump == self.rows - 1 == 1 or self.late_in_order >= RESTART_ROWS
+        return self.late_in_order >= REPLAY_ROWS and behind > REPLAY_ROWS
+
+    @kernel
+    def reset(self) -> None:
+        """The next row may have any time."""
+        self.time = self.before_jump = self.last_late = math.nan
+        self.rows = self.rows_since_jump = self.late_in_order = 0
