@@ -1,5 +1,8 @@
 """Turns what users pass into float64 arrays of the right shape, or says what is wrong with it."""
 
+import sys
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -7,17 +10,16 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+_MOST_AXES = 3  # of any argument
 _PROBABILITY_SLACK = 1e-4  # float32 rounding over many classes
 
 
 def as_floats(name: str, value: Any) -> Floats:
-    """None, masked values and a data frame's nulls become NaN. Text and complex numbers are refused."""
+    """None, pd.NA, masked values and a frame's nulls become NaN. Text and complex numbers are refused."""
     try:
-        if np.ma.isMaskedArray(value):
-            return np.where(value.mask, np.nan, as_floats(name, value.data))
-        array = np.asarray(value)
-        if array.dtype == object and hasattr(value, "isna"):
-            array = np.where(np.asarray(value.isna()), np.nan, array)
+        array = np.asarray(_unmasked(value) if _holds_a_mask(value) else value)
+        if array.dtype == object:
+            array = _without_nulls(array)
         if array.dtype.kind in "biuf" or (
             array.dtype == object and not any(isinstance(entry, str | bytes) for entry in array.flat)
         ):
@@ -26,6 +28,40 @@ def as_floats(name: str, value: Any) -> Floats:
     except (TypeError, ValueError, OverflowError) as error:
         problem = f"this {type(value).__name__}: {error}"
     raise ValueError(f"{name} must hold real numbers, not {problem}")
+
+
+def _is_nesting(kind: type) -> bool:
+    return issubclass(kind, Sequence) and not issubclass(kind, str | bytes | memoryview)
+
+
+def _holds_a_mask(value: Any) -> bool:
+    """NumPy drops the masks of arrays inside a list. This looks a level at a time, which is quick."""
+    level = [value]
+    for _ in range(_MOST_AXES + 1):
+        kinds = set(map(type, level))
+        if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
+            return True
+        if not (nesting := set(filter(_is_nesting, kinds))):
+            break
+        nested = level if nesting == kinds else (entry for entry in level if type(entry) in nesting)
+        level = list(chain.from_iterable(nested))
+    return False
+
+
+def _unmasked(value: Any) -> Any:
+    if np.ma.isMaskedArray(value):
+        data = value.data
+        if data.dtype.kind not in "biufO":
+            return data
+        return np.where(value.mask, np.nan, data)[()]
+    return [_unmasked(entry) for entry in value] if _is_nesting(type(value)) else value
+
+
+def _without_nulls(array: NDArray[Any]) -> NDArray[Any]:
+    pandas = sys.modules.get("pandas")  # whoever holds its NA has imported it
+    nulls = {type(np.ma.masked), *((type(pandas.NA), type(pandas.NaT)) if pandas else ())}
+    is_null = np.fromiter((type(entry) in nulls for entry in array.flat), bool, array.size)
+    return np.where(is_null.reshape(array.shape), np.nan, array)
 
 
 def as_row(name: str, value: Any, size: int) -> Floats:

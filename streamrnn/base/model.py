@@ -1,7 +1,7 @@
 """What every model that users hold has: a design, one buffer of state, and the ways in and out of it."""
 
 import itertools
-import warnings
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,10 +13,13 @@ from numpy.typing import NDArray
 
 from streamrnn import checkpoint
 from streamrnn.base.arguments import Floats
+from streamrnn.base.names import Names
+from streamrnn.base.options import FixedOptions
+from streamrnn.base.reports import report as report
 from streamrnn.runtime import status as flags
 from streamrnn.runtime.entries import RESET, SETTLE, entries
-from streamrnn.runtime.layout import CLAIM, Buffer, Layout, header
-from streamrnn.runtime.root import Design
+from streamrnn.runtime.layout import CLAIM, Buffer, Layout, Place, header
+from streamrnn.runtime.root import Design, ModelBlock
 from streamrnn.runtime.settings import whole_number
 
 DesignType = TypeVar("DesignType", bound=Design)
@@ -24,15 +27,6 @@ DesignType = TypeVar("DesignType", bound=Design)
 # A tick takes roughly the time of a few passes over the state, so a call stays well under a second.
 BYTE_TICKS_PER_CALL = 2**28
 
-_WARNINGS = {
-    flags.DIVERGING: (
-        "the learner is diverging: its error is far above that of predicting nothing. The learning rate is "
-        "probably too high: lower lr, set clip, or leave scale=True"
-    ),
-    flags.TARGET_OUT_OF_RANGE: (
-        "a target is outside the range of the activation, so a Williams-Zipser network cannot reach it"
-    ),
-}
 new_token = itertools.count(1).__next__
 
 
@@ -60,16 +54,13 @@ def layout_of(design: Design) -> Layout:
     return Layout(design.build())
 
 
-def report(status: int, stacklevel: int = 3) -> None:
-    """Raise or warn, as a compiled call's flags say."""
-    if status & flags.CLAIMED:
-        raise RuntimeError("this model is in use by another thread: wait until its run has returned")
-    for flag, message in _WARNINGS.items():
-        if status & flag:
-            warnings.warn(message, RuntimeWarning, stacklevel=stacklevel)
+@lru_cache(maxsize=128)
+def freeze_switches(layout: Layout) -> list[Place]:
+    """Those of the root, first, and of each model inside it."""
+    return [places["is_frozen"] for block, places in layout.places.items() if isinstance(block, ModelBlock)]
 
 
-class Model(checkpoint.Saveable, Generic[DesignType]):
+class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
     _design_class: ClassVar[type[Design]]
     _key: str | int | None = None  # in its fleet
 
@@ -77,6 +68,7 @@ class Model(checkpoint.Saveable, Generic[DesignType]):
         seed, max_bytes = whole_number("seed", seed, 0, 2**128), whole_number("max_bytes", max_bytes, 1)
         layout = self._checked_layout(design, max_bytes)
         self._adopt(design, layout, layout.new_buffer(seed), max_bytes)
+        self._names = Names()
 
     @classmethod
     def _checked_layout(cls, design: Any, max_bytes: int) -> Layout:
@@ -94,8 +86,13 @@ class Model(checkpoint.Saveable, Generic[DesignType]):
         """`layout` must be the one that made the buffer, as it keeps the buffer's plan alive."""
         self._design, self._layout, self._max_bytes = design, layout, max_bytes
         self._step, self._learn, self._command, self._run = entries()
-        self._n_results = self._layout.values(buffer).n_results
+        self._n_results: int = self._layout.values(buffer).n_results
         self._buffer = buffer
+
+    @property
+    def _root(self) -> Any:
+        """The root block, for its settings."""
+        return self._layout.root
 
     @property
     def ticks(self) -> int:
@@ -105,6 +102,23 @@ class Model(checkpoint.Saveable, Generic[DesignType]):
     def reset(self) -> None:
         """End a sequence: apply any pending update, then forget the recent past. What was learned stays."""
         report(self._command(self._buffer, RESET, 0))
+
+    @property
+    def frozen(self) -> bool:
+        return bool(self._layout.values(self._buffer).is_frozen)
+
+    def freeze(self) -> None:
+        """Stop learning. Time advances and outputs come, but no weight, scale or threshold moves."""
+        self._set_frozen(True)
+
+    def unfreeze(self) -> None:
+        """Learn again, from the next target on."""
+        self._set_frozen(False)
+
+    def _set_frozen(self, frozen: bool) -> None:
+        with self._claimed():
+            for place in freeze_switches(self._layout):
+                place.view(self._buffer)[...] = frozen
 
     def _with_buffer(self, buffer: Buffer) -> Self:
         twin = object.__new__(type(self))
@@ -127,12 +141,14 @@ class Model(checkpoint.Saveable, Generic[DesignType]):
     def _claimed(self) -> Iterator[int]:
         """Keeps other threads out, and gives the token that lets this one in."""
         token = new_token()
+        word, mark = slice(8 * CLAIM, 8 * CLAIM + 8), token.to_bytes(8, sys.byteorder)
         try:
             report(self._command(self._buffer, token, 0))
             yield token
         finally:
-            if header(self._buffer)[CLAIM] == token:
-                header(self._buffer)[CLAIM] = 0
+            # Python takes Ctrl-C only at a call or a loop, so there is none here.
+            if self._buffer.data[word] == mark:
+                self._buffer[word] = 0
 
     def _tables(self, *arguments: Any, **options: Any) -> Tables:
         """Check the arguments of `run`."""
@@ -155,18 +171,21 @@ class Model(checkpoint.Saveable, Generic[DesignType]):
             piece = max(BYTE_TICKS_PER_CALL // self._layout.nbytes, 1)
             for start in range(0, length, piece):
                 status |= self._run(buffer, start, min(start + piece, length), addresses.ctypes.data)
-        report(status, stacklevel=4)
+        report(status)
         return results
 
     def __deepcopy__(self, memo: Any) -> Self:
         buffer = self._layout.blank_buffer()
         buffer[:] = self._snapshot()
-        return self._with_buffer(buffer)
+        twin = self._with_buffer(buffer)
+        twin._names = Names(self._names.known)
+        return twin
 
     def _contents(self) -> checkpoint.Contents:
         buffer = self._snapshot()
         arrays = {name: place.view(buffer) for name, place in self._layout.saved.items()}
-        return checkpoint.Contents({"design": self._design, "max_bytes": self._max_bytes}, arrays)
+        settings = {"design": self._design, "max_bytes": self._max_bytes, "names": self._names.stored()}
+        return checkpoint.Contents(settings, arrays)
 
     @classmethod
     def _restore(cls, settings: dict[str, Any], arrays: checkpoint.Arrays, max_bytes: int) -> Self:
@@ -185,4 +204,5 @@ class Model(checkpoint.Saveable, Generic[DesignType]):
         model._adopt(
             design, layout, buffer, min(whole_number("max_bytes", settings["max_bytes"], 1), max_bytes)
         )
+        model._names = Names.restored(settings.get("names", ()))
         return model

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from streamrnn.base.arguments import Floats, as_flags, as_row, as_table, as_target_row, as_target_table
-from streamrnn.base.model import DesignType, Model, Tables, report
+from streamrnn.base.arguments import Floats, as_flags, as_target_row, as_target_table
+from streamrnn.base.model import DesignType, Model, Tables
+from streamrnn.base.names import Reader
+from streamrnn.base.reports import report
 from streamrnn.runtime import status as flags
 from streamrnn.runtime.settings import whole_number
 
@@ -40,22 +42,25 @@ class Supervised(Model[DesignType]):
     def _finish_step(self, status: int, x: Any, d: Any, y: Any) -> None:
         """The slow path: arguments that need converting, history that needs room, errors and warnings."""
         if status & (flags.UNREAD_ARGUMENTS | flags.HISTORY_FULL):
-            x, d = self._input_row(x), self._target_row(d)
-            is_array = isinstance(y, np.ndarray) and y.dtype == np.float64
-            if not (is_array and y.shape == (self._n_results,) and y.flags.writeable):
-                raise ValueError(f"out must be a writable float64 array of shape ({self._n_results},)")
+            with self._names.reading() as read:
+                x, d = self._input_row(read, x), self._target_row(read, d)
+                is_array = isinstance(y, np.ndarray) and y.dtype == np.float64
+                if not (is_array and y.shape == (self._n_results,) and y.flags.writeable):
+                    raise ValueError(f"out must be a writable float64 array of shape ({self._n_results},)")
             results = _empty(self._n_results)
             while (status := self._step(self._buffer, x, d, None, results, True)) & flags.HISTORY_FULL:
                 with self._claimed():
                     self._prepare_for(Tables(x[None], None))
             y[:] = results
-        report(status, stacklevel=4)
+        report(status)
 
     def learn(self, d: Any, tick: int | None = None) -> None:
         """Give the target of an earlier tick, by default the latest. It may be `max_delay` ticks older."""
         number = -1 if tick is None else whole_number("tick", tick, 0)
         if (status := self._learn(self._buffer, d, number, False)) & flags.UNREAD_ARGUMENTS:
-            status = self._learn(self._buffer, self._target_row(d), number, True)
+            with self._names.reading() as read:
+                d = self._target_row(read, d)
+            status = self._learn(self._buffer, d, number, True)
         if status:
             self._refuse_target(status, self.ticks - 1 if tick is None else number)
             report(status)
@@ -85,7 +90,9 @@ class Supervised(Model[DesignType]):
         """What `step(x)` would return. Changes nothing, so to score a series use `run(X)`."""
         buffer, y = self._snapshot(), _empty(self._n_results)
         if (status := self._step(buffer, x, None, None, y, True)) & flags.UNREAD_ARGUMENTS:
-            status = self._step(buffer, x := self._input_row(x), None, None, y, True)
+            with self._names.reading(keep=False) as read:
+                x = self._input_row(read, x)
+            status = self._step(buffer, x, None, None, y, True)
         if status & flags.HISTORY_FULL:  # there is always one tick to spare
             self._layout.values(buffer).sequence_ticks[...] = 0
             self._step(buffer, x, None, None, y, True)
@@ -105,16 +112,19 @@ class Supervised(Model[DesignType]):
     def _loss(self) -> str:
         return "squared"
 
-    def _input_row(self, x: Any) -> Floats:
-        return as_row("x", x, self._layout.values(self._buffer).n_inputs)
+    def _input_row(self, read: Reader, x: Any) -> Floats:
+        return read.row("x", x, self._root.n_inputs)
 
-    def _target_row(self, d: Any) -> Floats:
-        return as_target_row(d, self._n_results, self._loss())
+    def _target_row(self, read: Reader, d: Any) -> Floats:
+        size = self._root.n_targets
+        return as_target_row(read.ordered_row("d", d, size), size, self._loss())
 
     def _tables(self, X: Any, D: Any = None, *, resets: Any = None) -> Tables:
-        inputs = as_table("X", X, self._layout.values(self._buffer).n_inputs)
-        return Tables(
-            inputs,
-            None if D is None else as_target_table("D", D, self._n_results, len(inputs), self._loss()),
-            resets=None if resets is None else as_flags("resets", resets, len(inputs)),
-        )
+        with self._names.reading() as read:
+            inputs, size = read.table("X", X, self._root.n_inputs), self._root.n_targets
+            if D is not None:
+                D = read.ordered_table("D", D, size, len(inputs))
+                D = as_target_table("D", D, size, len(inputs), self._loss())
+            return Tables(
+                inputs, D, resets=None if resets is None else as_flags("resets", resets, len(inputs))
+            )

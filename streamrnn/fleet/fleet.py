@@ -10,16 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrnn import checkpoint
-from streamrnn.base.model import Model, report
+from streamrnn.base.model import Model, freeze_switches
+from streamrnn.base.options import FixedOptions
+from streamrnn.base.reports import report
 from streamrnn.fleet.keys import Key, as_key, index_keys, is_key
 from streamrnn.fleet.slabs import Slabs
 from streamrnn.fleet.workers import available_cores, claimed, run_rows
+from streamrnn.runtime.layout import HEADER_BYTES
 from streamrnn.runtime.settings import whole_number
 from streamrnn.runtime.status import CLAIMED
 from streamrnn.runtime.streams import stream_entries
 
 
-class Fleet(checkpoint.Saveable):
+class Fleet(checkpoint.Saveable, FixedOptions):
     """Gives each new key a copy of `template`, and mirrors the template's methods with the key first.
 
     Args:
@@ -83,12 +86,50 @@ class Fleet(checkpoint.Saveable):
             self._live[key]._key = key
         return self._live[key]
 
+    def __setitem__(self, key: Key, model: Model[Any]) -> None:
+        """Put a copy of a model of the template's design in this key's place."""
+        key, template = as_key(key), self._template
+        if not isinstance(model, Model):
+            raise TypeError(f"a fleet holds models such as its template, not {model!r}")
+        if model._design != template._design:
+            raise ValueError(f"the model must have the design of the template, {template!r}, not {model!r}")
+        state = model._snapshot()
+        with self._alone():
+            template._names.joined(model._names)
+            if key not in self._slots:
+                self._add([key])
+            with self[key]._claimed():
+                self[key]._buffer[HEADER_BYTES:] = state[HEADER_BYTES:]
+            template._names.known = template._names.joined(model._names)
+
     def __delitem__(self, key: Key) -> None:
         with self._alone():
             model = self[key]
-            model._buffer = copy.deepcopy(model)._buffer
+            vars(model).update(vars(copy.deepcopy(model)))
             del self._live[key]
             self._slabs.remove(self._slots.pop(key))
+
+    @property
+    def frozen(self) -> bool:
+        """Whether every model is frozen, and the template that new keys get."""
+        with self._alone():
+            slots, root = (
+                np.fromiter(self._slots.values(), np.int64),
+                freeze_switches(self._template._layout)[0],
+            )
+            return self._template.frozen and bool(self._slabs.gather(root, slots).all())
+
+    def freeze(self) -> None:
+        """Stop the learning of every model, and of those that new keys get."""
+        self._set_frozen(True)
+
+    def unfreeze(self) -> None:
+        self._set_frozen(False)
+
+    def _set_frozen(self, frozen: bool) -> None:
+        with self._alone():
+            for model in (*map(self.__getitem__, self._slots), self._template):
+                model._set_frozen(frozen)
 
     def step(self, key: Key, x: Any, d: Any = None, **options: Any) -> Any:
         return self._call("step", key, x, d, **options)

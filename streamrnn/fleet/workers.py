@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrnn.base.arguments import Floats
-from streamrnn.base.model import BYTE_TICKS_PER_CALL, Tables, new_token, report
+from streamrnn.base.model import BYTE_TICKS_PER_CALL, Tables, new_token
+from streamrnn.base.reports import report
 from streamrnn.runtime.streams import stream_entries
 
 LEAST_BYTE_TICKS_PER_SHARE = 2**22  # less work than this is done before a thread has woken
