@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from streamrnn.auto.weighing import QUICK_RATE, BlendBlock, MemberBlock
 from streamrnn.learner.design import LearnerDesign
-from streamrnn.network.loss import SQUARED, Loss
+from streamrnn.losses.squared import SquaredBlock
 from streamrnn.network.scaler import Scaler
 from streamrnn.runtime.root import Design
 from streamrnn.runtime.settings import Settings
@@ -77,7 +77,7 @@ class BlendDesign(Design):
             n_rows=len(self.members),
             n_votes=len(self.members) * self.n_outputs,
             quick_rate=QUICK_RATE / math.sqrt(self.max_delay + 1),  # late news is less use
-            loss=Loss(kind=SQUARED),
+            loss=SquaredBlock(),
             input_scaler=Scaler(self.n_inputs),
             target_scaler=Scaler(self.n_outputs),
         )

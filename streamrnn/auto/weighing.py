@@ -7,7 +7,7 @@ import numpy as np
 
 from streamrnn.linalg import Matrix64, Vector64, as_matrix, fill
 from streamrnn.network.delay import SupervisedBlock, note_loss
-from streamrnn.network.loss import Loss
+from streamrnn.network.loss import LossBlock
 from streamrnn.network.scaler import REPLACED, Scaler
 from streamrnn.network.tick import LearnerBlock
 from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
@@ -33,7 +33,7 @@ class BlendBlock(SupervisedBlock):
     n_rows: int = setting()
     n_votes: int = setting()
     quick_rate: float = setting()
-    loss: Loss = setting()
+    loss: LossBlock = setting()
     input_scaler: Scaler = setting()  # members scale for themselves, so these only tell wild readings
     target_scaler: Scaler = setting()
     last_inputs: Vector64 = state("n_inputs", initial=math.nan)

@@ -3,9 +3,10 @@
 import math
 from dataclasses import dataclass
 
+from streamrnn.losses.named import as_loss
 from streamrnn.network.algorithm import Algorithm
 from streamrnn.network.cell import Cell, Weights
-from streamrnn.network.loss import LOSSES, Loss
+from streamrnn.network.loss import LogitBlock, Loss
 from streamrnn.network.optimizer import Optimizer
 from streamrnn.network.readout import Network, ReadoutNetwork
 from streamrnn.network.scaler import WILD, Scaler
@@ -22,7 +23,7 @@ class LearnerDesign(Design):
     cell: Cell
     algorithm: Algorithm
     optimizer: Optimizer
-    loss: str = "squared"
+    loss: str | Loss = "squared"
     scale: bool = True
     lags: int = 0
     max_delay: int = 0
@@ -43,20 +44,18 @@ class LearnerDesign(Design):
         self._check_part("cell", Cell, "Elman(16)")
         self._check_part("algorithm", Algorithm, "RTRL()")
         self._check_part("optimizer", Optimizer, "Adam()")
-        self._check_choice("loss", LOSSES)
+        as_loss(self.loss)._build(self.n_outputs)
         self._check_choice("dtype", ("float64", "float32"))
         self._check_flag("scale")
         self.optimizer._check_pairing(self.algorithm, self.loss)
         if self.unlagged_inputs >= self.n_inputs:
             raise ValueError("unlagged_inputs must be below n_inputs")
-        if self.loss == "cross_entropy" and self.n_outputs < 2:
-            raise ValueError("loss='cross_entropy' needs n_outputs of 2 or more; for one, use loss='binary'")
         if self.cell._output_range() is not None:
             self._check_without_readout()
 
     def _check_without_readout(self) -> None:
         reason = f"{type(self.cell).__name__} has no readout, as its first units are its outputs"
-        if self.loss != "squared":
+        if as_loss(self.loss)._build(self.n_outputs).has_link:
             raise ValueError(
                 f"loss={self.loss!r} needs logits, and {reason}: use 'squared', or an Elman cell"
             )
@@ -92,19 +91,23 @@ class LearnerDesign(Design):
             )
         # One tick to spare, for `predict` at the limit.
         algorithm = self.algorithm._build(cell, self.history + 1)
-        scales_targets = self.scale and self.loss == "squared" and not output_range
+        loss_settings = as_loss(self.loss)
+        loss = loss_settings._build(self.n_outputs)
+        scales_targets = self.scale and not loss.has_link and not output_range
         lowest, highest = output_range or (-math.inf, math.inf)
         trailing = network.new_activity()
         return LearnerBlock(
             self.n_inputs,
             self.n_outputs,
             self.max_delay,
-            targets_need_check=self.loss != "squared",
+            targets_need_check=isinstance(loss, LogitBlock),
             weights=weights,
             network=network,
             algorithm=algorithm,
-            optimizer=self.optimizer._build(self.max_delay, network=network, algorithm=algorithm),
-            loss=Loss(kind=LOSSES.index(self.loss)),
+            optimizer=self.optimizer._build(self.max_delay, network=network, algorithm=algorithm, loss=loss),
+            loss=loss,
+            loss_needs_units=scales_targets and not loss_settings._is_scale_free,
+            has_one_target=loss_settings._has_one_target,
             input_scaler=Scaler(self.n_inputs, self.scale, self.input_limit),
             target_scaler=Scaler(self.n_outputs, scales_targets),
             trailing=trailing,

@@ -18,6 +18,7 @@ from streamrnn.checkpoint import DEFAULT_MAX_BYTES
 from streamrnn.learner.design import LearnerDesign
 from streamrnn.network.algorithm import Algorithm
 from streamrnn.network.cell import Cell
+from streamrnn.network.loss import Loss
 from streamrnn.network.optimizer import Optimizer
 from streamrnn.optimizers.adam import Adam
 from streamrnn.runtime.entries import RESET, SETTLE
@@ -30,8 +31,8 @@ class OnlineLearner(Supervised[LearnerDesign]):
     Args:
         n_inputs, n_outputs: The sizes of `x` and of the prediction.
         cell, algorithm, optimizer: The parts.
-        loss: "squared", "cross_entropy" (softmax) or "binary" (a logistic for each output).
-        scale: Standardise inputs and squared-loss targets as they arrive, and set wild readings aside.
+        loss: "squared", "cross_entropy" (softmax), "binary" (a logistic for each output), or a part.
+        scale: Standardise inputs and real-valued targets as they arrive, and set wild readings aside.
         lags: The readout also sees this many of the latest inputs.
         max_delay: How many ticks late a target may arrive. One that lies h ticks in the future needs h - 1.
         dtype: Of the network, "float64" or "float32". Scaling and outputs are always float64.
@@ -49,7 +50,7 @@ class OnlineLearner(Supervised[LearnerDesign]):
         cell: Cell = Elman(16),  # noqa: B008  (parts are frozen)
         algorithm: Algorithm = RTRL(),  # noqa: B008
         optimizer: Optimizer = Adam(),  # noqa: B008
-        loss: str = "squared",
+        loss: str | Loss = "squared",
         scale: bool = True,
         lags: int = 0,
         max_delay: int = 0,
@@ -128,7 +129,7 @@ class OnlineLearner(Supervised[LearnerDesign]):
         twin = self._with_buffer(layout.blank_buffer())
         twin._adopt(design, layout, twin._buffer, self._max_bytes)
         for name, place in layout.saved.items():
-            if name.startswith(("weights.", "algorithm.", "input_scaler.", "target_scaler.")):
+            if name.startswith(("weights.", "algorithm.", "loss.", "input_scaler.", "target_scaler.")):
                 place.view(twin._buffer)[...] = fields.at(name)
         copied = layout.values(twin._buffer)
         copied.held_inputs[:], copied.inputs_seen[:] = fields.held_inputs, fields.inputs_seen
@@ -149,7 +150,7 @@ class OnlineLearner(Supervised[LearnerDesign]):
         return array
 
     def _loss(self) -> str:
-        return self._design.loss
+        return self._design.loss if isinstance(self._design.loss, str) else "squared"  # any real target
 
     def _count_skipped_updates(self, fields: Any) -> int:
         return int(fields.skipped_updates)

@@ -1,48 +1,61 @@
-"""The losses, and the link from a network's outputs to what users see. For each, dL/do = y - d."""
+"""What a loss is. With o the network's outputs, y = link(o) is what users see, and d is the target."""
 
-import math
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from streamrnn.linalg import Vector, Vector64
 from streamrnn.runtime.block import Block, kernel, setting
-
-LOSSES = "squared", "cross_entropy", "binary"
-SQUARED, CROSS_ENTROPY, BINARY = range(3)
-LEAST_PROBABILITY = 1e-300
+from streamrnn.runtime.settings import Settings
 
 
-class Loss(Block):
-    kind: int = setting()
+class LossBlock(Block):
+    has_link: bool = setting()
+
+    def __init__(self, **own: Any) -> None:
+        super().__init__(has_link=type(self).link is not LossBlock.link, **own)
 
     @kernel
     def link(self, outputs: Vector, y: Vector64) -> None:
-        """The identity, softmax or the logistic."""
+        """The identity, unless a loss supplies another. Its targets are then not scaled."""
         for k in range(len(y)):
             y[k] = outputs[k]
-        if self.kind == BINARY:
-            for k in range(len(y)):
-                y[k] = 1 / (1 + math.exp(-y[k]))
-        elif self.kind == CROSS_ENTROPY:
-            largest, total = y[0], 0.0
-            for k in range(len(y)):
-                largest = max(largest, y[k])
-            for k in range(len(y)):
-                y[k] = math.exp(y[k] - largest)
-                total += y[k]
-            for k in range(len(y)):
-                y[k] /= total
 
     @kernel
     def value(self, y: Vector64, d: Vector64) -> float:
-        """The loss over the outputs that have a target."""
-        total = 0.0
+        """The loss over the outputs that have a target. The others' d is NaN."""
+        raise NotImplementedError
+
+    @kernel
+    def derivative(self, y: Vector64, d: Vector64, errors: Vector) -> None:
+        """errors = dL/do. What is written for an output with no target is ignored."""
+        raise NotImplementedError
+
+
+class LikelihoodBlock(LossBlock):
+    """A negative log-likelihood under its natural link, so that dL/do = y - d."""
+
+    @kernel
+    def derivative(self, y: Vector64, d: Vector64, errors: Vector) -> None:
         for k in range(len(y)):
-            if math.isnan(d[k]):
-                continue
-            if self.kind == SQUARED:
-                total += min(0.5 * (y[k] - d[k]) ** 2, 1e300)
-                continue
-            if d[k] > 0:
-                total -= d[k] * math.log(max(y[k], LEAST_PROBABILITY))
-            if self.kind == BINARY and d[k] < 1:
-                total -= (1 - d[k]) * math.log(max(1 - y[k], LEAST_PROBABILITY))
-        return total
+            errors[k] = y[k] - d[k]
+
+
+class LogitBlock(LikelihoodBlock):
+    """One whose outputs are probabilities. These fix their own noise, which a second-order method can use."""
+
+    @kernel
+    def curvature(self, y: Vector64, k: int, direction: Vector) -> float:
+        """c_k and v_k, such that d2L/do2 = sum c_k v_k v_k' and dL/do = sum (y - d)_k v_k."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Loss(Settings):
+    """The settings of a loss."""
+
+    # Whether it has no size of its own, such as a threshold, so that it may be given standardised values.
+    _is_scale_free: ClassVar[bool] = False
+    _has_one_target: ClassVar[bool] = False  # all the outputs share it, as they do a class label
+
+    def _build(self, n_outputs: int) -> LossBlock:
+        raise NotImplementedError

@@ -8,6 +8,7 @@ from streamrnn.jit.compiler import inline
 from streamrnn.linalg import Vector, Vector64, dot, fill
 from streamrnn.network.algorithm import Algorithm, AlgorithmBlock
 from streamrnn.network.cell import Activity
+from streamrnn.network.loss import Loss, LossBlock
 from streamrnn.network.readout import Network
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.runtime.settings import Settings
@@ -19,8 +20,10 @@ LARGEST_STEP = 1e15
 class OptimizerBlock(Block):
     network: Network = setting()
     algorithm: AlgorithmBlock = setting()
+    loss: LossBlock = setting()
     gradient: Vector = state("network.weights.size")
     state_error: Vector = scratch("network.cell.n_state")
+    importances: Vector64 = scratch("network.n_outputs")  # the weights of the targets in `observe`
 
     @kernel
     def add_gradient(self, activity: Activity, errors: Vector) -> None:
@@ -30,7 +33,7 @@ class OptimizerBlock(Block):
 
     @kernel
     def observe(self, activity: Activity, errors: Vector, targets: Vector64) -> None:
-        """Take in a tick's errors. Where a target is NaN, the error is zero."""
+        """Take in a tick's errors, each times its importance. Where a target is NaN, the error is zero."""
         self.add_gradient(activity, errors)
 
     @kernel
@@ -70,5 +73,5 @@ class Optimizer(Settings):
         """`parts` are the settings of every OptimizerBlock."""
         raise NotImplementedError
 
-    def _check_pairing(self, algorithm: Algorithm, loss: str) -> None:
+    def _check_pairing(self, algorithm: Algorithm, loss: str | Loss) -> None:
         """Raise ValueError if this optimiser cannot serve them."""

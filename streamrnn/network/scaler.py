@@ -70,7 +70,7 @@ class Scaler(Block):
                 continue
             young, spread = self.youth[j, COUNT] < YOUTH, self.spreads[j]
             distance, step = abs(reading - self.centres[j]), abs(reading - self.last_readings[j])
-            is_wild = spread > 0 and distance > (ABSURD if young else WILD) * spread
+            is_wild = is_beyond_belief(self, j, distance)
             # A trend also strays, but not by a jump, and the reviews keep up with it.
             has_jumped = self.doubts[j] > 0 or step > JUMP * spread
             if is_wild or (not young and distance > FAR * spread and has_jumped):
@@ -90,6 +90,15 @@ class Scaler(Block):
             elif self.window[j, COUNT] >= WINDOW and self.doubts[j] < PATIENCE / 8:
                 events |= self.review(j)
         return events
+
+    @kernel
+    def screen(self, readings: Vector64, accepted: Vector64) -> None:
+        """`observe` for a scale that must hold still."""
+        for j in range(self.n_channels):
+            accepted[j] = readings[j] if abs(readings[j]) < LARGEST_READING else math.nan
+            if is_beyond_belief(self, j, abs(accepted[j] - self.centres[j])):
+                accepted[j] = math.nan
+                self.outliers += 1
 
     @kernel
     def follow(self, j: int, reading: float, step: float) -> int:
@@ -169,6 +178,20 @@ class Scaler(Block):
             return REPLACED
         self.gains[j], self.shifts[j], self.stretches[j] = gain, offset, gain * self.stretches[j]
         return MOVED
+
+
+@inline
+def take_in(scaler: Scaler, readings: Vector64, accepted: Vector64, holds_still: bool) -> int:
+    if holds_still:
+        scaler.screen(readings, accepted)
+        return 0
+    return scaler.observe(readings, accepted)
+
+
+@inline
+def is_beyond_belief(scaler: Scaler, j: int, distance: float) -> bool:
+    spread = scaler.spreads[j]
+    return bool(spread > 0 and distance > (ABSURD if scaler.youth[j, COUNT] < YOUTH else WILD) * spread)
 
 
 @inline

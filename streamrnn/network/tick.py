@@ -11,10 +11,10 @@ from streamrnn.linalg import Matrix, Matrix64, Vector, Vector64, copy, dot, fill
 from streamrnn.network.algorithm import AlgorithmBlock
 from streamrnn.network.cell import Activity, Weights
 from streamrnn.network.delay import SupervisedBlock, note_loss, oldest_slot
-from streamrnn.network.loss import CROSS_ENTROPY, SQUARED, Loss
+from streamrnn.network.loss import LossBlock
 from streamrnn.network.optimizer import OptimizerBlock
 from streamrnn.network.readout import Network
-from streamrnn.network.scaler import BEGAN, MOVED, REPLACED, Scaler, restore_units, standardize
+from streamrnn.network.scaler import BEGAN, MOVED, REPLACED, Scaler, restore_units, standardize, take_in
 from streamrnn.runtime.block import kernel, scratch, setting, state
 from streamrnn.runtime.status import DIVERGING, TARGET_OUT_OF_RANGE
 
@@ -28,18 +28,20 @@ class LearnerBlock(SupervisedBlock):
     network: Network = setting()
     algorithm: AlgorithmBlock = setting()
     optimizer: OptimizerBlock = setting()
-    loss: Loss = setting()
+    loss: LossBlock = setting()
     input_scaler: Scaler = setting()
     target_scaler: Scaler = setting()
     trailing: Activity = setting()
     leading: Activity = setting()
     is_float32: bool = setting()
+    loss_needs_units: bool = setting()  # the user's, where the targets are scaled
+    has_one_target: bool = setting()
     longest_sequence: int = setting()  # zero for no limit
     lowest_target: float = setting()
     highest_target: float = setting()
     target_slack: float = setting()  # a target this far outside that range is wild
 
-    frozen: bool = state()  # gradients add up, and the weights stay
+    frozen: bool = state()  # for `gradient`, unlike `is_frozen`: gradients add up, and the weights stay
     sequence_ticks: int = state()
     unapplied_targets: int = state()
     skipped_updates: int = state()
@@ -57,6 +59,7 @@ class LearnerBlock(SupervisedBlock):
     accepted_inputs: Vector64 = scratch("n_inputs")
     accepted_targets: Vector64 = scratch("n_targets")
     scaled_outputs: Vector64 = scratch("n_targets")
+    unscaled_outputs: Vector64 = scratch("n_targets")
     errors: Vector = scratch("n_targets")
     spare_record: Vector = scratch("network.cell.record_size")
 
@@ -70,7 +73,7 @@ class LearnerBlock(SupervisedBlock):
     @kernel
     def predict(self, x: Vector64, y: Vector64) -> None:
         slot, accepted = self.newest, self.accepted_inputs
-        events = self.input_scaler.observe(x, accepted)
+        events = take_in(self.input_scaler, x, accepted, self.is_frozen)
         if events:
             self.follow_input_scales(events)
         for j in range(self.n_inputs):
@@ -92,7 +95,7 @@ class LearnerBlock(SupervisedBlock):
                 copy(self.trailing.units, self.past_starts[slot])
             self.forward(self.trailing, slot, self.algorithm.record())
 
-        self.loss.link(self.leading.outputs, y)
+        apply_link(self.loss, self.leading.outputs, y)
         for k in range(self.n_targets):
             y[k] = restore_units(self.target_scaler, k, y[k])
 
@@ -112,8 +115,8 @@ class LearnerBlock(SupervisedBlock):
 
     @kernel
     def learn(self, slot: int) -> int:
-        targets, y, activity = self.accepted_targets, self.scaled_outputs, self.trailing
-        events = self.target_scaler.observe(self.pending[slot], targets)
+        targets, activity = self.accepted_targets, self.trailing
+        events = take_in(self.target_scaler, self.pending[slot], targets, self.is_frozen)
         if events:
             self.follow_target_scales(events)
         self.algorithm.advance()
@@ -128,25 +131,9 @@ class LearnerBlock(SupervisedBlock):
             n_targets += not math.isnan(targets[k])
         if n_targets:
             issued_loss = self.loss.value(self.issued[slot], targets)
-            note_loss(self, 1 if self.loss.kind == CROSS_ENTROPY else n_targets, issued_loss)
-            self.loss.link(activity.outputs, y)
-            loss, idle_loss = 0.0, 0.0
-            for k in range(self.n_targets):
-                self.errors[k] = 0.0
-                if not math.isnan(targets[k]):
-                    targets[k] = standardize(self.target_scaler, k, targets[k])
-                    self.errors[k] = y[k] - targets[k]
-                    loss += (y[k] - targets[k]) ** 2
-                    idle_loss += max(targets[k] ** 2, 1.0)
-            if self.loss.kind != SQUARED:
-                n_choices = 1 if self.loss.kind == CROSS_ENTROPY else self.n_targets
-                loss, idle_loss = issued_loss, 2 * n_choices * math.log(self.n_targets + 1.0)
-            flags |= watch_for_divergence(self, loss, idle_loss)
-            if self.frozen:
-                self.optimizer.add_gradient(activity, self.errors)
-            else:
-                self.optimizer.observe(activity, self.errors, targets)
-            self.unapplied_targets += 1
+            note_loss(self, 0 if self.is_frozen else 1 if self.has_one_target else n_targets, issued_loss)
+            if not self.is_frozen:
+                flags |= learn_from_targets(self, issued_loss)
             for unit in range(activity.n_forced):
                 if abs(targets[unit]) < 1e30:  # it must fit float32
                     activity.units[unit], activity.forced[unit] = targets[unit], 1.0
@@ -155,6 +142,16 @@ class LearnerBlock(SupervisedBlock):
         flags &= ~self.warned
         self.warned |= flags
         return flags
+
+    @kernel
+    def differentiate_in_units(self) -> None:
+        """The derivative of loss / spread^2 by the scaled outputs, which for squares is the scaled error."""
+        scaler, y = self.target_scaler, self.unscaled_outputs
+        for k in range(len(y)):
+            y[k] = restore_units(scaler, k, self.scaled_outputs[k])
+        self.loss.derivative(y, self.accepted_targets, self.errors)
+        for k in range(len(y)):
+            self.errors[k] = self.errors[k] / scaler.spreads[k] if scaler.spreads[k] > 0 else 0.0
 
     @kernel
     def reset(self) -> int:
@@ -197,6 +194,45 @@ class LearnerBlock(SupervisedBlock):
 
 
 @inline
+def apply_link(loss: LossBlock, outputs: Vector, y: Vector64) -> None:
+    if loss.has_link:
+        loss.link(outputs, y)
+    else:  # which saves a call
+        for k in range(len(y)):
+            y[k] = outputs[k]
+
+
+@inline
+def learn_from_targets(learner: LearnerBlock, issued_loss: float) -> int:
+    scaler, errors, importances = learner.target_scaler, learner.errors, learner.optimizer.importances
+    y, targets = learner.scaled_outputs, learner.accepted_targets
+    apply_link(learner.loss, learner.trailing.outputs, y)
+    if learner.loss_needs_units:
+        learner.differentiate_in_units()
+    loss, idle_loss = 0.0, 0.0
+    for k in range(len(y)):
+        if not math.isnan(targets[k]):
+            targets[k] = standardize(scaler, k, targets[k])
+            loss += (y[k] - targets[k]) ** 2
+            idle_loss += max(targets[k] ** 2, 1.0)
+    if not learner.loss_needs_units:
+        learner.loss.derivative(y, targets, errors)
+    for k in range(len(y)):
+        importances[k] = 1.0
+        if math.isnan(targets[k]):
+            errors[k] = 0.0
+    if learner.frozen:
+        learner.optimizer.add_gradient(learner.trailing, errors)
+    else:
+        learner.optimizer.observe(learner.trailing, errors, targets)
+    learner.unapplied_targets += 1
+    if learner.targets_need_check:  # they are probabilities
+        n_choices = 1 if learner.has_one_target else len(y)
+        loss, idle_loss = issued_loss, 2 * n_choices * math.log(len(y) + 1.0)
+    return watch_for_divergence(learner, loss, idle_loss)
+
+
+@inline
 def clear_activity(activity: Activity) -> None:
     fill(activity.units, 0.0)
     fill(activity.forced, 0.0)
@@ -206,7 +242,8 @@ def clear_activity(activity: Activity) -> None:
 
 @inline
 def update_if_due(learner: LearnerBlock, ends_sequence: bool) -> None:
-    if learner.algorithm.end_tick(learner.optimizer.gradient, ends_sequence) and learner.unapplied_targets:
+    is_due = learner.algorithm.end_tick(learner.optimizer.gradient, ends_sequence)
+    if is_due and learner.unapplied_targets and not learner.is_frozen:
         learner.unapplied_targets = 0
         if not learner.frozen and not learner.optimizer.update():
             learner.skipped_updates += 1

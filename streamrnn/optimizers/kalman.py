@@ -19,10 +19,13 @@ from streamrnn.jit.compiler import inline
 from streamrnn.linalg import Vector, Vector64, add_scaled, dot, fill
 from streamrnn.network.algorithm import Algorithm
 from streamrnn.network.cell import Activity
-from streamrnn.network.optimizer import LARGEST_STEP, Optimizer, OptimizerBlock
+from streamrnn.network.loss import LogitBlock, Loss
+from streamrnn.network.optimizer import Optimizer, OptimizerBlock
 from streamrnn.network.readout import Network
 from streamrnn.optimizers.covariance import Covariance
-from streamrnn.runtime.block import kernel, scratch, setting, state
+from streamrnn.optimizers.filter import FilterBlock
+from streamrnn.optimizers.logit_kalman import LogitKalmanBlock, SplitLogitKalmanBlock
+from streamrnn.runtime.block import kernel, setting, state
 
 NOISE_RATE = 0.002
 WILD_SQUARE = 25.0  # a squared error adds to R as if it were at most this many times R
@@ -31,19 +34,13 @@ LEAST_NOISE = 1e-10  # keeps P within the precision of float64
 IDLE_TICKS = 64  # a target that has repeated for this long says nothing about the noise
 
 
-class KalmanBlock(OptimizerBlock):
+class KalmanBlock(FilterBlock):
     """One covariance over all the weights."""
 
-    covariance: Covariance = setting()
-    overlap: float = setting()  # errors of late targets are not independent, so each counts for less
-    n_fixed: int = setting()  # the first weights, if the cell is not trained
-    n_trained: int = setting()
     noise: Vector64 = state("network.n_outputs", initial=1)
     noise_samples: Vector64 = state("network.n_outputs")
     last_targets: Vector64 = state("network.n_outputs")
     repeats: Vector64 = state("network.n_outputs")
-    one_output: Vector = scratch("network.n_outputs")
-    step: Vector64 = scratch("n_trained")
 
     @kernel
     def observe(self, activity: Activity, errors: Vector, targets: Vector64) -> None:
@@ -51,7 +48,7 @@ class KalmanBlock(OptimizerBlock):
         noise, _ = follow_noises(self, errors, targets)
         for k in range(len(errors)):
             if not math.isnan(targets[k]):
-                self.measure(activity, k, errors[k], 0.0)
+                self.measure(activity, k, errors[k] / self.importances[k], 0.0)
         self.covariance.drift(noise)
 
     @kernel
@@ -59,8 +56,9 @@ class KalmanBlock(OptimizerBlock):
         self.repeats[k] = self.repeats[k] + 1 if target == self.last_targets[k] else 0.0
         self.last_targets[k] = target
         if self.repeats[k] < IDLE_TICKS:
-            self.noise_samples[k] += 1
-            rate = max(NOISE_RATE, 1 / (self.noise_samples[k] + 1))
+            share = min(self.importances[k], 1.0)
+            self.noise_samples[k] += share
+            rate = share * max(NOISE_RATE, 1 / (self.noise_samples[k] + 1))
             self.noise[k] += rate * (min(error * error, WILD_SQUARE * self.noise[k]) - self.noise[k])
             self.noise[k] = max(self.noise[k], LEAST_NOISE)
 
@@ -68,34 +66,18 @@ class KalmanBlock(OptimizerBlock):
     def measure(self, activity: Activity, k: int, error: float, other_variance: float) -> float:
         """Add output k's correction to `step`, and return its innovation variance."""
         covariance, step = self.covariance, self.step[: self.covariance.size]
-        fill(self.one_output, 0.0)
-        self.one_output[k] = 1.0
-        self.add_gradient(activity, self.one_output)
-        variance = covariance.project(self.gradient) + other_variance
-        fill(self.gradient, 0.0)
+        fill(self.direction, 0.0)
+        self.direction[k] = 1.0
+        variance = self.project(activity) + other_variance
         error += dot(step, covariance.jacobian)  # earlier outputs have moved the weights already
-        variance = innovation_variance(self, variance, self.noise[k], error)
+        variance = innovation_variance(self, variance, k, error)
         covariance.shrink(variance)
         add_scaled(step, -error / variance, covariance.gain)
         return variance
 
     @kernel
-    def update(self) -> bool:
-        weights, step = self.network.weights.values[self.n_fixed :], self.step
-        if not dot(step, step) < LARGEST_STEP**2:
-            self.restart()
-            return False
-        for i in range(len(weights)):
-            weights[i] += step[i]
-        return True
-
-    @kernel
     def restart(self) -> None:
         restart_filter(self)
-
-    @kernel
-    def largest_output_bias(self) -> float:
-        return math.inf
 
 
 class SplitKalmanBlock(KalmanBlock):
@@ -119,16 +101,16 @@ class SplitKalmanBlock(KalmanBlock):
             if math.isnan(targets[k]):
                 continue
             # The shared covariance is in units of the mean noise.
-            share = self.noise[k] / noise
+            share, error = self.noise[k] / noise, errors[k] / self.importances[k]
             if chosen == 0 and self.covariance.size:
-                total = self.measure(activity, k, errors[k], share * variance) / share
+                total = self.measure(activity, k, error, share * variance) / share
                 self.covariance.drift(self.noise[k])
             else:
-                total = innovation_variance(self, share * variance, self.noise[k], errors[k]) / share
+                total = innovation_variance(self, share * variance, k, error) / share
             chosen -= 1
             wildness += 1 / total
             row = self.step[n_cell + k * readout.size : n_cell + (k + 1) * readout.size]
-            add_scaled(row, -errors[k] / total, readout.gain)
+            add_scaled(row, -error / total, readout.gain)
         readout.shrink(count / wildness)
         readout.drift(noise)
         self.turn += 1
@@ -145,15 +127,15 @@ def follow_noises(kalman: KalmanBlock, errors: Vector, targets: Vector64) -> tup
     noise, count = 0.0, 0
     for k in range(len(errors)):
         if not math.isnan(targets[k]):
-            kalman.follow_noise(k, errors[k], targets[k])
+            kalman.follow_noise(k, errors[k] / kalman.importances[k], targets[k])
             noise, count = noise + kalman.noise[k], count + 1
     return noise / count, count
 
 
 @inline
-def innovation_variance(kalman: KalmanBlock, of_weights: float, noise: float, error: float) -> float:
+def innovation_variance(kalman: KalmanBlock, of_weights: float, k: int, error: float) -> float:
     """NaN if the covariance has lost its positivity, which skips the update and restarts the filter."""
-    variance = of_weights + kalman.overlap * noise
+    variance = of_weights + kalman.overlap * kalman.noise[k] / kalman.importances[k]
     return max(variance, error * error / WILD_INNOVATION) if of_weights >= 0 else math.nan
 
 
@@ -182,10 +164,11 @@ class Kalman(Optimizer):
         self._check_number("process_noise", zero=True)
         self._check_number("initial_variance")
 
-    def _check_pairing(self, algorithm: Algorithm, loss: str) -> None:
-        if loss != "squared":
+    def _check_pairing(self, algorithm: Algorithm, loss: str | Loss) -> None:
+        if not isinstance(loss, str):
             raise ValueError(
-                f"Kalman models errors as Gaussian, so it cannot serve loss={loss!r}: use Adam()"
+                "Kalman needs a model of the noise. It has one for 'squared', 'binary' and 'cross_entropy' "
+                f"and cannot serve loss={loss!r}: use Adam()"
             )
         if not algorithm._gives_jacobian():
             raise ValueError(
@@ -212,7 +195,18 @@ class Kalman(Optimizer):
         n_cell, size, priors = network.cell.n_weights, network.weights.size, partial(self._priors, network)
         n_fixed = 0 if trains_cell else n_cell
         parts |= {"overlap": self._overlap(max_delay), "n_fixed": n_fixed, "n_trained": size - n_fixed}
+        if isinstance(parts["loss"], LogitBlock):
+            return self._build_for_logits(priors, likelihood=parts["loss"], **parts)
         if trains_cell and (network.n_outputs == 1 or network.n_outputs * size**2 <= self._MOST_JOINT_WORK):
             return KalmanBlock(**parts, covariance=Covariance(0, size, priors))
         readout = Covariance(n_cell, network.n_features, priors)
         return SplitKalmanBlock(**parts, covariance=Covariance(0, n_cell - n_fixed, priors), readout=readout)
+
+    def _build_for_logits(self, priors: Any, **parts: Any) -> OptimizerBlock:
+        network, n_fixed, n_trained = parts["network"], parts["n_fixed"], parts["n_trained"]
+        if network.n_outputs == 1 or network.n_outputs * n_trained**2 <= self._MOST_JOINT_WORK:
+            return LogitKalmanBlock(**parts, covariance=Covariance(n_fixed, n_trained, priors))
+        n_cell, n_features = network.cell.n_weights, network.n_features
+        starts = range(n_cell, network.weights.size, n_features)
+        rows = tuple(Covariance(start, n_features, priors) for start in starts)
+        return SplitLogitKalmanBlock(**parts, covariance=Covariance(0, n_cell - n_fixed, priors), rows=rows)

@@ -23,6 +23,7 @@ from streamrnn import (
     SnAp1,
     WilliamsZipser,
 )
+from streamrnn.losses.huber import Huber
 
 X, D = np.random.default_rng(0).normal(size=(2, 300, 2))
 
@@ -136,7 +137,7 @@ def test_a_wrong_argument_is_named_and_changes_nothing(call, message):
             "max_delay must be 0",
         ),
         (lambda: OnlineLearner(1, cell=LRU(4), algorithm=UORO()), "use RTRL()"),
-        (lambda: OnlineLearner(1, optimizer=Kalman(), loss="binary"), "cannot serve loss='binary'"),
+        (lambda: OnlineLearner(1, optimizer=Kalman(), loss=Huber()), "cannot serve loss=Huber"),
         (lambda: OnlineLearner(1, optimizer=Kalman(), algorithm=FPBPTT(4)), "FPBPTT(h=4) cannot give"),
         (lambda: OnlineLearner(1, optimizer=Kalman(), algorithm=SnAp1()), "SnAp1() cannot give"),
         (lambda: OnlineLearner(1, optimizer=Kalman(), algorithm=BPTT(4, 2)), "use RTRL() or BPTT(h)"),

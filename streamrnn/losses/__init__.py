@@ -1,0 +1,1 @@
+"""What a learner minimises, one to a file."""

@@ -1,0 +1,42 @@
+"""What the Kalman filters over a network's weights share."""
+
+import math
+
+from streamrnn.linalg import Vector, Vector64, dot, fill
+from streamrnn.network.cell import Activity
+from streamrnn.network.optimizer import LARGEST_STEP, OptimizerBlock
+from streamrnn.optimizers.covariance import Covariance
+from streamrnn.runtime.block import kernel, scratch, setting
+
+
+class FilterBlock(OptimizerBlock):
+    """`observe` sets `step`, and `update` takes it."""
+
+    covariance: Covariance = setting()
+    overlap: float = setting()  # errors of late targets are not independent, so each counts for less
+    n_fixed: int = setting()  # the first weights, if the cell is not trained
+    n_trained: int = setting()
+    direction: Vector = scratch("network.n_outputs")
+    step: Vector64 = scratch("n_trained")
+
+    @kernel
+    def project(self, activity: Activity) -> float:
+        """Give the covariance H, the outputs' derivative along `direction`, and return H P H'."""
+        self.add_gradient(activity, self.direction)
+        variance = self.covariance.project(self.gradient[self.n_fixed :])
+        fill(self.gradient, 0.0)
+        return variance
+
+    @kernel
+    def update(self) -> bool:
+        weights, step = self.network.weights.values[self.n_fixed :], self.step
+        if not dot(step, step) < LARGEST_STEP**2:
+            self.restart()
+            return False
+        for i in range(len(weights)):
+            weights[i] += step[i]
+        return True
+
+    @kernel
+    def largest_output_bias(self) -> float:
+        return math.inf
