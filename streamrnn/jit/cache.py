@@ -1,45 +1,44 @@
-"""Names for compiled code that change whenever the code should.
-
-Numba's disk cache watches only the file that defines a function, and two functions of one name can be
-linked to each other's code. A name that holds a digest of everything the code depends on cures both.
-"""
+"""Compiled code on disk, by name. An entry that is absent or damaged is simply compiled again."""
 
 import hashlib
-import re
-import sys
-from collections.abc import Iterable
+import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import numba
+from numba.misc.appdirs import user_cache_dir
 
-_ROOT = Path(__file__).parents[2]
-_IMPORT = re.compile(rb"^\s*(?:from|import) (streamrnn[\w.]*)", re.MULTILINE)
-_BUILD = repr((numba.config.CPU_NAME, numba.config.CPU_FEATURES, numba.config.BOUNDSCHECK)).encode()
-
-
-@cache
-def _read(path: Path) -> tuple[bytes, list[Path]]:
-    """A file's digest, and the files of this package that it imports."""
-    source = path.read_bytes()
-    imported: list[Path] = []
-    for name in _IMPORT.findall(source):
-        module = _ROOT.joinpath(*name.decode().split("."))
-        imported += [*module.glob("*.py"), *module.parent.glob(module.name + ".py")]
-    return hashlib.sha256(source).digest(), imported
+_CHECKSUM_BYTES = 32
+_unwritten: dict[str, bytes] = {}  # where no folder can be written, or the disk is full
 
 
 @cache
-def _digest_with_imports(module: str) -> bytes:
-    reached: set[Path] = set()
-    waiting = [Path(str(sys.modules[module].__file__))]
-    while waiting:
-        if (path := waiting.pop()) not in reached:
-            reached.add(path)
-            waiting += _read(path)[1]
-    return b"".join(sorted(_read(path)[0] for path in reached))
+def folders() -> list[Path]:
+    """Where Numba would keep its own. The first that can be written is used, and all are read."""
+    if numba.config.CACHE_DIR:
+        return [Path(numba.config.CACHE_DIR, "streamrnn")]
+    return [Path(__file__).parents[1] / "__pycache__" / "kernels", Path(user_cache_dir("streamrnn", False))]
 
 
-def fingerprint(modules: Iterable[str]) -> str:
-    """A digest of these modules, of all that they import from this package, and of the build's settings."""
-    return hashlib.sha256(b"".join([_BUILD, *map(_digest_with_imports, modules)])).hexdigest()[:16]
+def read(name: str) -> bytes | None:
+    for folder in folders():
+        with suppress(OSError):
+            stored = (folder / name).read_bytes()
+            if hashlib.sha256(data := stored[_CHECKSUM_BYTES:]).digest() == stored[:_CHECKSUM_BYTES]:
+                return data
+    return _unwritten.get(name)
+
+
+def write(name: str, data: bytes) -> None:
+    for folder in folders():
+        draft = folder / f"{name}.{os.urandom(6).hex()}.tmp"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            draft.write_bytes(hashlib.sha256(data).digest() + data)
+            draft.replace(folder / name)
+            return
+        except OSError:
+            with suppress(OSError):
+                draft.unlink()
+    _unwritten[name] = data

@@ -1,103 +1,139 @@
-"""Turns annotated functions into machine code.
+"""Turns annotated functions into machine code, through the cache.
 
 Every kernel is compiled and cached on its own, and reaches the others through their addresses. So the
 time to compile is the sum over the parts in use, not the product.
 """
 
-from collections.abc import Callable
-from functools import cache
-from types import FunctionType
-from typing import Any, NamedTuple, TypeVar, cast
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache as _cache
+from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numba
-from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import register_jitable
 
-from streamrnn.jit.cache import fingerprint
+from streamrnn.jit import builtin, cache, machine, translation, workers
+from streamrnn.jit.extend import extend_function
+from streamrnn.jit.fingerprint import fingerprint
+from streamrnn.jit.signatures import signature_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-CHECKED = bool(numba.config.BOUNDSCHECK)
-_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
-# Division by zero gives infinity or NaN, which the guards look for. There is no fast-math, which hides both.
-_OPTIONS = {"error_model": "numpy"}
-
-
-def inline(function: Function) -> Function:
-    """A helper that is compiled into each kernel that calls it. Call it by a global name."""
-    function.is_inline = True  # type: ignore[attr-defined]
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 def memoized(function: Function) -> Function:
     """`functools.cache`, keeping the signature for type checkers."""
-    return cast(Function, cache(function))
+    return cast(Function, _cache(function))
 
 
-def numba_type(annotation: Any, real: Any) -> Any:
-    """What an annotation means in a kernel whose network computes in `real`."""
-    if annotation is None:
-        return types.none
-    return _SCALARS[annotation] if annotation in _SCALARS else annotation.numba_type(real)
+def inline(function: Function) -> Function:
+    """A helper that is compiled into each kernel that calls it. It takes the types that it is given."""
+    translated: dict[Any, Any] = {}
+
+    def for_types(*arguments: Any) -> Any:
+        if (key := (arguments, fingerprint(function))) not in translated:
+            translated[key] = translation.translate(function, arguments, inlined=True)
+        return translated[key]
+
+    def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return translation.call_helper(context, builder, for_types(*signature.args), arguments)
+
+    extend_function(function, lambda *arguments: for_types(*arguments).signature, codegen)
+    return function
 
 
-def signature_of(function: Any, real: Any, owner: Any = None) -> Any:
-    """The signature that a function's annotations give. `owner` is the class of `self`, for a method."""
-    annotations = dict(function.__annotations__)
-    result = numba_type(annotations.pop("return"), real)
-    parameters = [*([owner] if owner else []), *annotations.values()]
-    return result(*(numba_type(parameter, real) for parameter in parameters))
+@dataclass(frozen=True)
+class Kernel:
+    """A function, or a method of `owner`, in a network of this dtype."""
+
+    function: Any
+    dtype: str = "float64"
+    owner: type | None = None
+
+    @cached_property
+    def signature(self) -> Any:
+        return signature_of(self.function, getattr(types, self.dtype), self.owner)
+
+    @cached_property
+    def symbol(self) -> str:
+        """Of the machine code, and of its entry in the cache."""
+        return f"{self.function.__name__}_{fingerprint(self.function, self.owner, self._variant())}"
+
+    def bitcode(self) -> bytes:
+        """Not yet optimised, for linking with others."""
+        with translation.lock:
+            return cache.read(self.symbol + ".bc") or self._translate().as_bitcode()
+
+    def compile(self) -> bytes:
+        if (code := cache.read(self.symbol)) is None:
+            with translation.lock:
+                module = self._translate()
+                cache.write(self.symbol + ".bc", module.as_bitcode())
+                machine.optimize(module)
+                cache.write(self.symbol, code := machine.object_code(module))
+        return code
+
+    def address(self) -> int:
+        """Valid for the life of the process."""
+        with translation.lock:
+            if not _loader().address(self.symbol):
+                _loader().load(self.compile())
+            return _loader().address(self.symbol)
+
+    def _variant(self) -> str:
+        return self.dtype
+
+    def _translate(self, symbol: str | None = None) -> Any:
+        translated = translation.translate(self.function, self.signature.args, self.signature.return_type)
+        module = translation.module_of(translated, symbol or self.symbol)
+        machine.hide_all_but(module, [symbol or self.symbol])
+        return module
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker names its code for itself, as the package may have changed since this process began."""
+        return {name: vars(self)[name] for name in inspect.signature(type(self)).parameters}
 
 
-def _compile(function: Any, real: Any, owner: Any, **options: bool) -> Any:
-    modules = dict.fromkeys(item.__module__ for item in (function, *(owner.__mro__[:-1] if owner else ())))
-    twin = FunctionType(function.__code__, function.__globals__)
-    prefix = owner.__name__ + "." if owner else ""
-    twin.__qualname__ = f"{prefix}{function.__name__}.{real}_{fingerprint(modules)}"
-    signature = signature_of(function, real, owner)
-    options |= {"no_cfunc_wrapper": True}
-    try:
-        return numba.njit(signature, cache=True, **_OPTIONS, **options)(twin)
-    except (RuntimeError, OSError):  # no writable cache, or a full disk
-        return numba.njit(signature, **_OPTIONS, **options)(twin)
+@dataclass(frozen=True)
+class Entry(Kernel):
+    """A function for Python to call. With `nogil`, other threads run meanwhile."""
+
+    nogil: bool = False
+
+    def callable(self) -> Callable[..., int]:
+        return builtin.builtin_at(self.address(), self.function.__name__)
+
+    def _variant(self) -> str:
+        return f"entry, nogil={self.nogil}"
+
+    def _translate(self, symbol: str | None = None) -> Any:
+        module = super()._translate("kernel")
+        module.link_in(machine.parse(builtin.wrapper_text(self.function, "kernel", self.symbol, self.nogil)))
+        machine.hide_all_but(module, [self.symbol])
+        return module
 
 
-class Kernel(NamedTuple):
-    address: int
-    dispatcher: Any  # which keeps the code alive
+@memoized
+def _loader() -> machine.Loader:
+    return machine.Loader()
 
 
-def compile_kernel(function: Any, real: Any, owner: Any = None) -> Kernel:
-    """Code for other kernels to call. The caller must keep the result alive.
-
-    This takes the function itself, in Numba's private calling convention. The public `cfunc` puts a wrapper
-    before each, which is never inlined and costs a fifth of a small network's tick.
-    """
-    dispatcher = _compile(function, real, owner, no_cpython_wrapper=True)
-    (compiled,) = dispatcher.overloads.values()
-    return Kernel(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name), dispatcher)
-
-
-def call_kernel(context: Any, builder: Any, callee: Any, signature: Any, arguments: Any) -> Any:
-    """Emit a call to a kernel, at an address that is known when it runs or by the name of a symbol."""
-    kind = context.call_conv.get_function_type(signature.return_type, signature.args)
-    if isinstance(callee, str):
-        callee = cgutils.get_or_insert_function(builder.module, kind, callee)
-    else:
-        callee = builder.inttoptr(callee, kind.as_pointer())
-        callee.args = [ir.Argument(builder.function, argument) for argument in kind.args]
-    status, result = context.call_conv.call_function(
-        builder, callee, signature.return_type, signature.args, arguments
-    )
-    if CHECKED:  # nothing else raises
-        with cgutils.if_unlikely(builder, status.is_error):
-            context.call_conv.return_status_propagate(builder, status)
-    return result
+def compile_side_by_side(kernels: Iterable[Kernel]) -> None:
+    """Put those in the cache that another process could import. The rest compile when they are needed."""
+    if numba.config.DISABLE_JIT:
+        raise RuntimeError("streamrnn's kernels cannot run as plain Python: unset NUMBA_DISABLE_JIT")
+    with translation.lock:
+        absent = [
+            kernel
+            for kernel in dict.fromkeys(kernels)
+            if (kernel.owner or kernel.function).__module__.startswith("streamrnn.")
+            and not _loader().address(kernel.symbol)
+            and cache.read(kernel.symbol) is None
+        ]
+        if absent:
+            workers.run_all([kernel.compile for kernel in absent])
 
 
 def compile_entry(function: Any, nogil: bool = False) -> Callable[..., int]:
-    """Code for Python to call. It skips Numba's dispatch, so the arguments must match the annotations."""
-    (compiled,) = _compile(function, types.float64, None, nogil=nogil).overloads.values()
-    return cast(Callable[..., int], compiled.entry_point)
+    return Entry(function, nogil=nogil).callable()

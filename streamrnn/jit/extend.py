@@ -1,9 +1,10 @@
 """Teaches Numba new operations. Its typing templates are private, and are used only here."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
-from numba import types
+from numba import typeof, types
 from numba.core.typing import templates
 from numba.extending import lower_builtin, lower_getattr_generic, lower_setattr_generic
 
@@ -33,11 +34,26 @@ def extend_operator(operator: Any, typer: Typer, codegen: Codegen, *patterns: tu
         lower_builtin(operator, *pattern)(codegen)
 
 
+def extend_function(function: Any, typer: Typer, codegen: Codegen) -> None:
+    """Make a Python function callable from kernels, with its keywords and defaults."""
+    parameters = inspect.signature(function)
+
+    def generic(self: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        (bound := parameters.bind(*arguments, **keywords)).apply_defaults()
+        given = [types.unliteral(it) if isinstance(it, types.Type) else typeof(it) for it in bound.args]
+        return typer(*given).replace(pysig=parameters)
+
+    template = type("Template", (templates.AbstractTemplate,), {"key": function, "generic": generic})
+    templates.infer_global(function, types.Function(template))
+    lower_builtin(function, types.VarArg(types.Any))(codegen)
+
+
 def primitive(typer: Typer) -> Callable[[Codegen], Any]:
     """Kernels call the decorated code generator by its name, with the arguments that `typer` takes."""
 
     def register(codegen: Codegen) -> Any:
         extend_operator(codegen, typer, codegen, (types.VarArg(types.Any),))
+        codegen.typer = typer  # type: ignore[attr-defined]
         return codegen
 
     return register

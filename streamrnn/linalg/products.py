@@ -7,8 +7,10 @@ from typing import Any, cast
 from llvmlite import binding
 from numba import types
 
-from streamrnn.jit.compiler import Function, call_kernel, compile_kernel, inline, signature_of
+from streamrnn.jit.compiler import Function, Kernel, inline
 from streamrnn.jit.extend import primitive
+from streamrnn.jit.signatures import signature_of
+from streamrnn.jit.translation import call_kernel
 from streamrnn.linalg import tiles
 from streamrnn.linalg.hardware import TILE_PACKS, pack_width
 from streamrnn.linalg.views import Factor, Matrix, Vector, View, ViewType
@@ -19,25 +21,32 @@ PANEL_COLUMNS = TILE_PACKS * pack_width(types.float32)
 _ROUTINES: list[Callable[..., None]] = []
 
 
-def _symbol(function: Callable[..., None], real: Any) -> str:
-    return f"streamrnn_{function.__name__}_{real}"
+def _symbol(function: Callable[..., None], dtype: object) -> str:
+    return f"streamrnn_{function.__name__}_{dtype}"
 
 
 def _routine(function: Function) -> Function:
     def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return call_kernel(context, builder, _symbol(function, signature.args[0].real), signature, arguments)
 
+    # The name goes to the caller's side, so another process finds the function under a second one.
+    function.__qualname__ = "_body_of_" + function.__name__
+    globals()[function.__qualname__] = function
     _ROUTINES.append(function)
     return cast(Function, primitive(lambda first, *others: signature_of(function, first.real))(call))
 
 
 @cache
-def load_products(real: Any) -> list[Any]:
-    """Must come before any kernel of this dtype is compiled or loaded. The cache keeps the code alive."""
-    kernels = [compile_kernel(function, real) for function in _ROUTINES]
-    for function, kernel in zip(_ROUTINES, kernels, strict=True):
-        binding.add_symbol(_symbol(function, real), kernel.address)
-    return kernels
+def routines(dtype: str) -> dict[str, Kernel]:
+    """By the symbols that kernels call them by."""
+    return {_symbol(function, dtype): Kernel(function, dtype) for function in _ROUTINES}
+
+
+@cache
+def load_products(dtype: str) -> None:
+    """Must come before any kernel of this dtype is loaded."""
+    for symbol, kernel in routines(dtype).items():
+        binding.add_symbol(symbol, kernel.address())
 
 
 def _generated(emit: Callable[..., None]) -> Any:

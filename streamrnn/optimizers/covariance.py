@@ -20,7 +20,7 @@ class Covariance(Block):
     is_started: bool = state()
     first_variances: Vector64 = state("size")
     drifts: Vector64 = state("size")  # process noise, as a multiple of the measurement noise
-    lower: Matrix64 = state("padded", "padded")
+    lower: Matrix64 = state("padded", "padded", square=SQUARE)
     owed: Vector64 = state("padded")
     jacobian: Vector64 = scratch("padded")
     gain: Vector64 = scratch("padded")

@@ -23,8 +23,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-from streamrnn.jit.compiler import Function, call_kernel, memoized, numba_type, signature_of
+from streamrnn.jit.compiler import Function, memoized
 from streamrnn.jit.extend import define_method, extend_attributes, primitive
+from streamrnn.jit.signatures import annotations_of, numba_type, signature_of
+from streamrnn.jit.translation import call_kernel
 from streamrnn.linalg.views import FactorType, Int, MatrixType, VectorType, ViewType, make_view
 
 Size = int | str
@@ -38,6 +40,7 @@ class Field:
     initial: float = 0
     most: Size | None = None
     since: int = 1
+    square: int = 0
 
 
 def setting() -> Any:
@@ -45,13 +48,14 @@ def setting() -> Any:
     return Field("setting")
 
 
-def state(*shape: Size, initial: float = 0, most: Size | None = None, since: int = 1) -> Any:
+def state(*shape: Size, initial: float = 0, most: Size | None = None, since: int = 1, square: int = 0) -> Any:
     """A value that lasts between ticks, and is saved.
 
     Loading holds an integer between zero and `most`, so any that serves as an index must declare it.
     `since` is the checkpoint format that added the field: from an older file it gets `initial`.
+    With `square`, a matrix uses and saves only the squares of that size on or below its diagonal.
     """
-    return Field("state", shape, initial, most, since)
+    return Field("state", shape, initial, most, since, square)
 
 
 def scratch(*shape: Size) -> Any:
@@ -79,6 +83,11 @@ class Block:
     def numba_type(cls, real: Any) -> "BlockType":
         return BlockType(cls, real)
 
+    @classmethod
+    def interface(cls) -> tuple[Any, ...]:
+        """All that a kernel which uses this class can depend on."""
+        return _interface(cls)
+
     def own_dtype(self) -> str | None:
         """The dtype of this block and those under it, if it is not its parent's."""
         return None
@@ -96,18 +105,22 @@ class Blocks(tuple[Item, ...], Generic[Item]):
     of: ClassVar[type[Block]]
 
     def __class_getitem__(cls, of: Any) -> Any:
-        return type("Blocks", (cls,), {"of": of})
+        return type(f"Blocks[{of.__name__}]", (cls,), {"of": of})
 
     @classmethod
     def numba_type(cls, real: Any) -> "BlocksType":
         return BlocksType(cls.of, real)
+
+    @classmethod
+    def interface(cls) -> tuple[Any, ...]:
+        return (cls.of,)
 
 
 @memoized
 def fields(cls: type[Block]) -> dict[str, tuple[Any, Field]]:
     """Each field's annotation and declaration, those of base classes first."""
     return {
-        name: (base.__annotations__[name], member)
+        name: (annotations_of(base)[name], member)
         for base in reversed(cls.__mro__)
         for name, member in vars(base).items()
         if isinstance(member, Field)
@@ -127,6 +140,21 @@ def slots(cls: type[Block]) -> dict[str, int]:
     return found
 
 
+@memoized
+def kernels(cls: type[Block]) -> dict[str, Any]:
+    return {name: getattr(cls, name) for name in slots(cls) if name not in fields(cls)}
+
+
+@memoized
+def _interface(cls: type[Block]) -> tuple[Any, ...]:
+    declared = {name: ([kind], field.role, len(field.shape)) for name, (kind, field) in fields(cls).items()}
+    declared |= {name: (list(annotations_of(it).values()), "kernel", 0) for name, it in kernels(cls).items()}
+    constants = [(name, value) for name in dir(cls) if isinstance(value := getattr(cls, name), int)]
+    constants = [(name, value) for name, value in constants if not name.startswith("__")]
+    kinds = dict.fromkeys(kind for entry in declared.values() for kind in entry[0])
+    return repr((slots(cls), declared, constants)), *(kind for kind in kinds if hasattr(kind, "interface"))
+
+
 PLAN_WORDS = 1, 2, 4
 """By the number of axes: an offset, then a vector's length or a matrix's rows, columns and stride."""
 
@@ -135,6 +163,11 @@ class _HandleType(types.Type):  # type: ignore[misc]
     def __init__(self, block: type[Block], real: Any) -> None:
         self.block, self.real = block, real
         super().__init__(f"{type(self).__name__}({block.__module__}.{block.__qualname__}, {real})")
+
+    @property
+    def key(self) -> Any:
+        """Not the name, which a class that is defined again in a notebook shares with its predecessor."""
+        return self.block, self.real
 
 
 class BlockType(_HandleType):

@@ -8,15 +8,14 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from streamrnn.jit.compiler import compile_entry, inline
+from streamrnn.jit.builtin import PyObject
+from streamrnn.jit.compiler import Entry, inline
 from streamrnn.linalg import Vector64, copy, fill
 from streamrnn.linalg.hardware import flush_subnormals, restore_float_mode
 from streamrnn.linalg.views import vector_at
 from streamrnn.runtime.block import opener
-from streamrnn.runtime.layout import CLAIM, PLAN
+from streamrnn.runtime.header import CLAIM, PLAN
 from streamrnn.runtime.pyobjects import (
-    PyObject,
-    address_of,
     array_data,
     is_writable_row,
     none,
@@ -42,32 +41,32 @@ def model_at(buffer: int) -> ModelBlock:
 def _step(
     array: PyObject, inputs: PyObject, targets: PyObject, context: PyObject, results: PyObject, checked: bool
 ) -> int:
-    buffer = array_data(address_of(array))
+    buffer = array_data(array)
     if words_at(buffer)[CLAIM]:
         return CLAIMED
     model = model_at(buffer)
     if (
-        (model.targets_need_check and not checked and address_of(targets) != none())
-        or not read_row(address_of(inputs), model.input_row)
-        or not read_row(address_of(targets), model.target_row)
-        or not read_row(address_of(context), model.context_row)
-        or not is_writable_row(address_of(results), model.n_results)
+        (model.targets_need_check and not checked and targets != none())
+        or not read_row(inputs, model.input_row)
+        or not read_row(targets, model.target_row)
+        or not read_row(context, model.context_row)
+        or not is_writable_row(results, model.n_results)
     ):
         return UNREAD_ARGUMENTS
     mode = flush_subnormals()
     status = model.tick(model.input_row, model.target_row, model.result_row)
     restore_float_mode(mode)
-    write_row(address_of(results), model.result_row)
+    write_row(results, model.result_row)
     return status
 
 
 def _learn(array: PyObject, targets: PyObject, tick: int, checked: bool) -> int:
     """A negative tick means the latest."""
-    buffer = array_data(address_of(array))
+    buffer = array_data(array)
     if words_at(buffer)[CLAIM]:
         return CLAIMED
     model = model_at(buffer)
-    if (model.targets_need_check and not checked) or not read_row(address_of(targets), model.target_row):
+    if (model.targets_need_check and not checked) or not read_row(targets, model.target_row):
         return UNREAD_ARGUMENTS
     mode = flush_subnormals()
     status = model.deliver(model.target_row, tick if tick >= 0 else max(model.ticks - 1, 0))
@@ -77,7 +76,7 @@ def _learn(array: PyObject, targets: PyObject, tick: int, checked: bool) -> int:
 
 def _command(array: PyObject, command: int, token: int) -> int:
     """`token` is that of the caller's claim, or zero."""
-    buffer = array_data(address_of(array))
+    buffer = array_data(array)
     if words_at(buffer)[CLAIM] != token:
         return CLAIMED
     if command > 0:
@@ -124,8 +123,9 @@ class Entries(NamedTuple):
     run: Callable[..., int]
 
 
+ENTRIES = Entry(_step), Entry(_learn), Entry(_command), Entry(_run, nogil=True)
+
+
 @cache
 def entries() -> Entries:
-    return Entries(
-        compile_entry(_step), compile_entry(_learn), compile_entry(_command), compile_entry(_run, True)
-    )
+    return Entries(*(entry.callable() for entry in ENTRIES))

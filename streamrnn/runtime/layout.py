@@ -7,20 +7,15 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from numba import types
 from numpy.typing import NDArray
 
-from streamrnn.jit.compiler import Kernel, compile_kernel, memoized
 from streamrnn.linalg.hardware import CACHE_LINE, row_bytes
-from streamrnn.linalg.products import load_products
-from streamrnn.runtime.block import Block, Field, Size, fields, slots
-from streamrnn.runtime.reach import reachable_names
+from streamrnn.runtime.block import Block, Field, Size, fields
+from streamrnn.runtime.header import CLAIM as CLAIM
+from streamrnn.runtime.header import HEADER_BYTES, PLAN
+from streamrnn.runtime.plan import Plan
 
 Buffer = NDArray[np.uint8]
-
-# A buffer starts with three words: one that is not zero while a thread has claimed it, its plan's address,
-# and one with which a fleet groups rows.
-CLAIM, PLAN, LAST_ROW, HEADER_BYTES = 0, 1, 2, 24
 
 
 @dataclass(frozen=True)
@@ -38,6 +33,10 @@ class Place:
     def view(self, buffer: Buffer) -> NDArray[Any]:
         return np.ndarray(self.shape, self.dtype, buffer, self.offset, self.strides)
 
+    def words(self) -> list[int]:
+        """As a plan gives it to kernels."""
+        return [self.offset, *self.shape, *(step // self.dtype.itemsize for step in self.strides[:-1])]
+
     def checked(self, values: NDArray[Any]) -> NDArray[Any]:
         """Kernels index with integers and trust them, so those from a file are held to their range."""
         if self.dtype.kind == "i" and not ((values >= 0) & (values <= self.most)).all():
@@ -53,13 +52,6 @@ def aligned_zeros(nbytes: int) -> Buffer:
 
 def header(buffer: Buffer) -> NDArray[np.int64]:
     return buffer[:HEADER_BYTES].view(np.int64)
-
-
-@memoized
-def _compiled(cls: type[Block], name: str, dtype: str) -> Kernel:
-    real = getattr(types, dtype)
-    load_products(real)
-    return compile_kernel(getattr(cls, name), real, cls)
 
 
 def _children(block: Block) -> Iterator[tuple[str, Block]]:
@@ -87,7 +79,6 @@ class Layout:
                 self.places[block] = dict(self._place_fields(block, path, dtype))
                 waiting += [(child, f"{path}{name}.", dtype) for name, child in _children(block)]
         self.nbytes += -self.nbytes % CACHE_LINE
-        self._tables: list[NDArray[np.int64]] = []
 
     def _place_fields(self, block: Block, path: str, network_dtype: str) -> Iterator[tuple[str, Place]]:
         def resolve(size: Size) -> int:
@@ -119,41 +110,17 @@ class Layout:
         return {place.name: place for place in places if place.field.role == "state"}
 
     @cached_property
-    def plan(self) -> int:
-        """The address of the root's plan, valid while this layout lives. Compiles what it must."""
-        plans = {block: self._table([0] * (max(slots(type(block)).values()) + 4)) for block in self.places}
-        called = reachable_names(type(self.root), set(map(type, plans)))
-        for block, plan in plans.items():
-            for name, slot in slots(type(block)).items():
-                if name in called or name in fields(type(block)):
-                    words = self._words(block, name, plans)
-                    plan[slot : slot + len(words)] = words
-        return plans[self.root].ctypes.data
-
-    def _table(self, words: list[int]) -> NDArray[np.int64]:
-        self._tables.append(table := np.array(words, np.int64))
-        return table
-
-    def _words(self, block: Block, name: str, plans: dict[Block, NDArray[np.int64]]) -> list[int]:
-        if place := self.places[block].get(name):
-            return [
-                place.offset,
-                *place.shape,
-                *(step // place.dtype.itemsize for step in place.strides[:-1]),
-            ]
-        if name not in fields(type(block)):
-            owner = next(cls for cls in type(block).__mro__ if block.SPECIALIZED or name in vars(cls))
-            return [_compiled(owner, name, self._dtypes[block]).address]
-        value = getattr(block, name)
-        if isinstance(value, Block):
-            return [plans[value].ctypes.data]
-        if isinstance(value, tuple):
-            return [self._table([plans[child].ctypes.data for child in value]).ctypes.data]
-        return [int(np.float64(value).view(np.int64) if fields(type(block))[name][0] is float else value)]
+    def plan(self) -> Plan:
+        """Compiles what it must. It must outlive every buffer that points to it."""
+        offsets = {
+            block: {name: place.words() for name, place in places.items()}
+            for block, places in self.places.items()
+        }
+        return Plan(self.root, offsets, self._dtypes)
 
     def blank_buffer(self) -> Buffer:
         buffer = aligned_zeros(self.nbytes)
-        header(buffer)[PLAN] = self.plan
+        header(buffer)[PLAN] = self.plan.address
         return buffer
 
     def new_buffer(self, seed: int) -> Buffer:

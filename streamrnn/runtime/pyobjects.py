@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from llvmlite import binding, ir
 from numba import types
-from numba.extending import NativeValue, models, register_model, unbox
 
 from streamrnn.jit.compiler import inline
 from streamrnn.jit.extend import primitive
@@ -26,22 +25,6 @@ _list_item = types.ExternalFunction("PyList_GetItem", types.int64(types.int64, t
 _tuple_item = types.ExternalFunction("PyTuple_GetItem", types.int64(types.int64, types.int64))
 _float_value = types.ExternalFunction("PyFloat_AsDouble", types.float64(types.int64))
 _clear_error = types.ExternalFunction("PyErr_Clear", types.void())
-
-
-class _ObjectType(types.Type):  # type: ignore[misc]
-    pass
-
-
-register_model(_ObjectType)(models.OpaqueModel)
-unbox(_ObjectType)(lambda kind, value, context: NativeValue(value))
-
-
-class PyObject:
-    """Annotates an argument that reaches compiled code as it is."""
-
-    @staticmethod
-    def numba_type(real: Any) -> Any:
-        return _ObjectType("streamrnn.PyObject")
 
 
 def _identity(name: str, value: object) -> Any:
@@ -61,12 +44,6 @@ _float, _int, _list, _tuple, _array, _float64 = (
     _identity(kind.__name__, kind) for kind in (float, int, list, tuple, np.ndarray, np.float64)
 )
 _float64_dtype = _identity("float64_dtype", np.dtype(np.float64))
-
-
-@primitive(lambda value: types.int64)
-def address_of(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """`address_of(value)`: a Python object's `id`."""
-    return builder.ptrtoint(arguments[0], Int)
 
 
 @primitive(lambda address: types.CPointer(types.int64))

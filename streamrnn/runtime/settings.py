@@ -19,12 +19,12 @@ def whole_number(name: str, value: Any, least: int, most: int = _LARGEST) -> int
 
 
 class Settings:
-    """The base of frozen dataclasses that describe a model or a part. A checkpoint names them by class."""
+    """The base of frozen dataclasses that describe a model or a part."""
 
     _kinds: ClassVar[dict[str, type["Settings"]]] = {}
 
     def __init_subclass__(cls) -> None:
-        Settings._kinds[cls.__name__] = cls
+        Settings._kinds[_kind_of(cls)] = cls
 
     def _keep(self, name: str, value: Any) -> None:
         object.__setattr__(self, name, value)
@@ -54,17 +54,35 @@ class Settings:
             raise TypeError(f"{name} must be a part such as {example}, not {value!r}")
 
 
+def _kind_of(cls: type) -> str:
+    """How a checkpoint names a class. A user's has its module in front, so it cannot pass for one of ours."""
+    is_ours = cls.__module__.startswith("streamrnn.")
+    return cls.__name__ if is_ours else f"{cls.__module__}.{cls.__qualname__}"
+
+
+def _class_of(kind: Any) -> type[Settings]:
+    """Never imports. A user's class is also found by its name alone, as a script may become a module."""
+    if kind in Settings._kinds:
+        return Settings._kinds[kind]
+    module, _, name = str(kind).rpartition(".")
+    namesakes = [known for known in Settings._kinds if known.endswith("." + name)]
+    if len(namesakes) == 1:
+        return Settings._kinds[namesakes[0]]
+    if namesakes:
+        raise ValueError(f"its part {kind!r} could be any of {', '.join(namesakes)}: import only one of them")
+    where = f"import the class {name} from {module}" if module else "if it is your own class, import it"
+    raise ValueError(f"there is no part called {kind!r}: {where} first")
+
+
 def to_json(value: Any) -> Any:
     if isinstance(value, Settings) and dataclasses.is_dataclass(value):
         members = {field.name: to_json(getattr(value, field.name)) for field in dataclasses.fields(value)}
-        return {"kind": type(value).__name__, **members}
+        return {"kind": _kind_of(type(value)), **members}
     return [to_json(entry) for entry in value] if isinstance(value, tuple) else value
 
 
 def from_json(value: Any) -> Any:
     if isinstance(value, dict):
         members = {name: from_json(entry) for name, entry in value.items()}
-        if (kind := members.pop("kind", None)) not in Settings._kinds:
-            raise ValueError(f"there is no part called {kind!r}")
-        return Settings._kinds[kind](**members)
+        return _class_of(members.pop("kind", None))(**members)
     return tuple(map(from_json, value)) if isinstance(value, list) else value

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from streamrnn.jit.compiler import compile_entry
 from streamrnn.linalg.hardware import flush_subnormals, restore_float_mode
 from streamrnn.runtime.entries import model_at, tick_on_row
-from streamrnn.runtime.layout import CLAIM, LAST_ROW
+from streamrnn.runtime.header import CLAIM, LAST_ROW
 from streamrnn.runtime.pyobjects import words_at
 from streamrnn.runtime.status import CLAIMED
 

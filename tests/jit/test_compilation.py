@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import time
+from functools import partial
 from pathlib import Path
 
 import numba
@@ -15,34 +17,38 @@ from numba.core import event
 
 import streamrnn
 from streamrnn import BPTT, AutoLearner, Fleet, Forecaster, OnlineLearner
-from streamrnn.jit.compiler import call_kernel, compile_entry, compile_kernel, inline
+from streamrnn.jit import progress, workers
+from streamrnn.jit.compiler import Kernel, compile_entry, inline
+from streamrnn.jit.translation import call_kernel
 from streamrnn.jit.extend import primitive
 from streamrnn.network.tick import LearnerBlock
-from streamrnn.runtime import layout, pyobjects
+from streamrnn.runtime import plan, pyobjects
 from streamrnn.runtime.reach import reachable_names
 
-# Compiles one kernel of one cell, with a helper from another file, and says whether it came from the cache.
+# Compiles one kernel of one block, with a helper from another file, and says whether it came from the cache.
 ONE_KERNEL = """
     import sys
-    from streamrnn import probe
-    from streamrnn.runtime.layout import Layout, _compiled
-    from streamrnn.jit.compiler import compile_entry
+    import probe
+    from numba.core import event
+    from streamrnn.jit.compiler import Kernel, compile_entry
+    import numpy as np
 
+    call = compile_entry(probe.call)
     for cls in map(vars(probe).get, sys.argv[1:]):
-        layout = Layout(cls())
-        buffer, hits = layout.new_buffer(0), _compiled(cls, "value", "float64").dispatcher.stats.cache_hits
-        print(compile_entry(probe.call)(layout.plan, buffer.ctypes.data), hits.total())
+        with event.install_recorder("numba:run_pass") as recorder:
+            plan = np.array([Kernel(cls.value, owner=cls).address()])
+        print(call(plan.ctypes.data, 0), int(not recorder.buffer))
 """
 PROBE = """
     from streamrnn.runtime.block import Block, kernel, opener
-    from streamrnn.probe_helper import base
+    import probe_helper
 
     class Double(Block):
         SPECIALIZED, FACTOR = True, 2
 
         @kernel
         def value(self) -> int:
-            return self.FACTOR * base()
+            return self.FACTOR * probe_helper.base()
 
     class Triple(Double):
         FACTOR = 3
@@ -52,7 +58,7 @@ PROBE = """
     def call(plan: int, buffer: int) -> int:
         return open_double(plan, buffer).value()
 """
-HELPER = "from streamrnn.jit.compiler import inline\n@inline\ndef base(): return {}\n"
+HELPER = "from streamrnn.jit.compiler import inline\nBASE = {}\n@inline\ndef base(): return BASE\n"
 
 
 def python(code, *arguments, cwd=None, **environment):
@@ -64,20 +70,24 @@ def python(code, *arguments, cwd=None, **environment):
 
 @pytest.fixture
 def package(tmp_path):
-    """A copy of the package with two more files, and a function that compiles in a new process."""
+    """A copy of the package beside two files of a user's, and a function that compiles in a new process."""
     folder = tmp_path / "streamrnn"
     shutil.copytree(Path(streamrnn.__file__).parent, folder, ignore=shutil.ignore_patterns("__pycache__"))
-    (folder / "probe.py").write_text(textwrap.dedent(PROBE))
-    (folder / "probe_helper.py").write_text(HELPER.format(10))
-    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    return folder, lambda *names, **more: python(ONE_KERNEL, *names, cwd=tmp_path, **cache | more)
+    (tmp_path / "probe.py").write_text(textwrap.dedent(PROBE))
+    (folder.parent / "probe_helper.py").write_text(HELPER.format(10))
+    own_cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+
+    def compiled(*names, code=ONE_KERNEL, **more):
+        return python(code, *names, cwd=tmp_path, **own_cache | more)
+
+    return folder, compiled
 
 
 def test_editing_a_helper_in_another_file_recompiles_its_callers(package):
     folder, compiled = package
     assert compiled("Double") == ["20 0"]
     assert compiled("Double") == ["20 1"]
-    (folder / "probe_helper.py").write_text(HELPER.format(11))
+    (folder.parent / "probe_helper.py").write_text(HELPER.format(11))
     assert compiled("Double") == ["22 0"]
 
 
@@ -85,6 +95,78 @@ def test_variants_cached_by_separate_processes_keep_their_own_code(package):
     _, compiled = package
     assert compiled("Double") + compiled("Triple") == ["20 0", "30 0"]
     assert compiled("Double", "Triple") == ["20 1", "30 1"]
+
+
+@pytest.mark.parametrize("edited", ["probe_helper.py", "streamrnn/linalg/packs.py"])
+def test_an_edit_after_import_does_not_put_old_code_under_the_new_name(package, edited):
+    _, compiled = package
+    edit = f"""
+    import pathlib, probe
+    file = pathlib.Path({edited!r})
+    file.write_text(file.read_text().replace("BASE = 10", "BASE = 11") + "# edited")"""
+    assert compiled("Double", code=edit + ONE_KERNEL) == ["20 0"]
+    assert compiled("Double") == ["22 0" if "helper" in edited else "20 0"]
+
+
+@pytest.mark.parametrize("kept", [0, 0.5])
+def test_a_damaged_entry_is_compiled_again(package, kept):
+    folder, compiled = package
+    compiled("Double")
+    for file in (folder.parent / "cache" / "streamrnn").iterdir():
+        os.truncate(file, int(kept * file.stat().st_size))
+    assert compiled("Double") + compiled("Double") == ["20 0", "20 1"]
+
+
+def test_it_works_from_a_zip_file(package):
+    folder, compiled = package
+    archive = shutil.make_archive(str(folder.parent / "package"), "zip", folder.parent, "streamrnn")
+    shutil.rmtree(folder)
+    code = "\n    import streamrnn; print('.zip' in streamrnn.__file__)" + ONE_KERNEL
+    home = {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(folder.parent), "HOME": str(folder.parent)}
+    for hit in "01":
+        assert compiled("Double", code=code, PYTHONPATH=archive, **home) == ["True", f"20 {hit}"]
+
+
+def test_disabling_the_jit_is_refused_in_one_line():
+    code = """
+        import streamrnn
+        try:
+            streamrnn.OnlineLearner(1)
+        except RuntimeError as error:
+            print(error)
+    """
+    (line,) = python(code, NUMBA_DISABLE_JIT="1")
+    assert "unset NUMBA_DISABLE_JIT" in line
+
+
+def test_a_python_without_the_gil_is_refused(monkeypatch):
+    monkeypatch.setattr(sys, "_is_gil_enabled", lambda: False, raising=False)
+    with pytest.raises(RuntimeError, match="PYTHON_GIL=1"):
+        compile_entry(_entry)
+
+
+def test_workers_share_the_jobs_and_report_progress(tmp_path, monkeypatch):
+    """The first job is the caller's, and waits for the last, which only a worker can reach."""
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
+    files, reports = [tmp_path / str(number) for number in range(workers.JOBS_PER_WORKER)], []
+
+    def wait_for_the_last():
+        while not files[-1].exists():
+            time.sleep(0.01)
+
+    with progress.reported_to(lambda *counts: reports.append(counts)):
+        workers.run_all([wait_for_the_last, *(file.touch for file in files)])
+    assert all(file.exists() for file in files)
+    assert reports == sorted(reports) and reports[-1] == (len(files) + 1,) * 2
+
+
+def test_a_worker_that_cannot_start_only_costs_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
+    for executable in (tmp_path / "absent", shutil.which("false")):
+        monkeypatch.setattr(sys, "executable", str(executable))
+        done = []
+        workers.run_all([partial(done.append, number) for number in range(20)])
+        assert done == list(range(20))
 
 
 def test_a_warm_cache_does_not_skip_bounds_checks(package):
@@ -118,14 +200,14 @@ def test_a_second_process_compiles_nothing_and_imports_no_extras():
 def test_all_compilation_ends_in_the_constructor():
     learners = OnlineLearner(2, algorithm=BPTT(None), max_delay=1), AutoLearner(2)
     forecaster, fleet, X = Forecaster(), Fleet(learners[1]), np.ones((200, 2), np.float32)
-    loaded = layout._compiled.cache_info().misses
+    loaded = plan._kernel.cache_info().misses
     with event.install_recorder("numba:compiler_lock") as recorder:
         for learner in learners:
             learner.step(X[0]), learner.learn(1), learner.predict([1, 2])
             learner.run(X, X[:, 0]), learner.reset()
         learners[0].gradient(X, X[:, 0])
         forecaster.update(1), forecaster.run(X[:, 0]), fleet.run([1] * 200, X)
-    assert not recorder.buffer and layout._compiled.cache_info().misses == loaded
+    assert not recorder.buffer and plan._kernel.cache_info().misses == loaded
 
 
 def test_only_kernels_that_can_be_called_are_compiled():
@@ -138,17 +220,13 @@ def test_only_kernels_that_can_be_called_are_compiled():
     assert "end_tick" in forward  # which only an inlined helper calls
 
 
-def test_no_kernel_allocates():
-    code = """
-        import numpy as np
-        from numba.core.runtime import rtsys
-        from streamrnn import Forecaster
-        forecaster = Forecaster(2, 3)
-        before = rtsys.get_allocation_stats().alloc
-        forecaster.run(np.random.default_rng(0).normal(size=(600, 2)))
-        print(rtsys.get_allocation_stats().alloc - before)
-    """
-    assert python(code, NUMBA_NRT_STATS="1") == ["0"]
+def _allocating(size: int) -> int:
+    return len(np.zeros(size))
+
+
+def test_a_kernel_that_allocates_does_not_compile():
+    with pytest.raises(numba.core.errors.NumbaError, match="NRT required"):
+        Kernel(_allocating).address()
 
 
 @primitive(lambda value: numba.int64)
@@ -185,8 +263,7 @@ def _caller(address: int) -> int:
 
 
 def test_a_kernel_is_reached_by_its_address_in_numbas_own_calling_convention():
-    kernel = compile_kernel(_callee, numba.float64)
-    assert compile_entry(_caller)(kernel.address) == 42
+    assert compile_entry(_caller)(Kernel(_callee).address()) == 42
 
 
 def test_numpys_array_struct_is_laid_out_as_assumed():

@@ -1,0 +1,86 @@
+"""From Python functions to LLVM's modules. Numba's pipeline and calling convention are private, and are
+used only here.
+
+Numba would optimise each helper on its own and make machine code of it, which takes longer than all the
+rest. So it stops at unoptimised modules.
+"""
+
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, codegen, compiler
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.cpu_options import FastMathOptions
+from numba.core.registry import cpu_target
+
+CHECKED = bool(numba.config.BOUNDSCHECK)
+lock = global_compiler_lock
+"""Held for all compiling and loading."""
+
+
+class _Unoptimized(codegen.CPUCodeLibrary):  # type: ignore[misc]
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def target_context() -> Any:
+    return cpu_target.target_context
+
+
+def translate(function: Any, arguments: tuple[Any, ...], result: Any = None, inlined: bool = False) -> Any:
+    """Numba's record of a function for these types. The result's type is inferred if it is not given."""
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    # Division by zero gives infinity or NaN, which the guards look for. Fast-math would hide both.
+    flags.error_model, flags.fastmath = "numpy", FastMathOptions(False)
+    flags.forceinline, flags.nrt, flags.no_rewrites = inlined, False, True
+    library = _Unoptimized(target_context().codegen(), function.__name__)
+    with lock:
+        return compiler.compile_extra(
+            cpu_target.typing_context, target_context(), function, arguments, result, flags, {}, library
+        )
+
+
+def module_of(translated: Any, symbol: str) -> Any:
+    """A module in which the function has this name, with all the helpers that it calls."""
+    translated.library.finalize()
+    translated.library.get_function(translated.fndesc.llvm_func_name).name = symbol
+    return translated.library._final_module
+
+
+def call_helper(context: Any, builder: Any, translated: Any, arguments: Any) -> Any:
+    context.add_linking_libs([translated.library])
+    return context.call_internal(builder, translated.fndesc, translated.signature, arguments)
+
+
+def function_type(signature: Any) -> Any:
+    """A kernel returns a status. It takes places for its result and an exception, and then its arguments,
+    with each view or block spread out."""
+    return target_context().call_conv.get_function_type(signature.return_type, signature.args)
+
+
+def call_kernel(context: Any, builder: Any, callee: Any, signature: Any, arguments: Any) -> Any:
+    """Emit a call to a kernel, at an address that is known when it runs or by the name of a symbol.
+
+    The public `cfunc` would put a wrapper before each, which costs a fifth of a small network's tick.
+    """
+    kind = function_type(signature)
+    if isinstance(callee, str):
+        callee = cgutils.get_or_insert_function(builder.module, kind, callee)
+    else:
+        callee = builder.inttoptr(callee, kind.as_pointer())
+        callee.args = [ir.Argument(builder.function, argument) for argument in kind.args]
+    status, result = context.call_conv.call_function(
+        builder, callee, signature.return_type, signature.args, arguments
+    )
+    if CHECKED:  # nothing else raises
+        with cgutils.if_unlikely(builder, status.is_error):
+            context.call_conv.return_status_propagate(builder, status)
+    return result
