@@ -21,6 +21,8 @@ from streamrnn.jit.signatures import signature_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_addresses: dict[str, int] = {}  # of the kernels that are loaded, by symbol
+
 
 def memoized(function: Function) -> Function:
     """`functools.cache`, keeping the signature for type checkers."""
@@ -76,10 +78,12 @@ class Kernel:
 
     def address(self) -> int:
         """Valid for the life of the process."""
-        with translation.lock:
-            if not _loader().address(self.symbol):
-                _loader().load(self.compile())
-            return _loader().address(self.symbol)
+        if self.symbol not in _addresses:
+            with translation.lock:
+                if self.symbol not in _addresses:
+                    _loader().load(self.compile())
+                    _addresses[self.symbol] = _loader().address(self.symbol)
+        return _addresses[self.symbol]
 
     def _variant(self) -> str:
         return self.dtype
@@ -123,16 +127,15 @@ def compile_side_by_side(kernels: Iterable[Kernel]) -> None:
     """Put those in the cache that another process could import. The rest compile when they are needed."""
     if numba.config.DISABLE_JIT:
         raise RuntimeError("streamrnn's kernels cannot run as plain Python: unset NUMBA_DISABLE_JIT")
-    with translation.lock:
-        absent = [
-            kernel
-            for kernel in dict.fromkeys(kernels)
-            if (kernel.owner or kernel.function).__module__.startswith("streamrnn.")
-            and not _loader().address(kernel.symbol)
-            and cache.read(kernel.symbol) is None
-        ]
-        if absent:
-            workers.run_all([kernel.compile for kernel in absent])
+    absent = [
+        kernel
+        for kernel in dict.fromkeys(kernels)
+        if (kernel.owner or kernel.function).__module__.startswith("streamrnn.")
+        and kernel.symbol not in _addresses
+        and cache.read(kernel.symbol) is None
+    ]
+    if absent:
+        workers.run_all([kernel.compile for kernel in absent])
 
 
 def compile_entry(function: Any, nogil: bool = False) -> Callable[..., int]:

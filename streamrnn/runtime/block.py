@@ -147,6 +147,7 @@ def kernels(cls: type[Block]) -> dict[str, Any]:
 
 @memoized
 def _interface(cls: type[Block]) -> tuple[Any, ...]:
+    declared: dict[str, tuple[list[Any], str, int]]
     declared = {name: ([kind], field.role, len(field.shape)) for name, (kind, field) in fields(cls).items()}
     declared |= {name: (list(annotations_of(it).values()), "kernel", 0) for name, it in kernels(cls).items()}
     constants = [(name, value) for name in dir(cls) if isinstance(value := getattr(cls, name), int)]

@@ -19,8 +19,8 @@ import streamrnn
 from streamrnn import BPTT, AutoLearner, Fleet, Forecaster, OnlineLearner
 from streamrnn.jit import progress, workers
 from streamrnn.jit.compiler import Kernel, compile_entry, inline
-from streamrnn.jit.translation import call_kernel
 from streamrnn.jit.extend import primitive
+from streamrnn.jit.translation import call_kernel
 from streamrnn.network.tick import LearnerBlock
 from streamrnn.runtime import plan, pyobjects
 from streamrnn.runtime.reach import reachable_names
@@ -225,7 +225,7 @@ def _allocating(size: int) -> int:
 
 
 def test_a_kernel_that_allocates_does_not_compile():
-    with pytest.raises(numba.core.errors.NumbaError, match="NRT required"):
+    with pytest.raises(numba.core.errors.TypingError, match="zeros"):
         Kernel(_allocating).address()
 
 

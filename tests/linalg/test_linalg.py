@@ -5,9 +5,9 @@ import pytest
 
 from streamrnn import linalg
 from streamrnn.jit.compiler import compile_entry
+from streamrnn.jit.translation import CHECKED
 from streamrnn.linalg import Matrix, Matrix64, Vector, Vector64, lanes
 from streamrnn.linalg.symmetric import downdate_and_multiply
-from streamrnn.linalg.views import CHECKED
 from streamrnn.runtime.block import Block, kernel, opener, scratch, setting, state
 from streamrnn.runtime.layout import Layout
 
@@ -37,7 +37,7 @@ def probe(cls, dtype, **sizes):
     """A block's fields, and a function that runs its kernel."""
     layout = Layout(cls(is_float32=dtype == "float32", **sizes))
     buffer, entry = layout.new_buffer(0), compile_entry(_go)
-    return layout.values(buffer), lambda choice=0: entry(layout.plan, buffer.ctypes.data, choice)
+    return layout.values(buffer), lambda choice=0: entry(layout.plan.address, buffer.ctypes.data, choice)
 
 
 class Products(Probe):
