@@ -1,0 +1,74 @@
+"""A model's results as named columns. Stored files and schemas hold these names, so they never change."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamrnn.base.arguments import Floats
+
+# Not a mapping, as a target may itself be called "score". Text has the dtype `object`.
+Named = list[tuple[str, NDArray[Any]]]
+
+
+def forecast_columns(
+    forecast: Any, names: Sequence[str], horizons: Sequence[int] | None, readings: Floats | None = None
+) -> Named:
+    """`horizons` is None for a forecast with no axis for them. Each reading leads its own columns."""
+    suffixes = [""] if horizons is None else [f"_{steps}" for steps in horizons]
+    bands = {"forecast": forecast.mean, "lower": forecast.lower, "upper": forecast.upper}
+    tables = {
+        f"_{kind}{suffix}": band.reshape(len(band), len(suffixes), len(names))[:, index]
+        for index, suffix in enumerate(suffixes)
+        for kind, band in bands.items()
+    }
+    return [*_by_target(names, readings, tables), ("score", forecast.score), ("alarm", forecast.alarm)]
+
+
+def prediction_columns(
+    predicted: Floats, names: Sequence[str], readings: Floats | None = None, band: Sequence[Floats] = ()
+) -> Named:
+    if predicted.shape[1] > len(names):  # The one target is a class index.
+        return probability_columns(predicted, names[0], range(predicted.shape[1]))
+    tables = {"_predicted": predicted, **dict(zip(["_lower", "_upper"], band, strict=False))}
+    return _by_target(names, readings, tables)
+
+
+def class_columns(name: str, given: NDArray[Any], likeliest: NDArray[Any], probability: Floats) -> Named:
+    return [(name, given), (f"{name}_predicted", likeliest), (f"{name}_probability", probability)]
+
+
+def probability_columns(probabilities: Floats, name: str, classes: Sequence[object]) -> Named:
+    return [(f"{name}_predicted_{label}", probabilities[:, index]) for index, label in enumerate(classes)]
+
+
+def monitor_columns(result: Any, names: Sequence[str], readings: Floats | None = None) -> Named:
+    return _by_target(names, readings, {"_score": result.scores, "_event": event_kinds(result)})
+
+
+def event_kinds(result: Any) -> NDArray[Any]:
+    """For each row and channel, the kind of the event that came out there, or the empty text."""
+    kinds = np.full(result.scores.shape, "", object)
+    for event in result.events:
+        kinds[event.row, event.channel] = event.kind
+    return kinds
+
+
+def distinct(columns: Named) -> dict[str, NDArray[Any]]:
+    """For a format that cannot hold a name twice, the later column gets a trailing underscore."""
+    table: dict[str, NDArray[Any]] = {}
+    for name, column in columns:
+        while name in table:
+            name += "_"
+        table[name] = column
+    return table
+
+
+def _by_target(names: Sequence[str], readings: Floats | None, tables: dict[str, NDArray[Any]]) -> Named:
+    tables = tables if readings is None else {"": readings, **tables}
+    return [
+        (name + suffix, table[:, index])
+        for index, name in enumerate(names)
+        for suffix, table in tables.items()
+    ]
