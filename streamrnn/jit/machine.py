@@ -8,9 +8,6 @@ from llvmlite import binding
 
 from streamrnn.jit import translation
 
-SHARED = "streamrnn."
-"""Begins the names of helpers that each module defines alike, and that a linked module may define anew."""
-
 
 def target() -> tuple[str, str, str]:
     """The triple, CPU and features that Numba compiles for, which `NUMBA_CPU_NAME` can change."""
@@ -37,7 +34,7 @@ def parse(text: str) -> Any:
 def hide_all_but(module: Any, exported: Collection[str]) -> None:
     """So that unused code is dropped, and no name can clash with another module's."""
     for value in (*module.functions, *module.global_variables):
-        if not (value.is_declaration or value.name in exported or value.name.startswith(SHARED)):
+        if not (value.is_declaration or value.name in exported):
             value.linkage = "internal"
 
 

@@ -154,10 +154,23 @@ def packs_of(context: Any, builder: Any, signature: Any, arguments: Any) -> list
     return [as_pack(context, builder, *pair, real) for pair in zip(arguments, signature.args, strict=True)]
 
 
+def _is_product(value: Any) -> bool:
+    return getattr(value, "opname", None) == "fmul"
+
+
 def _arithmetic(instruction: str) -> Callable[..., Any]:
+    """A product fuses with the sum that it is written in. Left to LLVM, the choice, and so the rounding,
+    would depend on what is inlined, and specialised code would give other bits."""
+
     def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         operands = packs_of(context, builder, signature, arguments)
-        return getattr(builder, instruction)(*operands, flags=("contract",))
+        if instruction in ("fadd", "fsub"):
+            (left, right), signed = operands, builder.fneg if instruction == "fsub" else lambda pack: pack
+            if _is_product(right):
+                return fused(builder, signed(right.operands[0]), right.operands[1], left)
+            if _is_product(left):
+                return fused(builder, *left.operands, signed(right))
+        return getattr(builder, instruction)(*operands)
 
     return codegen
 

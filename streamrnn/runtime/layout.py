@@ -15,6 +15,7 @@ from streamrnn.runtime.header import CLAIM as CLAIM
 from streamrnn.runtime.header import HEADER_BYTES as HEADER_BYTES
 from streamrnn.runtime.header import PLAN
 from streamrnn.runtime.plan import Plan
+from streamrnn.runtime.specialization import SpecializedPlan
 
 Buffer = NDArray[np.uint8]
 
@@ -118,6 +119,11 @@ class Layout:
             for block, places in self.places.items()
         }
         return Plan(self.root, offsets, self._dtypes)
+
+    @cached_property
+    def specialized_plan(self) -> SpecializedPlan:
+        """Any buffer of this layout may point to this in place of `plan`."""
+        return SpecializedPlan(self.plan)
 
     def blank_buffer(self) -> Buffer:
         buffer = aligned_zeros(self.nbytes)

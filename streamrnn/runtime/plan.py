@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamrnn.jit.compiler import Kernel, compile_side_by_side, memoized
 from streamrnn.jit.signatures import annotations_of
@@ -22,6 +23,7 @@ class Plan:
         self.numbers: list[int] = []
         self.links: dict[int, int] = {}  # from a word to the word whose address it holds
         self.calls: dict[int, tuple[Block, str, Kernel]] = {}
+        self.listed: set[Block] = set()  # those in tuples, which kernels choose among as they run
         self.dtypes = sorted(set(dtypes.values()))
         for block in places:
             self.starts[block] = self._extend(max(slots(type(block)).values(), default=0) + PLAN_WORDS[-1])
@@ -44,6 +46,7 @@ class Plan:
         if isinstance(value, Block):
             self.links[position] = self.starts[value]
         elif isinstance(value, tuple):
+            self.listed.update(value)
             self.links[position] = start = self._extend(len(value))
             self.links |= {start + index: self.starts[child] for index, child in enumerate(value)}
         else:
@@ -57,10 +60,15 @@ class Plan:
         for dtype in self.dtypes:
             load_products(dtype)
         addresses = {kernel: kernel.address() for kernel in used}
-        self.table = np.array(self.numbers, np.int64)
+        for position, (_, _, kernel) in self.calls.items():
+            self.numbers[position] = addresses[kernel]
+        self.table = self.new_table()
         self.address: int = self.table.ctypes.data  # which is that of the root's run
-        self.table[list(self.links)] = self.address + 8 * np.array(list(self.links.values()), np.int64)
-        self.table[list(self.calls)] = [addresses[kernel] for _, _, kernel in self.calls.values()]
+
+    def new_table(self) -> NDArray[np.int64]:
+        table = np.array(self.numbers, np.int64)
+        table[list(self.links)] = table.ctypes.data + 8 * np.array(list(self.links.values()), np.int64)
+        return table
 
 
 @memoized
