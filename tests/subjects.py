@@ -131,7 +131,7 @@ def plant(ticks, seed, subject=None):
 
 
 def saved_arrays(model):
-    return dict(model._contents().arrays)
+    return {name: place.view(model._buffer).copy() for name, place in model._layout.saved.items()}
 
 
 def assert_same_state(a, b):

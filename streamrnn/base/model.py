@@ -18,7 +18,8 @@ from streamrnn.base.options import FixedOptions
 from streamrnn.base.reports import report as report
 from streamrnn.runtime import status as flags
 from streamrnn.runtime.entries import RESET, SETTLE, entries
-from streamrnn.runtime.layout import CLAIM, Buffer, Layout, Place, header
+from streamrnn.runtime.header import CLAIM
+from streamrnn.runtime.layout import Buffer, Layout, Place, header
 from streamrnn.runtime.root import Design, ModelBlock
 from streamrnn.runtime.settings import whole_number
 
@@ -55,9 +56,16 @@ def layout_of(design: Design) -> Layout:
 
 
 @lru_cache(maxsize=128)
-def freeze_switches(layout: Layout) -> list[Place]:
+def _freeze_switches(layout: Layout) -> list[Place]:
     """Those of the root, first, and of each model inside it."""
     return [places["is_frozen"] for block, places in layout.places.items() if isinstance(block, ModelBlock)]
+
+
+def snapshot_of(buffer: Buffer) -> Buffer:
+    """A copy between two ticks. Unlike NumPy, bytearray holds the GIL while it copies."""
+    snapshot = np.frombuffer(bytearray(buffer.data), np.uint8)
+    report(flags.CLAIMED if header(snapshot)[CLAIM] else 0)
+    return snapshot
 
 
 class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
@@ -117,7 +125,7 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
 
     def _set_frozen(self, frozen: bool) -> None:
         with self._claimed():
-            for place in freeze_switches(self._layout):
+            for place in _freeze_switches(self._layout):
                 place.view(self._buffer)[...] = frozen
 
     def _with_buffer(self, buffer: Buffer) -> Self:
@@ -126,10 +134,7 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
         return twin
 
     def _snapshot(self) -> Buffer:
-        """A copy between two ticks. Unlike NumPy, bytearray holds the GIL while it copies."""
-        buffer = np.frombuffer(bytearray(self._buffer.data), np.uint8)
-        report(flags.CLAIMED if header(buffer)[CLAIM] else 0)
-        return buffer
+        return snapshot_of(self._buffer)
 
     def _settled(self) -> Any:
         """The fields as they will be if the open tick gets no more targets."""
@@ -181,28 +186,19 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
         twin._names = Names(self._names.known)
         return twin
 
-    def _contents(self) -> checkpoint.Contents:
-        buffer = self._snapshot()
-        arrays = {name: place.view(buffer) for name, place in self._layout.saved.items()}
-        settings = {"design": self._design, "max_bytes": self._max_bytes, "names": self._names.stored()}
-        return checkpoint.Contents(settings, arrays)
+    def _settings(self) -> dict[str, Any]:
+        """What a checkpoint holds beside the state."""
+        return {"design": self._design, "max_bytes": self._max_bytes, "names": self._names.stored()}
+
+    def _store(self, writer: checkpoint.Writer) -> None:
+        writer.write(self._settings(), self._layout, self._snapshot())
 
     @classmethod
-    def _restore(cls, settings: dict[str, Any], arrays: checkpoint.Arrays, max_bytes: int) -> Self:
-        design = settings["design"]
-        layout = cls._checked_layout(design, max_bytes)
-        stored = {
-            name: place for name, place in layout.saved.items() if arrays.holds(name, place.field.since)
-        }
-        arrays.expect({name: (place.shape, place.dtype) for name, place in stored.items()})
-        buffer = layout.blank_buffer()
-        for name, place in layout.saved.items():
-            place.view(buffer)[...] = (
-                place.checked(arrays.read(name)) if name in stored else place.field.initial
-            )
-        model = object.__new__(cls)
-        model._adopt(
-            design, layout, buffer, min(whole_number("max_bytes", settings["max_bytes"], 1), max_bytes)
-        )
-        model._names = Names.restored(settings.get("names", ()))
+    def _restore(cls, reader: checkpoint.Reader) -> Self:
+        settings, model = reader.settings, object.__new__(cls)
+        layout = cls._checked_layout(settings["design"], reader.max_bytes)
+        reader.fill(layout, [buffer := layout.blank_buffer()])
+        max_bytes = min(whole_number("max_bytes", settings["max_bytes"], 1), reader.max_bytes)
+        model._adopt(settings["design"], layout, buffer, max_bytes)
+        model._names = Names.restored(settings["names"])
         return model

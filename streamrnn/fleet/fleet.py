@@ -3,22 +3,23 @@
 import copy
 import threading
 from collections.abc import Iterator, KeysView
-from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamrnn import checkpoint
-from streamrnn.base.model import Model, freeze_switches
+from streamrnn.base.arguments import Floats
+from streamrnn.base.model import Model, snapshot_of
+from streamrnn.base.names import Names
 from streamrnn.base.options import FixedOptions
 from streamrnn.base.reports import report
 from streamrnn.fleet.keys import Key, as_key, index_keys, is_key
+from streamrnn.fleet.numbering import numbering_entry
 from streamrnn.fleet.slabs import Slabs
-from streamrnn.fleet.workers import available_cores, claimed, run_rows
-from streamrnn.runtime.layout import HEADER_BYTES
+from streamrnn.fleet.workers import Job, available_cores
+from streamrnn.runtime.header import HEADER_BYTES
 from streamrnn.runtime.settings import whole_number
-from streamrnn.runtime.status import CLAIMED
 from streamrnn.runtime.streams import stream_entries
 
 
@@ -26,7 +27,7 @@ class Fleet(checkpoint.Saveable, FixedOptions):
     """Gives each new key a copy of `template`, and mirrors the template's methods with the key first.
 
     Args:
-        template: An OnlineLearner, AutoLearner or Forecaster, copied as it is now. Train it for a warm start.
+        template: A learner, Forecaster or Monitor, copied as it is now. Train it for a warm start.
         threads: How many `run` may use. By default, one for each core.
         max_bytes: A key that would take the models past this is refused. It can be changed later.
     """
@@ -41,7 +42,7 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         max_bytes: int = checkpoint.DEFAULT_MAX_BYTES,
     ) -> None:
         if not isinstance(template, Model):
-            raise TypeError(f"template must be an OnlineLearner, AutoLearner or Forecaster, not {template!r}")
+            raise TypeError(f"template must be a learner, a Forecaster or a Monitor, not {template!r}")
         if template._design.keeps_all_history():
             raise ValueError(
                 "a fleet's models have a fixed size, so they cannot keep all history: use BPTT(h)"
@@ -52,8 +53,9 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         self._slabs = Slabs(template._layout)
         self._slots: dict[Key, int] = {}
         self._live: dict[Key, Any] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # for whatever changes the keys, or needs them to stay
         stream_entries()
+        numbering_entry()
 
     def __repr__(self) -> str:
         return f"<Fleet of {len(self)}: {self._template!r}>"
@@ -81,10 +83,14 @@ class Fleet(checkpoint.Saveable, FixedOptions):
 
     def __getitem__(self, key: Key) -> Any:
         """The live model. After `del`, it goes on apart from the fleet."""
-        if (key := as_key(key)) not in self._live:
-            self._live[key] = self._template._with_buffer(self._slabs.buffer(self._slots[key]))
-            self._live[key]._key = key
-        return self._live[key]
+        if (model := self._live.get(key := as_key(key))) is None:
+            model = self._live.setdefault(key, self._model_of(key))
+        return model
+
+    def _model_of(self, key: Key) -> Model[Any]:
+        model = self._template._with_buffer(self._slabs.buffer(self._slots[key]))
+        model._key = key
+        return model
 
     def __setitem__(self, key: Key, model: Model[Any]) -> None:
         """Put a copy of a model of the template's design in this key's place."""
@@ -94,7 +100,7 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         if model._design != template._design:
             raise ValueError(f"the model must have the design of the template, {template!r}, not {model!r}")
         state = model._snapshot()
-        with self._alone():
+        with self._lock:
             template._names.joined(model._names)
             if key not in self._slots:
                 self._add([key])
@@ -103,21 +109,18 @@ class Fleet(checkpoint.Saveable, FixedOptions):
             template._names.known = template._names.joined(model._names)
 
     def __delitem__(self, key: Key) -> None:
-        with self._alone():
-            model = self[key]
-            vars(model).update(vars(copy.deepcopy(model)))
-            del self._live[key]
-            self._slabs.remove(self._slots.pop(key))
+        with self._lock:
+            model, slot = self[key := as_key(key)], self._slots[key]
+            apart = copy.deepcopy(model)
+            model._buffer, model._names = apart._buffer, apart._names
+            del self._live[key], self._slots[key]
+            self._slabs.remove(slot)
 
     @property
     def frozen(self) -> bool:
         """Whether every model is frozen, and the template that new keys get."""
-        with self._alone():
-            slots, root = (
-                np.fromiter(self._slots.values(), np.int64),
-                freeze_switches(self._template._layout)[0],
-            )
-            return self._template.frozen and bool(self._slabs.gather(root, slots).all())
+        with self._lock:
+            return self._template.frozen and all(self._model_of(key).frozen for key in self._slots)
 
     def freeze(self) -> None:
         """Stop the learning of every model, and of those that new keys get."""
@@ -127,9 +130,10 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         self._set_frozen(False)
 
     def _set_frozen(self, frozen: bool) -> None:
-        with self._alone():
-            for model in (*map(self.__getitem__, self._slots), self._template):
-                model._set_frozen(frozen)
+        with self._lock:
+            for key in self._slots:
+                self._model_of(key)._set_frozen(frozen)
+            self._template._set_frozen(frozen)
 
     def step(self, key: Key, x: Any, d: Any = None, **options: Any) -> Any:
         return self._call("step", key, x, d, **options)
@@ -140,42 +144,59 @@ class Fleet(checkpoint.Saveable, FixedOptions):
     def learn(self, key: Key, d: Any, tick: int | None = None) -> None:
         _method(self[key], "learn")(d, tick)
 
+    def estimate(self, key: Key, x: Any, d: Any = None, **options: Any) -> Any:
+        return self._call("estimate", key, x, d, **options)
+
     def predict(self, key: Key, x: Any) -> Any:
-        """What `step` would return. It adds no key."""
-        return _method(self[key] if as_key(key) in self._slots else self._template, "predict")(x)
+        """What `step` would return. Like `simulate` and `jacobian`, it adds no key."""
+        return _method(self._model_or_template(key), "predict")(x)
+
+    def simulate(self, key: Key, X: Any, **options: Any) -> Any:
+        return _method(self._model_or_template(key), "simulate")(X, **options)
+
+    def jacobian(self, key: Key, X: Any, **options: Any) -> Any:
+        return _method(self._model_or_template(key), "jacobian")(X, **options)
 
     def reset(self, key: Key) -> None:
         self[key].reset()
 
     def run(self, keys: Any, *arguments: Any, **options: Any) -> Any:
         """The template's `run`, on rows that may interleave keys. Each gets what a model of its own would."""
-        tables, (key_list, positions) = self._template._tables(*arguments, **options), index_keys(keys)
-        if len(keys) != len(tables):
-            raise ValueError(f"keys must have one key for each of the {len(tables)} rows, not {len(keys)}")
-        results, nbytes = np.empty((len(keys), self._template._n_results)), self._template._layout.nbytes
-        with self._alone():
-            slots = self._slots_of(key_list)[positions]
-            with claimed(buffers := self._slabs.addresses[slots]):
-                status = run_rows(buffers, nbytes, tables, results, self._threads or available_cores())
-        report(status)
-        return self._template._present(results, keys)
+        return self._template._present(self._run(keys, arguments, options), keys)
 
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        report(CLAIMED if self._lock.locked() else 0)
+    def _run(self, keys: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Floats:
+        template, (key_list, positions) = self._template, index_keys(keys)
+        # A stand-in takes any new names, so that the fleet gets them only once nothing can be refused.
+        reader = template._with_buffer(template._buffer)
         with self._lock:
-            yield
+            reader._names = Names(template._names.known)
+            tables = reader._tables(*arguments, **options)
+            if len(keys) != len(tables):
+                raise ValueError(
+                    f"keys must have one key for each of the {len(tables)} rows, not {len(keys)}"
+                )
+            results = np.empty((len(keys), template._n_results))
+            job = Job(self._slabs, self._slots_of(key_list), positions, tables, results)
+            template._names.known = template._names.joined(reader._names)
+            status = job.run(self._threads or available_cores())
+        report(status)
+        return results
+
+    def _model_or_template(self, key: Key) -> Any:
+        return self[key] if as_key(key) in self._slots else self._template
 
     def _call(self, name: str, key: Key, *arguments: Any, **options: Any) -> Any:
         if (key := as_key(key)) in self._slots:
             return _method(self[key], name)(*arguments, **options)
-        with self._alone():
-            self._add([key])
-        try:
-            return _method(self[key], name)(*arguments, **options)
-        except (TypeError, ValueError):
-            del self[key]
-            raise
+        with self._lock:
+            if is_new := key not in self._slots:
+                self._add([key])
+            try:
+                return _method(self[key], name)(*arguments, **options)
+            except (TypeError, ValueError):
+                if is_new:
+                    del self[key]
+                raise
 
     def _slots_of(self, keys: list[Any]) -> NDArray[np.int64]:
         try:
@@ -197,33 +218,27 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         for key in keys:
             self._slots[key] = self._slabs.add(self._template._buffer)
 
-    def _contents(self) -> checkpoint.Contents:
-        settings, arrays = self._template._contents()
-        with self._alone():
-            keys, slots = tuple(self._slots), np.fromiter(self._slots.values(), np.int64)
-            with claimed(self._slabs.addresses[slots]):
-                places = self._template._layout.saved.items()
-                stacked = {f"models.{name}": self._slabs.gather(place, slots) for name, place in places}
-        own = {"template": self._template._kind, "keys": keys, "threads": self._threads}
-        return checkpoint.Contents(
-            {**settings, **own, "fleet_max_bytes": self.max_bytes}, {**arrays, **stacked}
-        )
+    def _store(self, writer: checkpoint.Writer) -> None:
+        template = self._template
+        with self._lock:
+            own = {"template": template._kind, "keys": tuple(self._slots), "threads": self._threads}
+            settings = template._settings() | own | {"fleet_max_bytes": self.max_bytes}
+            models = map(snapshot_of, map(self._slabs.buffer, self._slots.values()))
+            writer.write(settings, template._layout, template._snapshot(), models, len(self))
 
     @classmethod
-    def _restore(cls, settings: dict[str, Any], arrays: checkpoint.Arrays, max_bytes: int) -> Self:
-        template: Any = checkpoint.kind_named(settings["template"])._restore(settings, arrays, max_bytes)
-        keys, places = [as_key(key) for key in settings["keys"]], template._layout.saved
-        places = {name: place for name, place in places.items() if arrays.holds(name, place.field.since)}
+    def _restore(cls, reader: checkpoint.Reader) -> Self:
+        settings, max_bytes = reader.settings, reader.max_bytes
+        template: Any = checkpoint.kind_named(settings["template"])._restore(reader)
+        keys = [as_key(key) for key in settings["keys"]]
         if (nbytes := len(keys) * template._layout.nbytes) > max_bytes:
             raise ValueError(f"its models need about {nbytes:,} bytes, and max_bytes is {max_bytes:,}")
         if len(set(keys)) != len(keys):
             raise ValueError("it has a key twice")
-        arrays.expect({f"models.{name}": ((len(keys), *at.shape), at.dtype) for name, at in places.items()})
         fleet = cls(template, threads=settings["threads"], max_bytes=max_bytes)
         fleet._add(keys)
         fleet.max_bytes = min(settings["fleet_max_bytes"], max_bytes)
-        for name, place in places.items():
-            fleet._slabs.scatter(place, place.checked(arrays.read(f"models.{name}")))
+        reader.fill(template._layout, map(fleet._slabs.buffer, fleet._slots.values()), len(keys))
         return fleet
 
 

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamrnn.fleet.numbering import number_rows
+
 Key = str | int
 
 
@@ -21,30 +23,22 @@ def as_key(key: Any) -> Key:
     return str.__str__(key) if isinstance(key, str) else int(key)
 
 
-def index_keys(keys: Any) -> tuple[list[Any], NDArray[np.intp] | slice]:
-    """Checked keys in their rows' order, perhaps without repeats, and each row's position among them."""
+def index_keys(keys: Any) -> tuple[list[Any], NDArray[np.int64] | slice]:
+    """Checked keys in their rows' order, with most repeats left out, and each row's position among them."""
     if isinstance(keys, str | bytes) or not hasattr(keys, "__len__"):
         raise TypeError(f"keys must be a sequence with a key for each row, not {keys!r}")
-    if hasattr(keys, "__array__"):
-        array = np.asarray(keys)
-        if array.ndim != 1:
-            raise ValueError(f"keys must have one axis, not shape {array.shape}")
-        if array.dtype.kind in "iu" and array.size and int(array.max()) - int(array.min()) < array.size // 2:
-            return _index_close_integers(array)
-        keys = array.tolist()
-        if array.dtype.kind in "iuU":
-            return keys, slice(None)
-    for kind in set(map(type, keys)):
+    array = np.asarray(keys) if hasattr(keys, "__array__") else np.fromiter(keys, object, len(keys))
+    if array.ndim != 1:
+        raise ValueError(f"keys must have one axis, not shape {array.shape}")
+    if np.ma.is_masked(keys):
+        raise TypeError("keys must be strings or integers, and cannot be masked")
+    positions: NDArray[np.int64] | slice = slice(None)
+    if array.dtype.kind in "iuO":
+        words = np.ascontiguousarray(array, object if array.dtype == object else np.int64)
+        if numbered := number_rows(words):
+            array, positions = array[numbered[0]], numbered[1]
+    listed = array.tolist()
+    for kind in () if array.dtype.kind in "iuU" else set(map(type, listed)):
         if not is_key(kind):
             raise TypeError(f"keys must be strings or integers, not {kind.__name__}")
-    return list(keys), slice(None)
-
-
-def _index_close_integers(keys: NDArray[Any]) -> tuple[list[Any], NDArray[np.intp]]:
-    """By a table, as hashing every row would keep the other cores waiting."""
-    offsets = np.subtract(keys, keys.min(), dtype=np.intp, casting="unsafe")
-    table = np.full(offsets.max() + 1, len(keys))
-    np.minimum.at(table, offsets, np.arange(len(keys)))
-    first_rows = np.sort(table[table < len(keys)])
-    table[offsets[first_rows]] = np.arange(len(first_rows))
-    return keys[first_rows].tolist(), table[offsets]
+    return listed, positions

@@ -1,79 +1,134 @@
-"""Shares interleaved streams among threads. They are Python's own, as Numba's pools do not survive a fork."""
+"""Shares interleaved streams among threads. They are Python's own, as Numba's pools do not survive a fork.
+
+Compiled code holds bare addresses, and Ctrl-C can break the main thread off almost anywhere, even in its
+cleaning up. So work for several threads is handed whole to a new one, which no signal reaches. That one holds
+the memory and the claims until the last of the work is done.
+"""
 
 import os
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from functools import cache, reduce
+from _thread import start_new_thread  # one step, where Thread.start is many that Ctrl-C could come between
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import pairwise
-from operator import or_
+from threading import Lock
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamrnn.base.arguments import Floats
 from streamrnn.base.model import BYTE_TICKS_PER_CALL, Tables, new_token
-from streamrnn.base.reports import report
+from streamrnn.fleet.slabs import Slabs
 from streamrnn.runtime.streams import stream_entries
 
-LEAST_BYTE_TICKS_PER_SHARE = 2**22  # less work than this is done before a thread has woken
-SHARES_PER_THREAD = 16  # threads take shares as they come free, as cores are seldom equally quick
+LEAST_BYTE_TICKS_PER_SHARE = 2**21  # less work than this is done before a thread has started
+SHARES_PER_THREAD = 32  # threads take shares as they come free, as cores are seldom equally quick
+CALLS_PER_PIECE = 2  # for each thread. A longer piece brings each model into the cache less often
 
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@cache
-def _pool(process: int, size: int) -> ThreadPoolExecutor:
-    """One for each process, as a forked child inherits a pool without its threads."""
-    return ThreadPoolExecutor(size, "streamrnn")
+class Job:
+    """Runs each row on the model in `slots[positions[row]]`. Ctrl-C stops them all at the same row."""
 
+    def __init__(
+        self,
+        slabs: Slabs,
+        slots: NDArray[np.int64],
+        positions: NDArray[np.int64] | slice,
+        tables: Tables,
+        results: Floats,
+    ) -> None:
+        self._memory = slabs, tables, results
+        self._nbytes, self._models = slabs.nbytes, slabs.addresses[slots]
+        self._buffers, self._tables = self._models[positions], tables.addresses(results)
+        self._statuses: list[int] = []
+        self._errors: list[BaseException] = []
+        self._is_stopped = False
 
-@contextmanager
-def claimed(buffers: NDArray[np.int64]) -> Iterator[None]:
-    """Keep other threads out of the models at these addresses."""
-    swap_claims, token = stream_entries().swap_claims, new_token()
-    try:
-        report(swap_claims(buffers.ctypes.data, len(buffers), 0, token))
-        yield
-    finally:
-        swap_claims(buffers.ctypes.data, len(buffers), token, 0)
+    def run(self, threads: int) -> int:
+        """Returns the models' status flags."""
+        if self._count_shares(len(self._buffers), threads) == 1:
+            self._conduct(1)
+        else:
+            self._hand_over(threads)
+        if self._errors:
+            raise self._errors[0]
+        return int(np.bitwise_or.reduce(self._statuses))
 
+    def _hand_over(self, threads: int) -> None:
+        busy, unfinished = Lock(), Lock()
 
-def run_rows(buffers: NDArray[np.int64], nbytes: int, tables: Tables, results: Floats, threads: int) -> int:
-    """Run each row on the claimed model at `buffers[row]`, in pieces, so that Python sees Ctrl-C."""
-    chain = stream_entries().chain
-    links = np.empty((3, len(buffers)), np.int64)  # next rows, first rows and lengths
-    models, linked = buffers.ctypes.data, [column.ctypes.data for column in links]
-    addresses = tables.addresses(results)
-    piece, status = max(2 * threads * BYTE_TICKS_PER_CALL // nbytes, threads), 0
-    for start in range(0, len(buffers), piece):
-        rows = min(piece, len(buffers) - start)
-        n_streams = chain(models, start, start + rows, *linked)
-        n_shares = max(min(threads * SHARES_PER_THREAD, rows * nbytes // LEAST_BYTE_TICKS_PER_SHARE), 1)
-        cuts = np.cumsum(links[2, :n_streams]).searchsorted(np.arange(1, n_shares) * rows / n_shares, "right")
-        edges = [0, *cuts.tolist(), n_streams]
+        def conduct() -> None:
+            with busy:
+                try:
+                    if not self._is_stopped:
+                        self._conduct(threads)
+                except BaseException as error:
+                    self._errors.append(error)
+            unfinished.release()
+
+        unfinished.acquire()
+        try:
+            start_new_thread(conduct, ())
+            while not unfinished.acquire(timeout=0.1):  # on Windows, only a wait that ends sees Ctrl-C
+                pass
+        finally:
+            self._is_stopped = True
+            while busy.locked():  # so that the caller finds the models free
+                with suppress(KeyboardInterrupt), busy:
+                    pass
+
+    def _conduct(self, threads: int) -> None:
+        swap_claims, token = stream_entries().swap_claims, new_token()
+        models, count, length = self._models.ctypes.data, len(self._models), len(self._buffers)
+        piece = max(CALLS_PER_PIECE * threads * BYTE_TICKS_PER_CALL // self._nbytes, threads)
+        links = np.empty((3, length), np.int64)  # next rows, first rows and lengths
+        try:
+            self._statuses.append(refusal := swap_claims(models, count, 0, token))
+            for start in range(0, 0 if refusal else length, piece):
+                if not self._is_stopped:
+                    self._run_piece(start, min(start + piece, length), links, threads)
+        finally:
+            swap_claims(models, count, token, 0)
+
+    def _count_shares(self, rows: int, threads: int) -> int:
+        most = threads * SHARES_PER_THREAD if threads > 1 else 1
+        return max(min(most, rows * self._nbytes // LEAST_BYTE_TICKS_PER_SHARE), 1)
+
+    def _run_piece(self, start: int, stop: int, links: NDArray[np.int64], threads: int) -> None:
+        buffers, (next_rows, first_rows, lengths) = (
+            self._buffers.ctypes.data,
+            (row.ctypes.data for row in links),
+        )
+        n_streams = stream_entries().chain(buffers, start, stop, next_rows, first_rows, lengths)
+        n_shares = self._count_shares(stop - start, threads)
+        ends = np.arange(1, n_shares) * (stop - start) / n_shares
+        edges = [0, *np.cumsum(links[2, :n_streams]).searchsorted(ends, "right").tolist(), n_streams]
         shares = [
-            (models, linked[0], linked[1] + 8 * a, b - a, addresses.ctypes.data) for a, b in pairwise(edges)
+            (buffers, next_rows, first_rows + 8 * a, b - a, self._tables.ctypes.data)
+            for a, b in pairwise(edges)
+            if a < b
         ]
-        status |= _run_shares(shares, threads)
-    return status
+        waiting, helpers = iter(shares), []
+        try:
+            for _ in shares[1:threads]:
+                (unfinished := Lock()).acquire()
+                start_new_thread(self._help, (waiting, unfinished))
+                helpers.append(unfinished)
+            self._work(waiting)
+        finally:
+            for unfinished in helpers:
+                unfinished.acquire()
 
+    def _work(self, shares: Iterator[tuple[int, ...]]) -> None:
+        for share in shares:
+            self._statuses.append(stream_entries().run(*share))
 
-def _run_shares(shares: Sequence[tuple[int, ...]], threads: int) -> int:
-    run, waiting, statuses = stream_entries().run, iter(shares), [0]
-
-    def work() -> None:
-        statuses.extend(run(*share) for share in waiting)
-
-    helpers: list[Future[None]] = []
-    try:
-        helpers.extend(_pool(os.getpid(), threads).submit(work) for _ in shares[1:threads])
-        work()
-    finally:
-        work()  # after Ctrl-C, so that every stream stops at the same row
-        wait(helpers)  # they hold bare addresses
-    for helper in helpers:
-        helper.result()
-    return reduce(or_, statuses)
+    def _help(self, shares: Iterator[tuple[int, ...]], unfinished: Lock) -> None:
+        try:
+            self._work(shares)
+        except BaseException as error:
+            self._errors.append(error)
+        unfinished.release()

@@ -11,7 +11,8 @@ import pytest
 from subjects import assert_same_state, plant
 
 from streamrnn import Elman, Fleet, OnlineLearner
-from streamrnn.runtime.layout import CLAIM, header
+from streamrnn.runtime.header import CLAIM
+from streamrnn.runtime.layout import header
 
 X, D = plant(4000, 0)
 

@@ -78,12 +78,12 @@ def test_keys():
 @pytest.mark.parametrize(
     ("dtype", "least"), [(np.int8, -128), (np.int8, 0), (np.uint64, 2**64 - 128), (np.int64, -(2**63))]
 )
-def test_an_array_of_close_integers_is_the_same_as_a_list_of_them(dtype, least):
+def test_an_array_of_integers_is_the_same_as_a_list_of_them(dtype, least):
     span = 256 if least == -128 else 128
-    keys = [least + offset for offset in np.random.default_rng(0).integers(0, span, 900).tolist()]
+    keys = [least + offset for offset in np.random.default_rng(0).integers(0, span, 1500).tolist()]
     listed, packed = Fleet(OnlineLearner(1)), Fleet(OnlineLearner(1))
-    expected = listed.run(keys, X[:900], D[:900])
-    np.testing.assert_array_equal(packed.run(np.array(keys, dtype), X[:900], D[:900]), expected)
+    expected = listed.run(keys, X[:1500], D[:1500])
+    np.testing.assert_array_equal(packed.run(np.array(keys, dtype), X[:1500], D[:1500]), expected)
     assert list(packed) == list(listed)
 
 
@@ -128,3 +128,35 @@ def test_one_checkpoint_holds_the_whole_fleet_and_its_template(kind, tmp_path):
 def test_a_template_that_grows_is_refused():
     with pytest.raises(ValueError, match="cannot keep all history"):
         Fleet(OnlineLearner(1, algorithm=BPTT(None)))
+
+
+def test_assignment_puts_a_copy_in_a_keys_place():
+    fleet, trained = Fleet(OnlineLearner(1)), OnlineLearner(1, seed=3)
+    trained.run(X[:50], D[:50]), fleet.step("a", 1.0)
+    live = fleet["a"]
+    fleet["a"] = fleet["b"] = trained
+    expected = trained.run(X[50:60], D[50:60])
+    np.testing.assert_array_equal(live.run(X[50:60], D[50:60]), expected)
+    np.testing.assert_array_equal(fleet.run(["b"] * 10, X[50:60], D[50:60]), expected)
+    with pytest.raises(ValueError, match="design of the template"):
+        fleet["c"] = OnlineLearner(1, cell=Elman(3))
+    with pytest.raises(TypeError, match="holds models"):
+        fleet["c"] = fleet
+    assert list(fleet) == ["a", "b"]
+
+
+def test_freezing_reaches_every_model_and_those_to_come():
+    fleet = Fleet(OnlineLearner(1))
+    fleet.step("a", 1.0), fleet.freeze(), fleet.step("b", 1.0)
+    assert pickle.loads(pickle.dumps(fleet)).frozen and fleet["a"].frozen and fleet["b"].frozen
+    fleet["a"].unfreeze()
+    assert not fleet.frozen and fleet["b"].frozen
+    fleet.unfreeze(), fleet.step("c", 1.0)
+    assert not any(fleet[key].frozen for key in fleet)
+
+
+def test_equal_keys_that_are_different_objects_are_one_key():
+    names = [f"sensor-{number % 3}" for number in range(6)]
+    fleet = Fleet(OnlineLearner(1))
+    fleet.run(names * 50, X[:300]), fleet.run(np.array(names * 100, object)[::-2], X[:300])
+    assert [(key, fleet[key].ticks) for key in fleet] == [(name, 200) for name in names[:3]]
