@@ -21,20 +21,20 @@ class Clock(Block):
 
     interval: float = setting()
     longest_gap: int = setting()  # in ticks. A longer one is a break, so that its cost is bounded
-    late: int = state()
-    is_break: bool = state()  # the latest row does not follow on from the one before
-    elapsed: float = state()  # ticks between the latest two rows, however many. Negative if set back
-    time: float = state(initial=math.nan)  # of the latest row that was not late
-    zone: float = state()
-    first_time: float = state()
-    phase: float = state()
-    rows: int = state()
-    phase_cos: float = state()
-    phase_sin: float = state()
-    before_jump: float = state(initial=math.nan)
-    rows_since_jump: int = state()
-    last_late: float = state(initial=math.nan)
-    late_in_order: int = state()
+    late: int = state(since=2)
+    is_break: bool = state(since=2)  # the latest row does not follow on from the one before
+    elapsed: float = state(since=2)  # ticks between the latest two rows, however many. Negative if set back
+    time: float = state(initial=math.nan, since=2)  # of the latest row that was not late
+    zone: float = state(since=2)
+    first_time: float = state(since=2)
+    phase: float = state(since=2)
+    rows: int = state(since=2)
+    phase_cos: float = state(since=2)
+    phase_sin: float = state(since=2)
+    before_jump: float = state(initial=math.nan, since=2)
+    rows_since_jump: int = state(since=2)
+    last_late: float = state(initial=math.nan, since=2)
+    late_in_order: int = state(since=2)
 
     @kernel
     def advance(self, context: Vector64) -> int:

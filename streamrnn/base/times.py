@@ -4,7 +4,7 @@ import math
 import re
 from datetime import UTC, date, datetime, timedelta
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,13 @@ _UNITS = {
 }
 _NUMBER = r"\d+\.?\d*|\.\d+"
 _TERM = re.compile(rf"\s*({_NUMBER})?\s*([a-zA-Z]+)\s*")
+
+
+class Times(NamedTuple):
+    """Times that have been parsed already: Unix seconds, and the seconds that their zone is ahead of UTC."""
+
+    seconds: Floats
+    offsets: Floats
 
 
 def interval_seconds(interval: Any) -> float:
@@ -80,6 +87,7 @@ def time_table(times: Any, interval: float, length: int, is_first: bool = False)
     """`time_row` for each of `length` rows."""
     if not _is_wanted("times", times, interval):
         return None
+    times, offsets = times if isinstance(times, Times) else (times, 0.0)
     if hasattr(times, "to_pylist"):  # Arrow, whose zone NumPy would drop
         times = times.to_pylist()
     given = np.array(times, object) if isinstance(times, list | tuple) else times
@@ -90,7 +98,7 @@ def time_table(times: Any, interval: float, length: int, is_first: bool = False)
         table[:, 0] = _seconds(zoned[0])
         table[:, 1] = np.round(_seconds(zoned[1]) - table[:, 0])
     elif (array := np.asarray(given)).dtype.kind in "Miuf":
-        table[:, 0] = _seconds(array) if array.dtype.kind == "M" else array
+        table[:, 0], table[:, 1] = _seconds(array) if array.dtype.kind == "M" else array, offsets
     elif length:
         table[:] = [_seconds_and_zone("times", time) for time in array]
         if len({time.tzinfo is None for time in array if isinstance(time, datetime) and time == time}) > 1:

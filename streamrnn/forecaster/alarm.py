@@ -1,4 +1,4 @@
-"""How surprising a tick's readings are. The score is scaled so that above 1 is an alarm.
+"""How surprising readings are. The score is scaled so that above 1 is an alarm.
 
 It is the larger of two: the one-step error over a threshold that adapts to the alarm rate asked for, and
 the length of a run of equal readings over what the channel has shown to be usual.
@@ -11,6 +11,7 @@ from streamrnn.runtime.block import Block, kernel, setting, state
 
 THRESHOLD_STEP = 0.15  # an alarm raises the threshold's logarithm by this, and other ticks lower it a little
 SHORTEST_STUCK_RUN = 8.0
+IDLE_RUN = 64  # equal readings in a row, after which errors no longer calibrate
 LARGEST_SCORE = 1e6
 
 
@@ -26,21 +27,35 @@ class Alarm(Block):
     usual_runs: Vector64 = state("n_channels", initial=-1)  # negative until the channel has varied
 
     @kernel
-    def stuckness(self, j: int, reading: float) -> float:
-        limit = 2 * max(self.usual_runs[j], 0.0) + SHORTEST_STUCK_RUN
+    def longest_run(self, j: int) -> float:
+        return float(2 * max(self.usual_runs[j], 0.0) + SHORTEST_STUCK_RUN)
+
+    @kernel
+    def stuckness(self, j: int, reading: float, credence: float) -> float:
+        """A run that ends counts as usual up to `credence` times the longest allowed. Zero learns nothing.
+
+        That limit keeps one long fault from making the next look usual.
+        """
+        limit = self.longest_run(j)
         if reading == self.last_readings[j]:
             self.runs[j] += 1
         elif not math.isnan(self.last_readings[j]):
-            usual = self.usual_runs[j] * math.exp(-0.1 * self.rate * (self.runs[j] + 1))
-            # One long fault must not make the next look usual.
-            self.usual_runs[j], self.runs[j] = max(usual, min(self.runs[j], 2 * limit)), 0.0
+            if credence > 0:
+                usual = self.usual_runs[j] * math.exp(-0.1 * self.rate * (self.runs[j] + 1))
+                self.usual_runs[j] = max(usual, min(self.runs[j], credence * limit))
+            self.runs[j] = 0.0
         self.last_readings[j] = reading
         return float(self.runs[j] / limit) if self.usual_runs[j] >= 0 else 0.0
 
     @kernel
+    def threshold(self) -> float:
+        """In typical errors."""
+        return self.normal_threshold * math.exp(self.log_threshold)
+
+    @kernel
     def surprise(self, error: float, adapts: bool) -> float:
-        """The score of the largest error among the channels, given in typical errors."""
-        score = min(error / (self.normal_threshold * math.exp(self.log_threshold)), LARGEST_SCORE)
+        """The score of an error that is given in typical errors."""
+        score = min(error / self.threshold(), LARGEST_SCORE)
         self.alarms_in_a_row = self.alarms_in_a_row + 1 if score > 1 else 0
         if adapts:
             # Later alarms of one event count for less, or a long fault would leave the alarm deaf.

@@ -1,23 +1,30 @@
 """Forecaster: a stream's own future, with intervals and alarms."""
 
-import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from streamrnn import checkpoint
 from streamrnn.auto import AutoLearner
 from streamrnn.auto.members import watcher
-from streamrnn.base.arguments import Floats, as_row, as_table
-from streamrnn.base.model import Model, Tables, report
+from streamrnn.base.arguments import Floats
+from streamrnn.base.clock import TIME
+from streamrnn.base.model import Model, Tables
+from streamrnn.base.reports import report
 from streamrnn.base.supervised import Supervised
-from streamrnn.forecaster.tick import ForecastDesign
+from streamrnn.base.times import interval_seconds, time_row, time_table
+from streamrnn.forecaster import arguments
+from streamrnn.forecaster.arguments import MOST_HORIZONS as MOST_HORIZONS
+from streamrnn.forecaster.design import ForecastDesign, ForecasterDesign, Vigilance
+from streamrnn.forecaster.stats import ForecastStats, stats_of
+from streamrnn.runtime.entries import SETTLE
+from streamrnn.runtime.layout import Layout
 from streamrnn.runtime.settings import whole_number
 from streamrnn.runtime.status import UNREAD_ARGUMENTS
 
-MOST_HORIZONS = 1000
+MOST_WINDOW_VALUES = 2**21  # of a schedule, that are laid out at a time
 
 
 class Forecast(NamedTuple):
@@ -31,32 +38,25 @@ class Forecast(NamedTuple):
     alarm: Any
 
 
-@dataclass(frozen=True)
-class ForecastStats:
-    missing_readings: int
-    outliers: int
-    """Readings set aside as wild."""
-    alarms: int
-    coverage: float
-    """The share of the bands that held their reading. NaN at first."""
-    skill: float
-    """1 - RMSE / that of repeating the last value, over about 1,000 ticks and all channels and horizons."""
-
-
-class Forecaster(Model[ForecastDesign]):
+class Forecaster(Model[ForecasterDesign]):
     """Forecasts a stream from its own past and any outside inputs, learning as each forecast's time comes.
 
     Args:
         n_channels: How many readings a tick has.
-        horizon: How many ticks ahead, or a sequence of such. Each has its own learner.
+        horizon: How many ticks ahead, or a sequence of such, as `range(1, 49)` for a whole path.
         n_inputs: How many outside inputs a tick has.
+        n_known: How many inputs are known in advance, such as a schedule or a weather forecast.
+        interval: The length of a tick: seconds, a timedelta, or text such as "15min". Rows then need times.
+        bounds: `(low, high)`, for all channels or each, with None for no limit.
+        wrap: A whole turn, such as 360, for all channels or each, if readings are angles.
         coverage: The share of readings that the bands should hold.
         alarm_rate: The share of ordinary ticks that may raise an alarm.
-        learner: Called as `learner(n_inputs, n_outputs, max_delay=..., seed=...)`.
-        seed: Passed to `learner`.
+        learner: If given, each horizon gets a `learner(n_inputs, n_outputs, max_delay=..., seed=...)`.
+        seed: For the first weights.
+        max_bytes: A larger model is refused.
     """
 
-    _kind, _design_class = "Forecaster", ForecastDesign
+    _kind, _design_class = "Forecaster", ForecasterDesign
 
     def __init__(
         self,
@@ -64,89 +64,189 @@ class Forecaster(Model[ForecastDesign]):
         horizon: int | Iterable[int] = 1,
         *,
         n_inputs: int = 0,
+        n_known: int = 0,
+        interval: Any = None,
+        bounds: Any = None,
+        wrap: Any = None,
         coverage: float = 0.9,
         alarm_rate: float = 1e-3,
-        learner: Callable[..., Supervised[Any]] = AutoLearner,
+        learner: Callable[..., Supervised[Any]] | None = None,
         seed: int = 0,
+        max_bytes: int = checkpoint.DEFAULT_MAX_BYTES,
     ) -> None:
-        n_channels = whole_number("n_channels", n_channels, 1)
-        n_inputs = whole_number("n_inputs", n_inputs, 0)
-        shown, has_axis = _checked_horizons(horizon)
+        shown, has_axis = arguments.checked_horizons(horizon)
+        max_bytes = whole_number("max_bytes", max_bytes, 1)
+        design = ForecasterDesign(
+            n_channels,
+            n_inputs,
+            shown,
+            len(shown),
+            has_axis,
+            coverage,
+            alarm_rate,
+            n_known=n_known,
+            interval=interval_seconds(interval),
+            vigilance=Vigilance(),
+        )
+        _refuse_past(max_bytes, design.least_bytes(), design)
+        design = replace(
+            design,
+            bounds=arguments.checked_bounds(bounds, design.n_channels),
+            wrap=arguments.checked_wrap(wrap, design.n_channels),
+        )
+        self._make_horizons(design, AutoLearner if learner is None else learner, seed, max_bytes)
+
+    def _make_horizons(self, shared: ForecasterDesign, learner: Any, seed: int, max_bytes: int) -> None:
         if not callable(learner):
             raise TypeError(
                 "learner must make a learner, as AutoLearner or a functools.partial of a class does"
             )
-        learners = [
-            learner(n_channels + n_inputs, n_channels, max_delay=steps - 1, seed=seed) for steps in shown
-        ]
-        if not all(isinstance(made, Supervised) for made in learners):
-            raise TypeError("learner must return an OnlineLearner or an AutoLearner")
-        horizons, designs = shown, tuple(made._design for made in learners)
-        if 1 not in shown:
-            horizons, designs = (*shown, 1), (*designs, watcher(n_channels + n_inputs, n_channels))
-        design = ForecastDesign(
-            n_channels, n_inputs, horizons, len(shown), has_axis, coverage, alarm_rate, designs
-        )
-        super().__init__(design, seed)
+        sizes = shared.n_channels + shared.n_inputs + shared.n_known, shared.n_channels
+        horizons, learners, nbytes = shared.horizons, list[Supervised[Any]](), shared.least_bytes()
+        for steps in horizons:
+            made = learner(*sizes, max_delay=steps - 1, seed=seed)
+            if not isinstance(made, Supervised):
+                raise TypeError("learner must return an OnlineLearner or an AutoLearner")
+            # Those still to come are taken to be like this one, but for its delay.
+            undelayed = made._layout.nbytes // steps
+            nbytes += made._layout.nbytes
+            learners.append(made)
+            _refuse_past(max_bytes, nbytes + undelayed * (len(horizons) - len(learners)), shared)
+        designs = tuple(made._design for made in learners)
+        if 1 not in horizons:
+            horizons, designs = (*horizons, 1), (*designs, watcher(*sizes))
+        settings: dict[str, Any] = vars(shared) | {"horizons": horizons, "learners": designs}
+        super().__init__(ForecastDesign(**settings), seed, max_bytes)
         fields = self._layout.values(self._buffer)
         for index, made in enumerate(learners):
             for name, place in made._layout.saved.items():
-                fields.at(f"horizons.{index}.learner.{name}")[...] = place.view(made._buffer)
+                if not name.endswith("is_frozen"):
+                    fields.at(f"horizons.{index}.learner.{name}")[...] = place.view(made._buffer)
+
+    @classmethod
+    def _checked_layout(cls, design: Any, max_bytes: int) -> Layout:
+        if isinstance(design, ForecasterDesign):
+            _refuse_past(max_bytes, design.least_bytes(), design)
+        return super()._checked_layout(design, max_bytes)
 
     def __repr__(self) -> str:
         design = self._design
-        horizon = design.horizons[: design.n_shown] if design.has_horizon_axis else design.horizons[0]
-        return f"Forecaster({design.n_channels}, {horizon}, n_inputs={design.n_inputs})"
+        horizon = design.shown if design.has_horizon_axis else design.horizons[0]
+        given = {"n_known": design.n_known, "interval": design.interval}
+        options = "".join(f", {name}={value:g}" for name, value in given.items() if value)
+        return f"Forecaster({design.n_channels}, {horizon}, n_inputs={design.n_inputs}{options})"
 
-    def update(self, values: Any, x: Any = None) -> Forecast:
-        """Take this tick's readings and outside inputs, and forecast from them."""
-        results, design = np.empty(self._n_results), self._design
-        if (status := self._step(self._buffer, x, values, None, results, True)) & UNREAD_ARGUMENTS:
-            rows = as_row("values", values, design.n_channels), as_row("x", x, design.n_inputs)
-            status = self._step(self._buffer, *rows[::-1], None, results, True)
+    def update(self, values: Any, x: Any = None, *, time: Any = None, future: Any = None) -> Forecast:
+        """Take this tick's readings and outside inputs, and forecast from them.
+
+        `future` has the known inputs of each tick up to the largest horizon, from the next on.
+        """
+        results, design, status = np.empty(self._n_results), self._design, UNREAD_ARGUMENTS
+        context: Any = None
+        if design.interval or time is not None:
+            context = time_row(time, design.interval, not self.ticks)
+        if future is None and not design.n_known:
+            status = self._step(self._buffer, x, values, context, results, True)
+        if status & UNREAD_ARGUMENTS:
+            with self._names.reading() as read:
+                values, x = read.row("values", values, design.n_channels), read.row("x", x, design.n_inputs)
+                future = arguments.future_rows(read, future, max(design.horizons), design.n_known)
+            status = self._step(self._buffer, x, values, np.append(context or (), future), results, True)
         if status:
             report(status)
         bands = results[:-2].reshape(self._band_shape())
         return Forecast(bands[0], bands[1], bands[2], results.item(-2), results.item(-1) == 1)
 
-    def run(self, values: Any, X: Any = None) -> Forecast:
-        """The `update` loop in compiled code, bit for bit. Row t was issued at tick t."""
-        return self._present(self._run_tables(self._tables(values, X)))
+    def forecast(self, future: Any = None) -> Forecast:
+        """The latest forecast again, as if `future` had come with it. It changes nothing."""
+        buffer, design = self._snapshot(), self._design
+        fields = self._layout.values(buffer)
+        with self._names.reading(keep=False) as read:
+            revised = arguments.future_rows(read, future, max(design.horizons), design.n_known)
+        if np.isfinite(revised).any():
+            if isinstance(design, ForecastDesign):
+                raise ValueError("with learner=, future must be given to update, as the learners then see it")
+            fields.context_row[-len(revised) :] = revised
+            self._command(buffer, SETTLE, 0)
+        bands = np.array(fields.issued).reshape(self._band_shape())
+        if not fields.ticks:
+            bands[1:] = np.nan
+        return Forecast(bands[0], bands[1], bands[2], np.nan, False)
+
+    def run(self, values: Any, X: Any = None, *, times: Any = None, future: Any = None) -> Forecast:
+        """The `update` loop in compiled code, bit for bit. Each row given gets the forecast issued with it.
+
+        `future` has each row's own, or is one schedule that goes with the rows and runs on past their end.
+        """
+        rows, future = self._read(values, X, times, future)
+        if future is None or future.ndim == 3 or not len(rows):
+            return self._present(self._run_tables(self._with_future(rows, future)))
+        ticks, results = self._ticks_of(rows), []
+        size = max(MOST_WINDOW_VALUES // self._root.n_context, 1)
+        for start in range(0, len(rows), size):
+            part = slice(start, start + size)
+            piece = Tables(
+                *(None if it is None else it[part] for it in (rows.inputs, rows.targets, rows.context))
+            )
+            results.append(
+                self._run_tables(self._with_future(piece, arguments.schedule_windows(future, ticks, part)))
+            )
+        return self._present(np.concatenate(results))
 
     @property
     def stats(self) -> ForecastStats:
-        fields = self._layout.values(self._snapshot())
-        shown = [horizon.calibration for horizon in fields.horizons[: self._design.n_shown]]
-        bands, misses = (sum(int(getattr(each, name)) for each in shown) for name in ("bands", "misses"))
-        ours = np.concatenate([each.squared_errors for each in shown])
-        naive = np.concatenate([each.naive_squared_errors for each in shown])
-        ratios = np.sqrt(ours[naive > 0]) / np.sqrt(naive[naive > 0])
-        return ForecastStats(
-            missing_readings=int(fields.missing),
-            outliers=int(fields.scaler.outliers),
-            alarms=int(fields.alarm.alarms),
-            coverage=1 - misses / bands if bands else math.nan,
-            skill=float(1 - ratios.mean()) if ratios.size else math.nan,
-        )
+        return stats_of(self._design, self._layout.values(self._snapshot()))
 
     def _band_shape(self) -> tuple[int, ...]:
         design = self._design
         return (3, design.n_shown, design.n_channels) if design.has_horizon_axis else (3, design.n_channels)
 
-    def _tables(self, values: Any, X: Any = None) -> Tables:
-        readings = as_table("values", values, self._design.n_channels)
-        return Tables(None if X is None else as_table("X", X, self._design.n_inputs, len(readings)), readings)
+    def _read(
+        self, values: Any, X: Any, times: Any, future: Any, takes_schedule: bool = True
+    ) -> tuple[Tables, Floats | None]:
+        design = self._design
+        with self._names.reading() as read:
+            readings = read.table("values", values, design.n_channels)
+            length, steps = len(readings), max(design.horizons)
+            inputs = None if X is None else read.table("X", X, design.n_inputs, length)
+            clock = time_table(times, design.interval, length, not self.ticks)
+            future = arguments.future_table(read, future, steps, design.n_known, length)
+            if future is not None and future.ndim == 2 and not takes_schedule:
+                raise ValueError(
+                    f"future must have shape {(length, steps, design.n_known)} in a fleet, whose rows are "
+                    "not one stream. Give a schedule to fleet[key].run"
+                )
+        return Tables(inputs, readings, clock), future
+
+    def _with_future(self, rows: Tables, future: Floats | None) -> Tables:
+        if not self._design.n_known or not len(rows):
+            return rows
+        context = np.full((len(rows), self._root.n_context), np.nan)
+        if rows.context is not None:
+            context[:, : rows.context.shape[1]] = rows.context
+        if future is not None:
+            context[:, -future[0].size :] = future.reshape(len(rows), -1)
+        return replace(rows, context=context)
+
+    def _ticks_of(self, rows: Tables) -> Floats:
+        """Numbers whose differences are those of the rows' ticks."""
+        if rows.context is None:
+            return np.arange(len(rows), dtype=float)
+        intervals = rows.context[:, TIME] / self._design.interval
+        phase = np.angle(np.exp(2j * np.pi * (intervals % 1)).sum()) / (2 * np.pi)
+        return np.floor(intervals - (phase if abs(phase) > 0.25 else 0.0) + 0.5)
+
+    def _tables(self, values: Any, X: Any = None, *, times: Any = None, future: Any = None) -> Tables:
+        return self._with_future(*self._read(values, X, times, future, takes_schedule=False))
 
     def _present(self, results: Floats, keys: Any = None) -> Forecast:
         bands = results[:, :-2].reshape(len(results), *self._band_shape())
         return Forecast(bands[:, 0], bands[:, 1], bands[:, 2], results[:, -2], results[:, -1] == 1)
 
 
-def _checked_horizons(horizon: Any) -> tuple[tuple[int, ...], bool]:
-    """The horizons, and whether they came as a sequence."""
-    if not isinstance(horizon, Iterable) or isinstance(horizon, str):
-        return (whole_number("horizon", horizon, 1),), False
-    steps = tuple(whole_number("horizon", entry, 1) for entry in islice(horizon, MOST_HORIZONS + 1))
-    if not 1 <= len(steps) <= MOST_HORIZONS:
-        raise ValueError(f"horizon must hold from 1 to {MOST_HORIZONS} numbers of ticks")
-    return steps, True
+def _refuse_past(max_bytes: int, least_bytes: int, design: ForecasterDesign) -> None:
+    if least_bytes > max_bytes:
+        raise ValueError(
+            f"this model needs at least {least_bytes:,} bytes, and max_bytes is {max_bytes:,}. "
+            f"Try {design.cheaper_choice()}"
+        )
