@@ -18,7 +18,7 @@ from streamrnn.base.options import FixedOptions
 from streamrnn.base.reports import report as report
 from streamrnn.runtime import status as flags
 from streamrnn.runtime.entries import RESET, SETTLE, entries
-from streamrnn.runtime.header import CLAIM
+from streamrnn.runtime.header import CLAIM, PLAN
 from streamrnn.runtime.layout import Buffer, Layout, Place, header
 from streamrnn.runtime.root import Design, ModelBlock
 from streamrnn.runtime.settings import whole_number
@@ -128,6 +128,20 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
             for place in _freeze_switches(self._layout):
                 place.view(self._buffer)[...] = frozen
 
+    def specialize(self) -> Self:
+        """Compile the tick for this model's exact settings, through the cache, and return the model.
+
+        It takes seconds, makes a small network several times as fast, and changes no result.
+        """
+        address = self._layout.specialized_plan.address
+        with self._claimed():
+            header(self._buffer)[PLAN] = address
+        return self
+
+    @property
+    def _is_specialized(self) -> bool:
+        return bool(header(self._buffer)[PLAN] != self._layout.plan.address)
+
     def _with_buffer(self, buffer: Buffer) -> Self:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), _buffer=buffer)
@@ -167,17 +181,20 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
         """Called under the claim, before anything changes."""
 
     def _run_tables(self, tables: Tables) -> Floats:
-        """In pieces, so that Python sees Ctrl-C, which then leaves the model at a whole tick."""
-        length, status = len(tables), 0
-        results = np.empty((length, self._n_results))
+        results = np.empty((len(tables), self._n_results))
         with self._claimed():
             self._prepare_for(tables)
-            buffer, addresses = self._buffer.ctypes.data, tables.addresses(results)
-            piece = max(BYTE_TICKS_PER_CALL // self._layout.nbytes, 1)
-            for start in range(0, length, piece):
-                status |= self._run(buffer, start, min(start + piece, length), addresses.ctypes.data)
+            status = self._run_rows(tables, results, 0, len(tables))
         report(status)
         return results
+
+    def _run_rows(self, tables: Tables, results: Floats, start: int, stop: int) -> int:
+        """In pieces, so that Python sees Ctrl-C, which then leaves the model at a whole tick."""
+        buffer, addresses, status = self._buffer.ctypes.data, tables.addresses(results), 0
+        piece = max(BYTE_TICKS_PER_CALL // self._layout.nbytes, 1)
+        for first in range(start, stop, piece):
+            status |= self._run(buffer, first, min(first + piece, stop), addresses.ctypes.data)
+        return status
 
     def __deepcopy__(self, memo: Any) -> Self:
         buffer = self._layout.blank_buffer()
@@ -188,7 +205,12 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
 
     def _settings(self) -> dict[str, Any]:
         """What a checkpoint holds beside the state."""
-        return {"design": self._design, "max_bytes": self._max_bytes, "names": self._names.stored()}
+        return {
+            "design": self._design,
+            "max_bytes": self._max_bytes,
+            "names": self._names.stored(),
+            "specialized": self._is_specialized,
+        }
 
     def _store(self, writer: checkpoint.Writer) -> None:
         writer.write(self._settings(), self._layout, self._snapshot())
@@ -201,4 +223,6 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
         max_bytes = min(whole_number("max_bytes", settings["max_bytes"], 1), reader.max_bytes)
         model._adopt(settings["design"], layout, buffer, max_bytes)
         model._names = Names.restored(settings["names"])
+        if settings["specialized"]:
+            reader.once_verified.append(model.specialize)
         return model

@@ -34,6 +34,12 @@ class Names:
                 raise ValueError(f"the columns of {argument} must be {list(ours)}, not {list(theirs)}")
         return other.known | self.known
 
+    def positions(self, argument: str, table: Any) -> list[int] | slice:
+        """Where the model has each of a frame's columns, if it read them by name."""
+        labels, known = _column_labels(table), self.known.get(argument, ())
+        is_by_name = labels and len(labels) == len(known) and set(labels) == set(known)
+        return [known.index(label) for label in labels] if is_by_name else slice(None)
+
     def stored(self) -> tuple[tuple[str, Labels], ...]:
         return tuple(sorted(self.known.items()))
 
@@ -82,10 +88,8 @@ class Reader:
             for j, column in columns.items():
                 table[:, j] = column
             return table
-        if hasattr(value, "columns"):
-            labels = value.column_names if hasattr(type(value), "column_names") else value.columns  # Arrow
-            return self._from_labelled(name, value, _as_labels(labels), size)
-        return value
+        labels = _column_labels(value)
+        return self._from_labelled(name, value, labels, size) if labels else value
 
     def _from_mapping(self, name: str, mapping: Mapping[Any, Any], size: int) -> list[Any]:
         if not mapping:
@@ -112,6 +116,12 @@ class Reader:
             return value
         positions = {label: j for j, label in enumerate(labels)}
         return as_floats(name, value)[..., [positions[label] for label in known]]
+
+
+def _column_labels(table: Any) -> Labels:
+    if hasattr(type(table), "column_names"):  # Arrow's
+        return _as_labels(table.column_names)
+    return _as_labels(table if isinstance(table, Mapping) else getattr(table, "columns", ()))
 
 
 def _as_labels(labels: Any) -> Labels:

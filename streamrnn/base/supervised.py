@@ -1,5 +1,6 @@
 """The calls that OnlineLearner and AutoLearner share."""
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -7,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from streamrnn.base.arguments import Floats, as_flags, as_target_row, as_target_table
+from streamrnn.base.jacobian import jacobian_of
 from streamrnn.base.model import DesignType, Model, Tables
 from streamrnn.base.names import Reader
 from streamrnn.base.reports import report
 from streamrnn.runtime import status as flags
+from streamrnn.runtime.entries import SETTLE
 from streamrnn.runtime.settings import whole_number
 
 _empty = np.empty
@@ -39,7 +42,7 @@ class Supervised(Model[DesignType]):
             self._finish_step(status, x, d, y)
         return y
 
-    def _finish_step(self, status: int, x: Any, d: Any, y: Any) -> None:
+    def _finish_step(self, status: int, x: Any, d: Any, y: Any, context: Any = None) -> None:
         """The slow path: arguments that need converting, history that needs room, errors and warnings."""
         if status & (flags.UNREAD_ARGUMENTS | flags.HISTORY_FULL):
             with self._names.reading() as read:
@@ -48,7 +51,7 @@ class Supervised(Model[DesignType]):
                 if not (is_array and y.shape == (self._n_results,) and y.flags.writeable):
                     raise ValueError(f"out must be a writable float64 array of shape ({self._n_results},)")
             results = _empty(self._n_results)
-            while (status := self._step(self._buffer, x, d, None, results, True)) & flags.HISTORY_FULL:
+            while (status := self._step(self._buffer, x, d, context, results, True)) & flags.HISTORY_FULL:
                 with self._claimed():
                     self._prepare_for(Tables(x[None], None))
             y[:] = results
@@ -79,7 +82,7 @@ class Supervised(Model[DesignType]):
             )
         if status & flags.TOO_OLD:
             raise ValueError(
-                f"tick {tick} is too old: a reset, or setting weights or activity, has closed it"
+                f"tick {tick} is too old: a reset, freezing, or setting weights or activity has closed it"
             )
 
     def run(self, X: Any, D: Any = None, *, resets: Any = None) -> Floats:
@@ -88,15 +91,42 @@ class Supervised(Model[DesignType]):
 
     def predict(self, x: Any) -> Floats:
         """What `step(x)` would return. Changes nothing, so to score a series use `run(X)`."""
+        return self._predict(x, None)
+
+    def _predict(self, x: Any, context: Any) -> Floats:
         buffer, y = self._snapshot(), _empty(self._n_results)
-        if (status := self._step(buffer, x, None, None, y, True)) & flags.UNREAD_ARGUMENTS:
+        if (status := self._step(buffer, x, None, context, y, True)) & flags.UNREAD_ARGUMENTS:
             with self._names.reading(keep=False) as read:
                 x = self._input_row(read, x)
-            status = self._step(buffer, x, None, None, y, True)
+            status = self._step(buffer, x, None, context, y, True)
         if status & flags.HISTORY_FULL:  # there is always one tick to spare
             self._layout.values(buffer).sequence_ticks[...] = 0
-            self._step(buffer, x, None, None, y, True)
+            self._step(buffer, x, None, context, y, True)
         return y
+
+    def simulate(self, X: Any, **options: Any) -> Floats:
+        """What `run(X)` would return. Changes nothing."""
+        twin = copy.deepcopy(self)
+        outputs: Floats = twin._present(twin._run_tables(twin._tables(X, None, **options)))
+        return outputs
+
+    def jacobian(self, X: Any, **options: Any) -> Floats:
+        """`J[t, i, s, j]` is the derivative of `simulate(X)[t, i]` by `X[s, j]`. Changes nothing.
+
+        It is zero for an input that is missing or has never varied. Its time grows with `len(X) ** 2`.
+        """
+        twin = copy.deepcopy(self)
+        jacobian = jacobian_of(twin, twin._tables(X, None, **options), self._root.n_targets)
+        return jacobian[..., twin._names.positions("x", X)]
+
+    def _set_frozen(self, frozen: bool) -> None:
+        """An update that waits in the open tick is in the weights that a user has seen, so it is kept."""
+        if frozen:
+            now, settled = self._layout.values(self._snapshot()), self._settled()
+            weights = (name for name in self._layout.saved if name.endswith("weights.values"))
+            if not all(np.array_equal(now.at(name), settled.at(name)) for name in weights):
+                report(self._command(self._buffer, SETTLE, 0))
+        super()._set_frozen(frozen)
 
     @property
     def stats(self) -> Stats:

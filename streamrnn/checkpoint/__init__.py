@@ -54,7 +54,6 @@ def _read(file: IO[bytes], name: str, max_bytes: int) -> tuple[Any, dict[str, An
             reader = Reader(archive := ArchiveReader(zipped), max_bytes)
             model = kind_named(reader.kind)._restore(reader)
             archive.verify()
-            return model, reader.notes
     except ValueError as error:
         raise ValueError(f"cannot load {name}: {error}") from error
     except MemoryError:  # which says nothing against the file
@@ -63,6 +62,9 @@ def _read(file: IO[bytes], name: str, max_bytes: int) -> tuple[Any, dict[str, An
         raise ValueError(
             f"cannot load {name}: it is truncated, damaged or no checkpoint ({error!r})"
         ) from error
+    for action in reader.once_verified:
+        action()
+    return model, reader.notes
 
 
 def save(model: Saveable, path: PathLike, notes: dict[str, Any] | None = None) -> None:

@@ -19,12 +19,12 @@ class Migration:
         """Called for each model in the file. The arrays may be read-only, so replace those that change."""
 
 
-class _NameColumns(Migration):
+class _FromVersion1(Migration):
     def header(self, header: dict[str, Any]) -> None:
-        header["settings"]["names"] = []
+        header["settings"] |= {"names": [], "specialized": False}
 
 
-MIGRATIONS: list[Migration] = [_NameColumns()]
+MIGRATIONS: list[Migration] = [_FromVersion1()]
 """The first leads from version 1 to version 2, and so on. A step that has been released never changes."""
 
 VERSION = len(MIGRATIONS) + 1

@@ -1,7 +1,7 @@
 """Reads a checkpoint of any version into buffers, a few models at a time."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -50,6 +50,7 @@ class Reader:
             step.header(header)
         self._archive, self.max_bytes = archive, max_bytes
         self._table = archive.text(TABLE) if self._version > 1 else b""
+        self.once_verified: list[Callable[[], object]] = []  # work too slow to spend on a damaged file
         self.kind, self.notes = header["model"], header["notes"]
         self.settings = {name: _setting_from(value) for name, value in header["settings"].items()}
 

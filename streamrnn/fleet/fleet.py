@@ -17,7 +17,7 @@ from streamrnn.base.reports import report
 from streamrnn.fleet.keys import Key, as_key, index_keys, is_key
 from streamrnn.fleet.numbering import numbering_entry
 from streamrnn.fleet.slabs import Slabs
-from streamrnn.fleet.workers import Job, available_cores
+from streamrnn.fleet.workers import Job, Pace, available_cores
 from streamrnn.runtime.header import HEADER_BYTES
 from streamrnn.runtime.settings import whole_number
 from streamrnn.runtime.streams import stream_entries
@@ -52,6 +52,7 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         self._template = copy.deepcopy(template)
         self._slabs = Slabs(template._layout)
         self._slots: dict[Key, int] = {}
+        self._pace = Pace(template._layout.nbytes)
         self._live: dict[Key, Any] = {}
         self._lock = threading.RLock()  # for whatever changes the keys, or needs them to stay
         stream_entries()
@@ -135,6 +136,14 @@ class Fleet(checkpoint.Saveable, FixedOptions):
                 self._model_of(key)._set_frozen(frozen)
             self._template._set_frozen(frozen)
 
+    def specialize(self) -> Self:
+        """Specialise every model, and those that new keys get. They share the code."""
+        with self._lock:
+            self._template.specialize()
+            for key in self._slots:
+                self._model_of(key).specialize()
+        return self
+
     def step(self, key: Key, x: Any, d: Any = None, **options: Any) -> Any:
         return self._call("step", key, x, d, **options)
 
@@ -178,7 +187,7 @@ class Fleet(checkpoint.Saveable, FixedOptions):
             results = np.empty((len(keys), template._n_results))
             job = Job(self._slabs, self._slots_of(key_list), positions, tables, results)
             template._names.known = template._names.joined(reader._names)
-            status = job.run(self._threads or available_cores())
+            status = job.run(self._threads or available_cores(), self._pace)
         report(status)
         return results
 
@@ -236,6 +245,8 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         if len(set(keys)) != len(keys):
             raise ValueError("it has a key twice")
         fleet = cls(template, threads=settings["threads"], max_bytes=max_bytes)
+        if settings["specialized"]:
+            reader.once_verified.append(fleet.specialize)
         fleet._add(keys)
         fleet.max_bytes = min(settings["fleet_max_bytes"], max_bytes)
         reader.fill(template._layout, map(fleet._slabs.buffer, fleet._slots.values()), len(keys))

@@ -6,6 +6,7 @@ the memory and the claims until the last of the work is done.
 """
 
 import os
+import time
 from _thread import start_new_thread  # one step, where Thread.start is many that Ctrl-C could come between
 from collections.abc import Iterator
 from contextlib import suppress
@@ -22,11 +23,29 @@ from streamrnn.runtime.streams import stream_entries
 
 LEAST_BYTE_TICKS_PER_SHARE = 2**21  # less work than this is done before a thread has started
 SHARES_PER_THREAD = 32  # threads take shares as they come free, as cores are seldom equally quick
-CALLS_PER_PIECE = 2  # for each thread. A longer piece brings each model into the cache less often
+PIECE_SECONDS, MOST_GROWTH = 0.2, 8  # the work of a piece, on all threads together
 
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Pace:
+    """How many rows to run before looking for Ctrl-C. No result depends on it.
+
+    Each piece brings every model into the cache again, which costs a small one as much as ten ticks. So
+    pieces grow beyond the length that is safe for any model, if ticks prove quick.
+    """
+
+    def __init__(self, nbytes: int) -> None:
+        self._safe_rows, self._seconds_per_row = max(2 * BYTE_TICKS_PER_CALL // nbytes, 1), PIECE_SECONDS
+
+    def rows(self, threads: int) -> int:
+        safe = threads * self._safe_rows
+        return max(safe, min(int(PIECE_SECONDS / self._seconds_per_row), MOST_GROWTH * safe))
+
+    def note(self, rows: int, seconds: float) -> None:
+        self._seconds_per_row = max(seconds / rows, 1e-9)
 
 
 class Job:
@@ -47,24 +66,24 @@ class Job:
         self._errors: list[BaseException] = []
         self._is_stopped = False
 
-    def run(self, threads: int) -> int:
+    def run(self, threads: int, pace: Pace) -> int:
         """Returns the models' status flags."""
         if self._count_shares(len(self._buffers), threads) == 1:
-            self._conduct(1)
+            self._conduct(1, pace)
         else:
-            self._hand_over(threads)
+            self._hand_over(threads, pace)
         if self._errors:
             raise self._errors[0]
         return int(np.bitwise_or.reduce(self._statuses))
 
-    def _hand_over(self, threads: int) -> None:
+    def _hand_over(self, threads: int, pace: Pace) -> None:
         busy, unfinished = Lock(), Lock()
 
         def conduct() -> None:
             with busy:
                 try:
                     if not self._is_stopped:
-                        self._conduct(threads)
+                        self._conduct(threads, pace)
                 except BaseException as error:
                     self._errors.append(error)
             unfinished.release()
@@ -80,16 +99,18 @@ class Job:
                 with suppress(KeyboardInterrupt), busy:
                     pass
 
-    def _conduct(self, threads: int) -> None:
+    def _conduct(self, threads: int, pace: Pace) -> None:
         swap_claims, token = stream_entries().swap_claims, new_token()
         models, count, length = self._models.ctypes.data, len(self._models), len(self._buffers)
-        piece = max(CALLS_PER_PIECE * threads * BYTE_TICKS_PER_CALL // self._nbytes, threads)
         links = np.empty((3, length), np.int64)  # next rows, first rows and lengths
         try:
             self._statuses.append(refusal := swap_claims(models, count, 0, token))
-            for start in range(0, 0 if refusal else length, piece):
-                if not self._is_stopped:
-                    self._run_piece(start, min(start + piece, length), links, threads)
+            start = 0
+            while start < length and not (refusal or self._is_stopped):
+                stop, began = min(start + pace.rows(threads), length), time.perf_counter()
+                self._run_piece(start, stop, links, threads)
+                pace.note(stop - start, threads * (time.perf_counter() - began))
+                start = stop
         finally:
             swap_claims(models, count, token, 0)
 
