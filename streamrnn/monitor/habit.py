@@ -1,0 +1,168 @@
+"""What a channel usually reads at this point of its cycle, and how far it is from that.
+
+For every lag it keeps the mean distance between values that far apart. The lowest dips of that curve are
+the stream's seasons, found with no clock. What is usual is the median of the values at those lags, so one
+bad day is not expected again. In a stream with no season, that is simply a typical value.
+"""
+
+import math
+
+from streamrnn.jit.compiler import inline
+from streamrnn.linalg import Vector64, at_least, at_most, fill, lanes, total, zero_pack
+from streamrnn.memory.examples import Vector32
+from streamrnn.memory.search import lowest
+from streamrnn.monitor.peaks import Peaks, forget, judge
+from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+
+CLEARLY_BETTER = 0.85
+ROUNDING = 1e-3  # of the range. A smaller departure is never abnormal
+
+
+class Habit(Block):
+    """Its history is of cells, each the mean of `stride` ticks."""
+
+    quick: Peaks = setting()
+    lasting: Peaks = setting()
+    capacity: int = setting()
+    last_slot: int = setting()
+    stride: int = setting()
+    n_lags: int = setting()
+    shortest_lag: int = setting()
+    stretch: int = setting()  # cells between choices of the lags
+    span: float = setting()  # of the mean distances
+    quick_rate: float = setting()
+    lasting_rate: float = setting()
+    regularity: float = (
+        setting()
+    )  # the best lag's distance over that of shorter ones, below which there is a season
+    length: int = state()
+    stretch_start: int = state()
+    newest: int = state(most="last_slot")
+    n_chosen: int = state(most="n_lags")
+    cell_ticks: int = state()
+    cell_readings: int = state()
+    cell_sum: float = state()
+    is_regular: bool = state()
+    has_best_lag: bool = (
+        state()
+    )  # one far better than most, as a week is before it has come round three times
+    usual: float = state(initial=math.nan)  # for the open cell
+    quick_departure: float = state()
+    lasting_departure: float = state()
+    score: float = state()
+    history: Vector32 = state("capacity")  # a ring in which older cells come later
+    distances: Vector32 = state("capacity")  # entry i is for a lag of i + 1
+    comparisons: Vector32 = state("capacity")
+    lags: Vector64 = state("n_lags")  # each less `shortest_lag`
+    values: Vector64 = scratch("n_lags")
+
+    @kernel
+    def observe(self, value: float, width: float, coarseness: float, learns: bool) -> None:
+        """Take one tick's value, or NaN. `score` holds until the next cell closes."""
+        if not math.isnan(value):
+            self.cell_sum += value
+            self.cell_readings += 1
+        self.cell_ticks += 1
+        if self.cell_ticks < self.stride:
+            return
+        cell = self.cell_sum / self.cell_readings  # NaN if there were none
+        self.cell_ticks, self.cell_readings, self.cell_sum, self.score = 0, 0, 0.0, 0.0
+        departure = cell - self.usual
+        if self.has_best_lag and abs(cell - self.at_lag(0)) < abs(departure):
+            departure = cell - self.at_lag(0)
+        if not math.isnan(departure):
+            self.quick_departure += self.quick_rate * (departure - self.quick_departure)
+            self.lasting_departure += self.lasting_rate * (departure - self.lasting_departure)
+            least = max(ROUNDING * width, 0.0 if self.is_regular else coarseness)
+            self.score = max(
+                judge(self.quick, abs(self.quick_departure), least, learns),
+                judge(self.lasting, abs(self.lasting_departure), least, learns),
+            )
+        if learns and width >= 0 and not math.isnan(cell):
+            self.compare(cell, width)
+            if self.length % self.stretch == self.stretch // 2 or not self.n_chosen:
+                self.choose_lags()
+        self.append(cell)
+
+    @kernel
+    def compare(self, value: float, width: float) -> None:
+        known = min(self.length, self.capacity)
+        unwrapped = min(known, self.capacity - self.newest)
+        _approach(self, 0, unwrapped, self.history[self.newest :], value, width)
+        _approach(self, unwrapped, known, self.history, value, width)
+
+    @kernel
+    def choose_lags(self) -> None:
+        """Among those that have been tried for a quarter of the stream, at least."""
+        first, stop = self.shortest_lag - 1, min(self.length - self.length // 4, self.capacity)
+        if stop <= first:
+            return
+        self.n_chosen = lowest(self.distances[first:stop], self.lags, self.values, True)
+        self.has_best_lag = self.values[0] < CLEARLY_BETTER * self.values[self.n_chosen // 2]
+        shorter = self.distances[: first + int(self.lags[0]) if self.n_chosen else 0]
+        sums = zero_pack(shorter)
+        for i in lanes(shorter):
+            sums += shorter[i]
+        self.is_regular = self.values[0] * len(shorter) < self.regularity * total(sums)
+
+    @kernel
+    def append(self, value: float) -> None:
+        """A cell with no reading is taken to have been as usual."""
+        if math.isnan(value):
+            value = self.history[self.newest] if math.isnan(self.usual) else self.usual
+        self.newest = self.newest - 1 if self.newest else self.last_slot
+        self.history[self.newest] = value
+        self.length += 1
+        self.expect()
+
+    @kernel
+    def at_lag(self, k: int) -> float:
+        slot = (self.newest + self.shortest_lag - 1 + int(self.lags[k])) % self.capacity
+        return float(self.history[slot])
+
+    @kernel
+    def expect(self) -> None:
+        values, count = self.values, self.n_chosen
+        for k in range(count):
+            value, at = self.at_lag(k), k
+            while at > 0 and values[at - 1] > value:
+                values[at], at = values[at - 1], at - 1
+            values[at] = value
+        self.usual = (values[count // 2] + values[(count - 1) // 2]) / 2 if count else math.nan
+
+    @kernel
+    def move_clock(self, ticks: int) -> None:
+        """Habits follow the wall clock, so when it jumps, cells are skipped or written again."""
+        cells = min(abs(ticks) // self.stride, self.length, self.last_slot)
+        for _ in range(cells if ticks > 0 else 0):
+            self.append(math.nan)
+        if ticks < 0:
+            self.newest = (self.newest + cells) % self.capacity
+            self.expect()
+
+    @kernel
+    def close_stretch(self) -> None:
+        """Long cells close their stretch only once it has as many cells as others have readings."""
+        if self.stride == 1 or self.length >= self.stretch_start + self.stretch:
+            self.stretch_start = self.length
+            self.quick.close_stretch()
+            self.lasting.close_stretch()
+
+    @kernel
+    def restart(self) -> None:
+        self.length = self.stretch_start = self.n_chosen = self.cell_ticks = self.cell_readings = 0
+        self.cell_sum = self.quick_departure = self.lasting_departure = self.score = 0.0
+        self.usual, self.is_regular = math.nan, False
+        fill(self.distances, 0.0)
+        fill(self.comparisons, 0.0)
+        forget(self.quick)
+        forget(self.lasting)
+
+
+@inline
+def _approach(habit: Habit, start: int, stop: int, earlier: Vector32, value: float, width: float) -> None:
+    distances, comparisons, span = habit.distances[start:stop], habit.comparisons[start:stop], habit.span
+    for i in lanes(distances):
+        difference = earlier[i] - value
+        count = comparisons[i] = at_most(comparisons[i] + 1, span)
+        distances[i] += (at_most(at_least(difference, -difference), width) - distances[i]) / count
