@@ -186,3 +186,19 @@ def distance(actual, expected):
     """Between two sets of weights or gradients, relative to the size of the second."""
     actual, expected = reference.flatten(actual), reference.flatten(expected)
     return np.linalg.norm(actual - expected) / np.linalg.norm(expected)
+
+
+def finite_differences(learner, loss, step=1e-6):
+    """The derivative of `loss()` by each of a learner's weights. Each call starts from a reset."""
+
+    def at(flat):
+        learner.set_weights(reference.unflatten(flat, weights))
+        learner.reset()
+        return loss()
+
+    weights = learner.get_weights()
+    flat = reference.flatten(weights)
+    slopes = [(at(flat + nudge) - at(flat - nudge)) / (2 * step) for nudge in step * np.eye(len(flat))]
+    learner.set_weights(weights)
+    learner.reset()
+    return reference.unflatten(np.array(slopes), weights)

@@ -3,17 +3,25 @@
 import math
 from dataclasses import dataclass
 
+from streamrnn.algorithms.hybrid import FPBPTT
+from streamrnn.algorithms.layers import build_for_stack
+from streamrnn.algorithms.rflo import RandomFeedbackNetwork
+from streamrnn.algorithms.rtrl import RTRL
+from streamrnn.cells.stack import StackBlock
 from streamrnn.losses.named import as_loss
 from streamrnn.network.algorithm import Algorithm
 from streamrnn.network.cell import Cell, Weights
+from streamrnn.network.health import Health
 from streamrnn.network.loss import LogitBlock, Loss
 from streamrnn.network.optimizer import Optimizer
 from streamrnn.network.readout import Network, ReadoutNetwork
 from streamrnn.network.scaler import WILD, Scaler
-from streamrnn.network.tick import LearnerBlock
+from streamrnn.network.tick import FIRST_IMPORTANCE, LearnerBlock
 from streamrnn.runtime.root import Design
+from streamrnn.runtime.settings import whole_number
 
 TARGET_SLACK = 10.0
+MOST_THREADS = 64
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,8 @@ class LearnerDesign(Design):
     readout_gain: float = 0.1
     input_limit: float = WILD  # in spreads
     history: int = 64  # the room for a sequence, if the algorithm keeps all of it
+    holds_scales: bool = False  # an input's moves only while targets come, and none is kept from idling
+    threads: int = 1  # inside `run`
 
     def __post_init__(self) -> None:
         for name in ("n_inputs", "n_outputs", "history"):
@@ -47,6 +57,8 @@ class LearnerDesign(Design):
         as_loss(self.loss)._build(self.n_outputs)
         self._check_choice("dtype", ("float64", "float32"))
         self._check_flag("scale")
+        self._check_flag("holds_scales")
+        self._keep("threads", whole_number("threads", self.threads, 1, MOST_THREADS))
         self.optimizer._check_pairing(self.algorithm, self.loss)
         if self.unlagged_inputs >= self.n_inputs:
             raise ValueError("unlagged_inputs must be below n_inputs")
@@ -70,27 +82,37 @@ class LearnerDesign(Design):
     def cheaper_choice(self) -> str:
         return "fewer units, BPTT(h) with a small h or SnAp1(), Adam(), or a smaller max_delay or lags"
 
-    def build(self) -> LearnerBlock:
+    def build(self, is_member: bool = False) -> LearnerBlock:
+        """A member of another model leaves its inputs' health to that one."""
         weights, output_range = Weights(size=0), self.cell._output_range()
         cell = self.cell._build(weights, self.n_inputs, self.n_outputs)
         if cell.n_forced and self.max_delay:
             raise ValueError("teacher_forcing needs each target before the next tick, so max_delay must be 0")
+        is_dense = cell.n_fed_back and isinstance(self.algorithm, RTRL | FPBPTT)
+        if self.threads > 1 and not is_dense:
+            raise ValueError(
+                "threads share out the sensitivities of RTRL() or FPBPTT(h), for one layer whose units feed "
+                f"each other. {self.cell} with {self.algorithm} has none to share: use threads=1"
+            )
         network: Network
         if output_range:
             sizes = {"n_outputs": self.n_outputs, "n_features": 0}
             network = Network(cell=cell, weights=weights, input_gain=self.input_gain, **sizes)
         else:
-            network = ReadoutNetwork(
+            network = (RandomFeedbackNetwork if self.algorithm._has_random_feedback() else ReadoutNetwork)(
                 cell,
                 self.n_outputs,
                 self.lags,
                 n_lagged=self.n_inputs - self.unlagged_inputs,
-                squashes=self.cell._reads_all_parts,
+                squashes=self.cell._layers()[-1]._reads_all_parts,
                 input_gain=self.input_gain,
                 readout_gain=self.readout_gain,
             )
         # One tick to spare, for `predict` at the limit.
-        algorithm = self.algorithm._build(cell, self.history + 1)
+        if isinstance(cell, StackBlock):
+            algorithm = build_for_stack(self.algorithm, cell, self.history + 1)
+        else:
+            algorithm = self.algorithm._build(cell, self.history + 1)
         loss_settings = as_loss(self.loss)
         loss = loss_settings._build(self.n_outputs)
         scales_targets = self.scale and not loss.has_link and not output_range
@@ -101,15 +123,19 @@ class LearnerDesign(Design):
             self.n_outputs,
             self.max_delay,
             targets_need_check=isinstance(loss, LogitBlock),
+            n_context=FIRST_IMPORTANCE + self.n_outputs,
             weights=weights,
             network=network,
             algorithm=algorithm,
             optimizer=self.optimizer._build(self.max_delay, network=network, algorithm=algorithm, loss=loss),
             loss=loss,
             loss_needs_units=scales_targets and not loss_settings._is_scale_free,
+            clip_room=loss_settings._clip_room,
             has_one_target=loss_settings._has_one_target,
-            input_scaler=Scaler(self.n_inputs, self.scale, self.input_limit),
-            target_scaler=Scaler(self.n_outputs, scales_targets),
+            input_scaler=Scaler(self.n_inputs, self.scale, self.input_limit, wakes=self.holds_scales),
+            target_scaler=Scaler(self.n_outputs, scales_targets, wakes=self.holds_scales),
+            holds_scales=self.holds_scales,
+            health=Health(0 if is_member else self.n_inputs),
             trailing=trailing,
             leading=network.new_activity() if self.max_delay else trailing,
             is_float32=self.dtype == "float32",

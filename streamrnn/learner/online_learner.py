@@ -15,6 +15,7 @@ from streamrnn.base.model import Tables, layout_of, report
 from streamrnn.base.supervised import Supervised
 from streamrnn.cells.elman import Elman
 from streamrnn.checkpoint import DEFAULT_MAX_BYTES
+from streamrnn.learner.context import context_row, context_table
 from streamrnn.learner.design import LearnerDesign
 from streamrnn.network.algorithm import Algorithm
 from streamrnn.network.cell import Cell
@@ -23,6 +24,8 @@ from streamrnn.network.optimizer import Optimizer
 from streamrnn.optimizers.adam import Adam
 from streamrnn.runtime.entries import RESET, SETTLE
 from streamrnn.runtime.layout import CLAIM, Layout, header
+
+_empty, _ONE = np.empty, 1.0
 
 
 class OnlineLearner(Supervised[LearnerDesign]):
@@ -37,6 +40,7 @@ class OnlineLearner(Supervised[LearnerDesign]):
         max_delay: How many ticks late a target may arrive. One that lies h ticks in the future needs h - 1.
         dtype: Of the network, "float64" or "float32". Scaling and outputs are always float64.
         seed: For the first weights, and for UORO.
+        threads: Inside `run`, for one large RTRL or FPBPTT learner. Results do not depend on their number.
         max_bytes: A larger state is refused.
     """
 
@@ -56,23 +60,46 @@ class OnlineLearner(Supervised[LearnerDesign]):
         max_delay: int = 0,
         dtype: DTypeLike = "float64",
         seed: int = 0,
+        threads: int = 1,
         max_bytes: int = DEFAULT_MAX_BYTES,
     ) -> None:
         name = str(np.dtype(dtype) if isinstance(dtype, type) else dtype)
         design = LearnerDesign(
             n_inputs, n_outputs, cell, algorithm, optimizer, loss, scale, lags, max_delay, name
         )
+        design = replace(design, holds_scales=True, threads=threads)
         super().__init__(design, seed, max_bytes)
 
     def __repr__(self) -> str:
         design = self._design
         names = "cell", "algorithm", "optimizer", "loss", "scale", "lags", "max_delay", "dtype"
         options = ", ".join(f"{name}={getattr(design, name)!r}" for name in names)
+        options += f", threads={design.threads}" if design.threads > 1 else ""
         return f"OnlineLearner({design.n_inputs}, {design.n_outputs}, {options})"
 
-    def run(self, X: Any, D: Any = None, *, resets: Any = None) -> Floats:
+    def step(
+        self, x: Any, d: Any = None, weight: Any = _ONE, elapsed: Any = _ONE, out: Floats | None = None
+    ) -> Floats:
+        """One tick: predict from `x`, and then learn from the target `d`, if there is one.
+
+        `weight` multiplies the target's loss, and `elapsed` is the time since the last tick.
+        """
+        # Every nanosecond here shows. A keyword-only `out` would cost more than the test of the defaults.
+        context = None if weight is elapsed is _ONE else context_row(self._root, weight, elapsed)
+        y = _empty(self._n_results) if out is None else out
+        if status := self._step(self._buffer, x, d, context, y, False):
+            self._finish_step(status, x, d, y, context)
+        return y
+
+    def predict(self, x: Any, elapsed: Any = 1.0) -> Floats:
+        """What `step(x)` would return. Changes nothing, so to score a series use `run(X)`."""
+        return self._predict(x, context_row(self._root, 1.0, elapsed))
+
+    def run(
+        self, X: Any, D: Any = None, *, resets: Any = None, weights: Any = None, elapsed: Any = None
+    ) -> Floats:
         """The `step` loop in compiled code, bit for bit. Where `resets[t]` is true, reset before tick t."""
-        outputs = super().run(X, D, resets=resets)
+        outputs = self._run_tables(self._tables(X, D, resets=resets, weights=weights, elapsed=elapsed))
         if resets is None and self._design.algorithm._waits_for_reset() and self._settled().unapplied_targets:
             message = f"{self._design.algorithm} learns only at a reset: call reset(), or pass resets to run"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
@@ -118,18 +145,22 @@ class OnlineLearner(Supervised[LearnerDesign]):
             self._layout.values(self._buffer).leading.units[:] = given
         report(status)
 
-    def gradient(self, X: Any, D: Any) -> dict[str, NDArray[Any]]:
+    def gradient(
+        self, X: Any, D: Any, *, weights: Any = None, elapsed: Any = None
+    ) -> dict[str, NDArray[Any]]:
         """The sum of the algorithm's gradients over these ticks, from a reset state, with frozen weights.
 
         Changes nothing. A last partial block is included.
         """
-        tables, fields = self._tables(X, D), self._settled()
+        tables, fields = self._tables(X, D, weights=weights, elapsed=elapsed), self._settled()
         design = replace(self._design, max_delay=0)
         layout = layout_of(design)
         twin = self._with_buffer(layout.blank_buffer())
         twin._adopt(design, layout, twin._buffer, self._max_bytes)
         for name, place in layout.saved.items():
-            if name.startswith(("weights.", "algorithm.", "loss.", "input_scaler.", "target_scaler.")):
+            if name.startswith(
+                ("weights.", "network.", "algorithm.", "loss.", "input_scaler.", "target_scaler.")
+            ):
                 place.view(twin._buffer)[...] = fields.at(name)
         copied = layout.values(twin._buffer)
         copied.held_inputs[:], copied.inputs_seen[:] = fields.held_inputs, fields.inputs_seen
@@ -139,6 +170,20 @@ class OnlineLearner(Supervised[LearnerDesign]):
         twin._run_tables(tables)
         twin.reset()
         return self._named(twin._layout.values(twin._buffer).optimizer.gradient)
+
+    def _tables(
+        self, X: Any, D: Any = None, *, resets: Any = None, weights: Any = None, elapsed: Any = None
+    ) -> Tables:
+        names, tables = self._names.known, super()._tables(X, D, resets=resets)
+        if weights is None and elapsed is None:
+            return tables
+        try:
+            return replace(
+                tables, context=context_table(self._root, len(tables), weights, elapsed, tables.targets)
+            )
+        except ValueError:
+            self._names.known = names  # a call that is refused changes nothing
+            raise
 
     def _named(self, flat: NDArray[Any]) -> dict[str, NDArray[Any]]:
         indices = self._layout.values(self._buffer).network.block.weight_indices()

@@ -41,6 +41,7 @@ class Quantile(Loss):
     """Predict the value that a share `q` of targets fall below. `q` may have an entry for each output."""
 
     _is_scale_free = True
+    _clip_room = 30.0  # clipping would even out the two slopes, and pull every quantile towards the median
     q: Any
 
     def __post_init__(self) -> None:

@@ -50,6 +50,10 @@ class Algorithm(Settings):
     def _keeps_all_history(self) -> bool:
         return False
 
+    def _has_random_feedback(self) -> bool:
+        """Whether errors reach the state through fixed random weights, in place of the readout's."""
+        return False
+
     def _waits_for_reset(self) -> bool:
         return False
 

@@ -5,7 +5,8 @@ A cell has n units. Each has GATES drives and PARTS numbers of state, the first 
     a(t) = W h(t-1) + U x(t) + b
     state(t) = F(a(t), state(t-1)), unit by unit
 
-A cell supplies F, and writes its derivatives into the tick's record:
+A cell supplies F, which may depend on the time elapsed since t-1, and writes its derivatives into the
+tick's record:
 
     slopes[part, gate] = d state_part(t) / d a_gate(t)
     carries[part, earlier] = d state_part(t) / d state_earlier(t-1), other than through W
@@ -33,6 +34,7 @@ from streamrnn.linalg import (
     multiply,
     vector_matrix,
 )
+from streamrnn.network.declarations import check_declarations
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.runtime.settings import Settings
 
@@ -72,7 +74,9 @@ class CellBlock(Block):
     GATES: ClassVar[int] = 1
     RECURRENT_GATES: ClassVar[int] = 1  # W drives this many gates, from the first on
     FIRST_INPUT_GATE: ClassVar[int] = 0  # U drives the gates from this one on
+    UNDRIVEN_GATES: ClassVar[int] = 0  # but not this many, the last: their biases are the unit's own weights
     CARRIES: ClassVar[bool] = False  # whether F reads the earlier state
+    TIMED: ClassVar[bool] = False  # whether F reads `elapsed`
 
     weights: Weights = setting()
     n_units: int = setting()
@@ -81,14 +85,17 @@ class CellBlock(Block):
     n_fed_back: int = setting()
     n_state: int = setting()
     n_drives: int = setting()
+    first_weight: int = setting()  # in `weights`, which the layers of a stack share
     n_weights: int = setting()
     forced_start: int = setting()
     record_size: int = setting()
+    elapsed: float = scratch()
     drives: Vector = scratch("n_drives")
 
     def __init__(self, weights: Weights, n_units: int, n_inputs: int, n_forced: int = 0, **own: Any) -> None:
+        check_declarations(type(self))
         n_fed_back = n_units if self.RECURRENT_GATES else 0
-        input_gates = self.GATES - self.FIRST_INPUT_GATE
+        input_gates = self.GATES - self.FIRST_INPUT_GATE - self.UNDRIVEN_GATES
         rows = n_fed_back * self.RECURRENT_GATES + n_inputs * input_gates + self.GATES
         forced_start = n_units * self.PARTS * (self.GATES + self.CARRIES * self.PARTS)
         weights.reserve(rows * n_units)
@@ -100,6 +107,7 @@ class CellBlock(Block):
             n_fed_back=n_fed_back,
             n_state=self.PARTS * n_units,
             n_drives=self.GATES * n_units,
+            first_weight=weights.size - rows * n_units,
             n_weights=rows * n_units,
             forced_start=forced_start,
             record_size=forced_start + n_forced + n_fed_back + n_inputs + 1,
@@ -108,22 +116,32 @@ class CellBlock(Block):
 
     def weight_indices(self) -> Arrays:
         """For each weight that users see, in their shape, its position in the vector of weights."""
-        n, fed_back, m = self.n_units, self.n_fed_back, self.n_inputs
-        ends = np.cumsum([fed_back * self.RECURRENT_GATES * n, m * (self.GATES - self.FIRST_INPUT_GATE) * n])
+        n, fed_back = self.n_units, self.n_fed_back
+        ends = fed_back * self.RECURRENT_GATES * n, self.n_weights - self.n_drives
         w, u, b = np.split(np.arange(self.n_weights), ends)
-        return {"U": u.reshape(m, -1).T, "W": w.reshape(fed_back, self.RECURRENT_GATES * n).T, "b": b}
+        return {
+            "U": u.reshape(self.n_inputs, -1).T,
+            "W": w.reshape(fed_back, self.RECURRENT_GATES * n).T,
+            "b": b,
+        }
 
     def draw_weights(self, rng: np.random.Generator) -> Arrays:
         """First weights, by the names of `weight_indices`. The rest are zero."""
-        n, driven = self.n_units, (self.GATES - self.FIRST_INPUT_GATE) * self.n_units
+        n, indices = self.n_units, self.weight_indices()
         rotations = [np.linalg.qr(rng.normal(size=(n, n))) for _ in range(self.RECURRENT_GATES)]
         drawn = {
-            "U": rng.normal(size=(driven, self.n_inputs)) * 0.5 / np.sqrt(self.n_inputs),
-            "b": rng.uniform(-0.5, 0.5, driven),
+            "U": rng.normal(size=indices["U"].shape) * 0.5 / np.sqrt(self.n_inputs),
+            "b": rng.uniform(-0.5, 0.5, indices["b"].shape),
         }
         if rotations:
             drawn["W"] = 0.8 * np.vstack([q * np.sign(np.diag(r)) for q, r in rotations])
         return drawn
+
+    def last_layer(self) -> "CellBlock":
+        return self
+
+    def uses_elapsed(self) -> bool:
+        return self.TIMED
 
     @kernel
     def activate(self, drives: Matrix, units: Matrix, slopes: Matrix, carries: Matrix) -> None:
@@ -132,25 +150,14 @@ class CellBlock(Block):
 
     @kernel
     def forward(self, activity: Activity, record: Vector) -> None:
-        z, inputs, h = record[self.forced_start + self.n_forced :], activity.inputs, self.n_fed_back
-        copy(z[:h], activity.units)
-        for j in range(self.n_inputs):
-            z[h + j] = inputs[j]
-        z[h + self.n_inputs] = 1.0
         for unit in range(self.n_forced):
             record[self.forced_start + unit] = activity.forced[unit]
             activity.forced[unit] = 0.0
+        step_units(self, activity.inputs, activity.units, record)
 
-        w, u, b = split_weights(self, self.weights.values)
-        if self.RECURRENT_GATES == self.GATES and self.FIRST_INPUT_GATE == 0:
-            vector_matrix(self.drives, z, as_matrix(self.weights.values, len(z), self.n_drives), False)
-        else:
-            copy(self.drives, b)
-            vector_matrix(self.drives[: w.columns], z[:h], w, True)
-            vector_matrix(self.drives[self.n_drives - u.columns :], z[h : h + u.rows], u, True)
-        slopes, carries = split_record(self, record)
-        units = as_matrix(activity.units, self.PARTS, self.n_units)
-        self.activate(as_matrix(self.drives, self.GATES, self.n_units), units, slopes, carries)
+    @kernel
+    def forward_as_layer(self, inputs: Vector, units: Vector, record: Vector) -> None:
+        step_units(self, inputs, units, record)
 
     @kernel
     def backward(self, records: Matrix, errors: Matrix, deltas: Matrix, eps: Vector, beyond: bool) -> None:
@@ -160,7 +167,7 @@ class CellBlock(Block):
 
         The errors are used up. Only with `beyond` does `eps` go on to the tick before the first.
         """
-        w = split_weights(self, self.weights.values)[0]
+        w = own_weights(self)[0]
         units = as_matrix(eps, self.PARTS, self.n_units)
         for t in range(records.rows - 1, -1, -1):
             slopes, carries = split_record(self, records[t])
@@ -182,6 +189,13 @@ class CellBlock(Block):
                 eps[unit] *= 1 - records[t, self.forced_start + unit]
 
     @kernel
+    def pull_to_inputs(self, deltas: Matrix, out: Matrix) -> None:
+        """out[t] = U' deltas[t]."""
+        u = own_weights(self)[1]
+        for t in range(deltas.rows):
+            matrix_vector(out[t], u, driven_part(self, deltas[t]), False)
+
+    @kernel
     def deltas_of(self, record: Vector, eps: Matrix, deltas: Matrix, stride: int) -> None:
         """deltas[r * stride] = slopes' eps[r], for each row r."""
         slopes = split_record(self, record)[0]
@@ -197,18 +211,23 @@ class CellBlock(Block):
     def add_gradient(self, records: Matrix, deltas: Matrix, gradient: Vector) -> None:
         """gradient += the sum over these ticks of z(t) deltas(t)'."""
         z, h = records[:, self.forced_start + self.n_forced :], self.n_fed_back
-        if self.RECURRENT_GATES == self.GATES and self.FIRST_INPUT_GATE == 0:
+        if self.RECURRENT_GATES == self.GATES and self.FIRST_INPUT_GATE + self.UNDRIVEN_GATES == 0:
             multiply(as_matrix(gradient, z.columns, self.n_drives), z.T, deltas, True)
         else:
             w, u, b = split_weights(self, gradient)
             multiply(w, z[:, :h].T, deltas[:, : w.columns], True)
-            multiply(u, z[:, h : h + u.rows].T, deltas[:, self.n_drives - u.columns :], True)
+            first = self.FIRST_INPUT_GATE * self.n_units
+            multiply(u, z[:, h : h + u.rows].T, deltas[:, first : first + u.columns], True)
             multiply(as_matrix(b, 1, self.n_drives), z[:, h + u.rows :].T, deltas, True)
 
     @kernel
     def jacobian(self, record: Vector, out: Matrix) -> None:
-        """out = d state(t) / d state(t-1)."""
-        w, n = split_weights(self, self.weights.values)[0], self.n_units
+        self.jacobian_at(self.weights.values[self.first_weight :], record, out)
+
+    @kernel
+    def jacobian_at(self, weights: Vector, record: Vector, out: Matrix) -> None:
+        """out = d state(t) / d state(t-1), for these weights of the cell's."""
+        w, n = split_weights(self, weights)[0], self.n_units
         slopes, carries = split_record(self, record)
         for part in range(self.PARTS):
             for unit in range(n):
@@ -228,13 +247,8 @@ class CellBlock(Block):
     @kernel
     def own_jacobian(self, record: Vector, out: Matrix) -> None:
         """out[part * PARTS + earlier, i] = d state_part(t) / d state_earlier(t-1), within unit i."""
-        w, n = split_weights(self, self.weights.values)[0], self.n_units
-        slopes, carries = split_record(self, record)
-        for pair in range(out.rows):
-            if self.CARRIES:
-                copy(out[pair], carries[pair])
-            else:
-                fill(out[pair], 0.0)
+        w, n, slopes = own_weights(self)[0], self.n_units, split_record(self, record)[0]
+        copy_carries(self, record, out)
         for part in range(self.PARTS):
             by_activity = out[part * self.PARTS]
             for gate in range(self.RECURRENT_GATES):
@@ -244,11 +258,16 @@ class CellBlock(Block):
                 by_activity[unit] *= 1 - record[self.forced_start + unit]
 
     @kernel
+    def carried_jacobian(self, record: Vector, out: Matrix) -> None:
+        """`own_jacobian` without the path through W."""
+        copy_carries(self, record, out)
+
+    @kernel
     def push(self, record: Vector, tangent: Vector) -> None:
         """tangent = jacobian tangent, without building the Jacobian."""
         for unit in range(self.n_forced):
             tangent[unit] *= 1 - record[self.forced_start + unit]
-        w = split_weights(self, self.weights.values)[0]
+        w = own_weights(self)[0]
         slopes, carries = split_record(self, record)
         units = as_matrix(tangent, self.PARTS, self.n_units)
         drives = as_matrix(self.drives, self.GATES, self.n_units)
@@ -275,7 +294,9 @@ class CellBlock(Block):
                     slope, column = slopes[part * self.GATES + gate, unit], gate * n + unit
                     for j in range(h if gate < self.RECURRENT_GATES else 0):
                         w[j, column] += slope * z[j]
-                    for j in range(m if gate >= self.FIRST_INPUT_GATE else 0):
+                    for j in range(
+                        m if self.FIRST_INPUT_GATE <= gate < self.GATES - self.UNDRIVEN_GATES else 0
+                    ):
                         u[j, column - self.FIRST_INPUT_GATE * n] += slope * z[h + j]
                     b[column] += slope
 
@@ -289,7 +310,7 @@ class CellBlock(Block):
         for j in range(len(z)):
             is_input = self.n_fed_back <= j < len(z) - 1
             stop = self.RECURRENT_GATES if j < self.n_fed_back else self.GATES
-            for gate in range(self.FIRST_INPUT_GATE if is_input else 0, stop):
+            for gate in range(is_input * self.FIRST_INPUT_GATE, stop - is_input * self.UNDRIVEN_GATES):
                 sources[row], gates[row] = z[j], gate
                 row += 1
         return split_record(self, record)[0]
@@ -297,11 +318,32 @@ class CellBlock(Block):
     @kernel
     def rescale_input(self, channel: int, gain: float, shift: float) -> None:
         """Keep the drives as they are if the biases allow, now that old input = gain * new input + shift."""
-        _, u, b = split_weights(self, self.weights.values)
-        driven = b[self.n_drives - u.columns :]
+        _, u, b = own_weights(self)
+        driven = driven_part(self, b)
         for k in range(u.columns):
             driven[k] = shifted(driven[k], shift * u[channel, k], LARGEST_BIAS)
         add_scaled(u[channel], gain - 1, u[channel])
+
+
+@inline
+def step_units(cell: CellBlock, inputs: Vector, units: Vector, record: Vector) -> None:
+    z, h, drives = record[cell.forced_start + cell.n_forced :], cell.n_fed_back, cell.drives
+    copy(z[:h], units)
+    for j in range(cell.n_inputs):
+        z[h + j] = inputs[j]
+    z[h + cell.n_inputs] = 1.0
+    if cell.RECURRENT_GATES == cell.GATES and cell.FIRST_INPUT_GATE + cell.UNDRIVEN_GATES == 0:
+        vector_matrix(
+            drives, z, as_matrix(cell.weights.values[cell.first_weight :], len(z), len(drives)), False
+        )
+    else:
+        w, u, b = own_weights(cell)
+        copy(drives, b)
+        vector_matrix(drives[: w.columns], z[:h], w, True)
+        vector_matrix(driven_part(cell, drives), z[h : h + u.rows], u, True)
+    slopes, carries = split_record(cell, record)
+    n = cell.n_units
+    cell.activate(as_matrix(drives, cell.GATES, n), as_matrix(units, cell.PARTS, n), slopes, carries)
 
 
 @inline
@@ -315,10 +357,23 @@ def shifted(bias: float, shift: float, limit: float) -> float:
 def split_weights(cell: CellBlock, flat: Vector) -> tuple[Matrix, Matrix, Vector]:
     """W', U' and b, in the weights or in a gradient."""
     w = as_matrix(flat, cell.n_fed_back, cell.RECURRENT_GATES * cell.n_units)
-    u = as_matrix(
-        flat[w.rows * w.columns :], cell.n_inputs, (cell.GATES - cell.FIRST_INPUT_GATE) * cell.n_units
-    )
+    input_gates = cell.GATES - cell.FIRST_INPUT_GATE - cell.UNDRIVEN_GATES
+    u = as_matrix(flat[w.rows * w.columns :], cell.n_inputs, input_gates * cell.n_units)
     return w, u, flat[cell.n_weights - cell.n_drives : cell.n_weights]
+
+
+@inline
+def own_weights(cell: CellBlock) -> tuple[Matrix, Matrix, Vector]:
+    return split_weights(cell, cell.weights.values[cell.first_weight :])
+
+
+@inline
+def driven_part(cell: CellBlock, drives: Vector) -> Vector:
+    """The gates that U drives."""
+    part: Vector = drives[
+        cell.FIRST_INPUT_GATE * cell.n_units : (cell.GATES - cell.UNDRIVEN_GATES) * cell.n_units
+    ]
+    return part
 
 
 @inline
@@ -326,6 +381,15 @@ def split_record(cell: CellBlock, record: Vector) -> tuple[Matrix, Matrix]:
     """The slopes and the carries."""
     slopes = as_matrix(record, cell.PARTS * cell.GATES, cell.n_units)
     return slopes, as_matrix(record[slopes.rows * cell.n_units :], cell.CARRIES * cell.PARTS**2, cell.n_units)
+
+
+@inline
+def copy_carries(cell: CellBlock, record: Vector, out: Matrix) -> None:
+    for pair in range(out.rows):
+        if cell.CARRIES:
+            copy(out[pair], split_record(cell, record)[1][pair])
+        else:
+            fill(out[pair], 0.0)
 
 
 @inline
@@ -348,6 +412,9 @@ class Cell(Settings):
 
     def _build(self, weights: Weights, n_inputs: int, n_outputs: int) -> CellBlock:
         raise NotImplementedError
+
+    def _layers(self) -> "tuple[Cell, ...]":
+        return (self,)
 
     def _output_range(self) -> tuple[float, float] | None:
         """If the cell's first units are the outputs, the values they can take. None if it has a readout."""

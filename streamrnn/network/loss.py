@@ -55,6 +55,7 @@ class Loss(Settings):
 
     # Whether it has no size of its own, such as a threshold, so that it may be given standardised values.
     _is_scale_free: ClassVar[bool] = False
+    _clip_room: ClassVar[float] = 1.0  # multiplies the optimiser's `clip`
     _has_one_target: ClassVar[bool] = False  # all the outputs share it, as they do a class label
 
     def _build(self, n_outputs: int) -> LossBlock:

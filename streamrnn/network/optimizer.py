@@ -22,6 +22,7 @@ class OptimizerBlock(Block):
     algorithm: AlgorithmBlock = setting()
     loss: LossBlock = setting()
     gradient: Vector = state("network.weights.size")
+    clip_scale: float = state(initial=1, since=2)
     state_error: Vector = scratch("network.cell.n_state")
     importances: Vector64 = scratch("network.n_outputs")  # the weights of the targets in `observe`
 
@@ -46,9 +47,22 @@ class OptimizerBlock(Block):
         """The data's scale has changed abruptly, so what was gathered about it no longer holds."""
 
     @kernel
+    def unlearn(self) -> None:
+        """All that was learned so far was of a plant that idled. Gradient descent just carries on."""
+
+    @kernel
     def largest_output_bias(self) -> float:
         """That a move of scale may cause. Gradient descent would offset more with saturated units."""
         return 8.0
+
+
+@inline
+def scale_clip(optimizer: OptimizerBlock, size: float, ticks: int) -> None:
+    """Clipping makes all large gradients equal, which would undo the weights of targets. So the bound is
+    multiplied by their mean size over the ticks of an update.
+    """
+    if size != optimizer.clip_scale:
+        optimizer.clip_scale = (optimizer.clip_scale * (ticks - 1) + size) / ticks
 
 
 @inline

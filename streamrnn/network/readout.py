@@ -29,7 +29,7 @@ class Network(Block):
 
     def draw_weights(self, rng: np.random.Generator) -> Arrays:
         drawn = self.cell.draw_weights(rng)
-        return {**drawn, "U": self.input_gain * drawn["U"]}
+        return {name: self.input_gain * w if name.split(".")[-1] == "U" else w for name, w in drawn.items()}
 
     def initialize(self, values: Any, rng: np.random.Generator) -> None:
         indices = self.weight_indices()
@@ -64,6 +64,7 @@ class Network(Block):
 class ReadoutNetwork(Network):
     """outputs = [V A c] features, where features = [h, this tick's inputs, earlier inputs, 1]."""
 
+    first_read: int = setting()  # where the last layer's state starts
     n_read: int = setting()  # features that come from the state
     squashes: bool = setting()  # whether they pass through tanh
     n_current: int = setting()
@@ -73,10 +74,12 @@ class ReadoutNetwork(Network):
     def __init__(
         self, cell: CellBlock, n_outputs: int, lags: int, n_lagged: int, squashes: bool, **gains: float
     ):
-        n_read, n_current = cell.n_state if squashes else cell.n_units, cell.n_inputs if lags else 0
+        last = cell.last_layer()
+        n_read, n_current = last.n_state if squashes else last.n_units, cell.n_inputs if lags else 0
         n_features = n_read + n_current + max(lags - 1, 0) * n_lagged + 1
         cell.weights.reserve(n_outputs * n_features)
         sizes = {"n_read": n_read, "n_current": n_current, "n_lagged": n_lagged, "n_features": n_features}
+        sizes["first_read"] = cell.n_state - last.n_state
         super().__init__(
             cell=cell, weights=cell.weights, n_outputs=n_outputs, squashes=squashes, **sizes, **gains
         )
@@ -93,7 +96,7 @@ class ReadoutNetwork(Network):
     @kernel
     def forward(self, activity: Activity, record: Vector) -> None:
         self.cell.forward(activity, record)
-        features, units = activity.features, activity.units
+        features, units = activity.features, activity.units[self.first_read :]
         for i in lanes(features[: self.n_read]):
             features[i] = tanh(units[i]) if self.squashes else units[i]
         if self.n_current:
@@ -109,16 +112,7 @@ class ReadoutNetwork(Network):
 
     @kernel
     def pull(self, activity: Activity, errors: Vector, state_error: Vector, gradient: Vector) -> None:
-        readout, by_readout = readout_in(self, self.weights.values), readout_in(self, gradient)
-        features, by_feature = activity.features, state_error[: self.n_read]
-        fill(state_error, 0.0)
-        for output in range(self.n_outputs):
-            if errors[output] != 0:
-                add_scaled(by_feature, errors[output], readout[output])
-                add_scaled(by_readout[output], errors[output], features)
-        if self.squashes:
-            for i in lanes(by_feature):
-                by_feature[i] *= 1 - features[i] * features[i]
+        pull_through(self, readout_in(self, self.weights.values), activity, errors, state_error, gradient)
 
     @kernel
     def rescale_input(self, channel: int, gain: float, shift: float) -> None:
@@ -142,6 +136,28 @@ class ReadoutNetwork(Network):
         row[self.n_features - 1] = shifted(row[self.n_features - 1], -shift, largest_bias)
         for i in lanes(row):
             row[i] /= gain
+
+
+@inline
+def pull_through(
+    network: ReadoutNetwork,
+    back: Matrix,
+    activity: Activity,
+    errors: Vector,
+    state_error: Vector,
+    gradient: Vector,
+) -> None:
+    """`pull`, with errors going back to the state through the weights `back`."""
+    features, by_readout = activity.features, readout_in(network, gradient)
+    by_feature = state_error[network.first_read : network.first_read + network.n_read]
+    fill(state_error, 0.0)
+    for output in range(network.n_outputs):
+        if errors[output] != 0:
+            add_scaled(by_feature, errors[output], back[output])
+            add_scaled(by_readout[output], errors[output], features)
+    if network.squashes:
+        for i in lanes(by_feature):
+            by_feature[i] *= 1 - features[i] * features[i]
 
 
 @inline

@@ -3,12 +3,17 @@
 A scale that keeps moving costs accuracy, so a channel's scale follows its first readings and then holds
 until a window of readings shows it to be wrong. A wild reading counts as missing, unless more like it keep
 coming: then the channel has really changed, and gets a new scale. docs/promises.md has the rules in full.
+
+Weights can follow a new scale only by learning from targets. So if the owner of an input's scale counts them
+in `targets`, the scale gathers readings all the time, but moves only on the first reading after a target.
 """
 
 import math
 
 from streamrnn.jit.compiler import inline
 from streamrnn.linalg import Matrix64, Vector64
+from streamrnn.network.moments import ANCHOR, COUNT, SQUARES, SUM, add, deviation, mean
+from streamrnn.network.waking import MOST_STEPS, Waking
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
 LARGEST_READING = 1e150  # its square must be finite
@@ -21,6 +26,8 @@ REPEAT_WEIGHT = 1 / 16  # a far value that repeats exactly is more likely a code
 # A window against the scale, in spreads.
 TOO_WIDE, TOO_NARROW, FAR_TOO_NARROW, OFF_CENTRE = 3.0, 1 / 3, 1 / 8, 4.0
 MOST_WARINESS = 64.0
+FEW_TARGETS = 8  # until then, the weights hold nothing that a move could spoil
+MOST_IDLE_DOUBT = 0.75 * PATIENCE  # the rest takes a target for each far reading
 # Weights make up for a move but not for a replacement, so the two in turn would inflate them without end.
 MOST_STRETCH = 8.0  # of all the gains that they ever make up for, taken together
 
@@ -28,16 +35,17 @@ MOST_STRETCH = 8.0  # of all the gains that they ever make up for, taken togethe
 MOVED = 1  # a scale moved by `gains` and `shifts`, and the weights should make up for it
 REPLACED = 2  # a scale was replaced, because the signal is not what it was
 BEGAN = 4  # a channel that was constant has begun to vary
-
-# A row of moments holds sums taken from its first value, which keeps them exact on a large offset.
-COUNT, ANCHOR, SUM, SQUARES = range(4)
+WOKE = 8  # the scale that was replaced had been made while the channel idled
 
 
 class Scaler(Block):
     n_channels: int = setting()
     active: bool = setting()
     limit: float = setting()  # of a standardised value
+    waking: Waking = setting()
     outliers: int = state()
+    targets: int = state(since=2)
+    targets_at_reading: Vector64 = state("n_channels", since=2)
     centres: Vector64 = state("n_channels")
     spreads: Vector64 = state("n_channels")  # zero until the channel has varied
     youth: Matrix64 = state("n_channels", 4)
@@ -55,8 +63,12 @@ class Scaler(Block):
     gains: Vector64 = scratch("n_channels")
     shifts: Vector64 = scratch("n_channels")
 
-    def __init__(self, n_channels: int, active: bool = True, limit: float = WILD) -> None:
-        super().__init__(n_channels=n_channels, active=active, limit=limit)
+    def __init__(
+        self, n_channels: int, active: bool = True, limit: float = WILD, wakes: bool = False
+    ) -> None:
+        """With `wakes`, a scale that was made while the channel idled is dropped when it begins to run."""
+        waking = Waking(n_channels=n_channels if wakes else 0)
+        super().__init__(n_channels=n_channels, active=active, limit=limit, waking=waking)
 
     @kernel
     def observe(self, readings: Vector64, accepted: Vector64) -> int:
@@ -68,13 +80,20 @@ class Scaler(Block):
             accepted[j] = reading
             if not self.active or math.isnan(reading):
                 continue
+            may_move = self.targets != self.targets_at_reading[j] or self.targets < FEW_TARGETS
+            self.targets_at_reading[j] = self.targets
             young, spread = self.youth[j, COUNT] < YOUTH, self.spreads[j]
+            is_idle = self.waking.n_channels and self.waking.steps[j] < MOST_STEPS
+            if is_idle and self.waking.wakes(j, reading, spread > 0, may_move):
+                replace(self, j, self.waking.run[j])
+                self.wariness[j], events = 1.0, events | REPLACED | WOKE
+                continue
             distance, step = abs(reading - self.centres[j]), abs(reading - self.last_readings[j])
             is_wild = is_beyond_belief(self, j, distance)
             # A trend also strays, but not by a jump, and the reviews keep up with it.
             has_jumped = self.doubts[j] > 0 or step > JUMP * spread
             if is_wild or (not young and distance > FAR * spread and has_jumped):
-                if self.is_real_change(j, reading):
+                if self.is_real_change(j, reading, may_move):
                     events |= REPLACED
                     continue
             elif self.doubts[j] > 0:
@@ -86,8 +105,8 @@ class Scaler(Block):
             self.last_readings[j] = reading
             add(self.window[j], reading)
             if young:
-                events |= self.follow(j, reading, step)
-            elif self.window[j, COUNT] >= WINDOW and self.doubts[j] < PATIENCE / 8:
+                events |= self.follow(j, reading, step, may_move)
+            elif self.window[j, COUNT] >= WINDOW and self.doubts[j] < PATIENCE / 8 and may_move:
                 events |= self.review(j)
         return events
 
@@ -101,17 +120,20 @@ class Scaler(Block):
                 self.outliers += 1
 
     @kernel
-    def follow(self, j: int, reading: float, step: float) -> int:
+    def follow(self, j: int, reading: float, step: float, may_move: bool) -> int:
         """A young scale is the mean and deviation of its readings."""
         youth, window, events = self.youth[j], self.window[j], 0
         if self.spreads[j] == 0:
-            if youth[COUNT] == 0 or reading == self.centres[j]:
+            if youth[COUNT] == 0 or (youth[SQUARES] == 0 and reading == youth[ANCHOR]):
                 # A constant spell counts once.
                 youth[COUNT] = window[COUNT] = self.largest_steps[j] = step = 0.0
             else:
                 events = BEGAN
         self.largest_steps[j] = max(self.largest_steps[j], step)
-        add(youth, reading)
+        if may_move or youth[COUNT] < YOUTH - 1:  # youth ends with a move
+            add(youth, reading)
+        if not may_move:
+            return 0
         self.centres[j], self.spreads[j] = mean(youth), deviation(youth)
         # Bad first readings show as a jump, after which the signal is tiny beside the scale.
         if window[COUNT] >= YOUNG_WINDOW:
@@ -125,7 +147,7 @@ class Scaler(Block):
         return events
 
     @kernel
-    def is_real_change(self, j: int, reading: float) -> bool:
+    def is_real_change(self, j: int, reading: float, may_move: bool) -> bool:
         """Weigh a far reading, and if it settles the matter, adopt the scale of those like it."""
         centre, spread, strays = self.centres[j], self.spreads[j], self.strays[j]
         repeats = reading == self.last_strays[j]
@@ -138,7 +160,12 @@ class Scaler(Block):
         if self.doubts[j] == 0:
             strays[COUNT] = 0.0
         add(strays, reading)
-        self.doubts[j] += REPEAT_WEIGHT if repeats else 1.0
+        if may_move or self.doubts[j] < MOST_IDLE_DOUBT:
+            self.doubts[j] += REPEAT_WEIGHT if repeats else 1.0
+        if not may_move:
+            if self.doubts[j] >= PATIENCE / 8:  # a fault that passes must leave no trace for the next review
+                self.window[j, COUNT] = 0.0
+            return False
         was_usual = abs(reading - self.lively_centres[j]) < FAR * self.lively_spreads[j]
         if is_wild and was_usual:
             replace(self, j, strays)
@@ -189,29 +216,18 @@ def take_in(scaler: Scaler, readings: Vector64, accepted: Vector64, holds_still:
 
 
 @inline
+def knows_a_signal(scaler: Scaler) -> bool:
+    """Whether any channel has run for long enough to have a settled scale."""
+    for j in range(scaler.waking.n_channels):
+        if scaler.waking.steps[j] >= MOST_STEPS and scaler.youth[j, COUNT] >= YOUTH:
+            return True
+    return False
+
+
+@inline
 def is_beyond_belief(scaler: Scaler, j: int, distance: float) -> bool:
     spread = scaler.spreads[j]
     return bool(spread > 0 and distance > (ABSURD if scaler.youth[j, COUNT] < YOUTH else WILD) * spread)
-
-
-@inline
-def add(moments: Vector64, value: float) -> None:
-    if moments[COUNT] == 0:
-        moments[ANCHOR], moments[SUM], moments[SQUARES] = value, 0.0, 0.0
-    offset = value - moments[ANCHOR]
-    moments[COUNT] += 1
-    moments[SUM] += offset
-    moments[SQUARES] += offset * offset
-
-
-@inline
-def mean(moments: Vector64) -> float:
-    return float(moments[ANCHOR] + moments[SUM] / moments[COUNT])
-
-
-@inline
-def deviation(moments: Vector64) -> float:
-    return math.sqrt(max(moments[SQUARES] / moments[COUNT] - (moments[SUM] / moments[COUNT]) ** 2, 0.0))
 
 
 @inline

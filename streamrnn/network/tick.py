@@ -11,16 +11,30 @@ from streamrnn.linalg import Matrix, Matrix64, Vector, Vector64, copy, dot, fill
 from streamrnn.network.algorithm import AlgorithmBlock
 from streamrnn.network.cell import Activity, Weights
 from streamrnn.network.delay import SupervisedBlock, note_loss, oldest_slot
+from streamrnn.network.health import Health, note_familiar, note_inputs
 from streamrnn.network.loss import LossBlock
-from streamrnn.network.optimizer import OptimizerBlock
+from streamrnn.network.optimizer import OptimizerBlock, scale_clip
 from streamrnn.network.readout import Network
-from streamrnn.network.scaler import BEGAN, MOVED, REPLACED, Scaler, restore_units, standardize, take_in
+from streamrnn.network.scaler import (
+    BEGAN,
+    MOVED,
+    REPLACED,
+    WOKE,
+    Scaler,
+    knows_a_signal,
+    restore_units,
+    standardize,
+    take_in,
+)
 from streamrnn.runtime.block import kernel, scratch, setting, state
 from streamrnn.runtime.status import DIVERGING, TARGET_OUT_OF_RANGE
 
 # A learner is diverging when its loss stays this many times that of predicting nothing. It takes over
 # 100 ticks, so that a burst of bad readings is not blamed on the learning rate.
 DIVERGENCE_RATIO, DIVERGENCE_RATE, MOST_FROM_ONE_TICK = 5.0, 0.002, 25.0
+
+# A tick's context. Unless the first entry is above zero, the others are taken to be 1.
+IS_GIVEN, ELAPSED, FIRST_IMPORTANCE = range(3)
 
 
 class LearnerBlock(SupervisedBlock):
@@ -31,10 +45,13 @@ class LearnerBlock(SupervisedBlock):
     loss: LossBlock = setting()
     input_scaler: Scaler = setting()
     target_scaler: Scaler = setting()
+    health: Health = setting()
     trailing: Activity = setting()
     leading: Activity = setting()
     is_float32: bool = setting()
     loss_needs_units: bool = setting()  # the user's, where the targets are scaled
+    holds_scales: bool = setting()  # of the inputs, while no target comes
+    clip_room: float = setting()
     has_one_target: bool = setting()
     longest_sequence: int = setting()  # zero for no limit
     lowest_target: float = setting()
@@ -52,6 +69,7 @@ class LearnerBlock(SupervisedBlock):
     inputs_seen: Vector64 = state("n_inputs")
     past_inputs: Matrix64 = state("n_slots", "n_inputs")
     past_seen: Matrix64 = state("n_slots", "n_inputs")
+    past_contexts: Matrix64 = state("n_slots", "n_context", since=2)
     # Ticks that begin a sequence are flagged, with the activity that they begin from.
     reset_is_due: bool = state()
     past_resets: Vector64 = state("n_slots")
@@ -81,6 +99,11 @@ class LearnerBlock(SupervisedBlock):
                 self.held_inputs[j], self.inputs_seen[j] = accepted[j], 1.0
             self.past_inputs[slot, j], self.past_seen[slot, j] = self.held_inputs[j], self.inputs_seen[j]
         self.sequence_ticks += 1
+        note_inputs(self.health, x)
+        if self.context_row[IS_GIVEN] > 0:
+            copy(self.past_contexts[slot], self.context_row)
+        else:
+            self.past_contexts[slot, IS_GIVEN] = 0.0
 
         if self.max_delay:
             self.past_resets[slot] = self.reset_is_due
@@ -104,6 +127,7 @@ class LearnerBlock(SupervisedBlock):
         for j in range(self.n_inputs):
             scaled = standardize(self.input_scaler, j, self.past_inputs[slot, j])
             activity.inputs[j] = scaled * self.past_seen[slot, j]
+        self.network.cell.elapsed = context_of(self, slot, ELAPSED)
         self.network.forward(activity, record)
         size = dot(activity.units, activity.units)
         for k in range(self.n_targets):
@@ -116,7 +140,14 @@ class LearnerBlock(SupervisedBlock):
     @kernel
     def learn(self, slot: int) -> int:
         targets, activity = self.accepted_targets, self.trailing
-        events = take_in(self.target_scaler, self.pending[slot], targets, self.is_frozen)
+        pending, importances, has_come = self.pending[slot], self.optimizer.importances, False
+        for k in range(self.n_targets):
+            importances[k] = context_of(self, slot, FIRST_IMPORTANCE + k)
+            if importances[k] == 0:
+                pending[k] = math.nan
+            has_come |= not math.isnan(pending[k])
+        self.input_scaler.targets += has_come and self.holds_scales and not self.is_frozen
+        events = take_in(self.target_scaler, pending, targets, self.is_frozen)
         if events:
             self.follow_target_scales(events)
         self.algorithm.advance()
@@ -132,7 +163,11 @@ class LearnerBlock(SupervisedBlock):
         if n_targets:
             issued_loss = self.loss.value(self.issued[slot], targets)
             note_loss(self, 0 if self.is_frozen else 1 if self.has_one_target else n_targets, issued_loss)
+            self.health.ticks_since_target = 0
             if not self.is_frozen:
+                for j in range(self.health.n_inputs):
+                    if self.past_seen[slot, j]:
+                        note_familiar(self.health, j, self.past_inputs[slot, j])
                 flags |= learn_from_targets(self, issued_loss)
             for unit in range(activity.n_forced):
                 if abs(targets[unit]) < 1e30:  # it must fit float32
@@ -151,7 +186,8 @@ class LearnerBlock(SupervisedBlock):
             y[k] = restore_units(scaler, k, self.scaled_outputs[k])
         self.loss.derivative(y, self.accepted_targets, self.errors)
         for k in range(len(y)):
-            self.errors[k] = self.errors[k] / scaler.spreads[k] if scaler.spreads[k] > 0 else 0.0
+            spread = scaler.spreads[k]
+            self.errors[k] = self.errors[k] / spread if spread > 0 else self.scaled_outputs[k]
 
     @kernel
     def reset(self) -> int:
@@ -191,6 +227,13 @@ class LearnerBlock(SupervisedBlock):
             gain, shift = self.target_scaler.gains[k], self.target_scaler.shifts[k]
             self.network.rescale_output(k, gain, shift, self.optimizer.largest_output_bias())
             self.trailing.outputs[k] = (self.trailing.outputs[k] - shift) / gain
+        if events & WOKE and not knows_a_signal(self.input_scaler) and not knows_a_signal(self.target_scaler):
+            self.optimizer.unlearn()
+
+
+@inline
+def context_of(learner: LearnerBlock, slot: int, entry: int) -> float:
+    return float(learner.past_contexts[slot, entry]) if learner.past_contexts[slot, IS_GIVEN] else 1.0
 
 
 @inline
@@ -217,15 +260,18 @@ def learn_from_targets(learner: LearnerBlock, issued_loss: float) -> int:
             idle_loss += max(targets[k] ** 2, 1.0)
     if not learner.loss_needs_units:
         learner.loss.derivative(y, targets, errors)
+    importance = 0.0
     for k in range(len(y)):
-        importances[k] = 1.0
         if math.isnan(targets[k]):
             errors[k] = 0.0
+        else:
+            errors[k], importance = importances[k] * errors[k], max(importance, importances[k])
     if learner.frozen:
         learner.optimizer.add_gradient(learner.trailing, errors)
     else:
         learner.optimizer.observe(learner.trailing, errors, targets)
     learner.unapplied_targets += 1
+    scale_clip(learner.optimizer, learner.clip_room * importance, learner.unapplied_targets)
     if learner.targets_need_check:  # they are probabilities
         n_choices = 1 if learner.has_one_target else len(y)
         loss, idle_loss = issued_loss, 2 * n_choices * math.log(len(y) + 1.0)

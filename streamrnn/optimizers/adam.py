@@ -22,7 +22,7 @@ class AdamBlock(OptimizerBlock):
     @kernel
     def update(self) -> bool:
         weights, gradient, mean, square = self.network.weights.values, self.gradient, self.mean, self.square
-        factor = clipping_factor(gradient, self.clip, self.lr)
+        factor = clipping_factor(gradient, self.clip * self.clip_scale, self.lr)
         if factor == 0:
             return False
         self.mean_weight = MEAN_DECAY * self.mean_weight + (1 - MEAN_DECAY)

@@ -1,12 +1,15 @@
 """What the Kalman filters over a network's weights share."""
 
 import math
+from typing import Any
 
-from streamrnn.linalg import Vector, Vector64, dot, fill
+import numpy as np
+
+from streamrnn.linalg import Vector, Vector64, copy, dot, fill
 from streamrnn.network.cell import Activity
 from streamrnn.network.optimizer import LARGEST_STEP, OptimizerBlock
 from streamrnn.optimizers.covariance import Covariance
-from streamrnn.runtime.block import kernel, scratch, setting
+from streamrnn.runtime.block import kernel, scratch, setting, state
 
 
 class FilterBlock(OptimizerBlock):
@@ -16,8 +19,12 @@ class FilterBlock(OptimizerBlock):
     overlap: float = setting()  # errors of late targets are not independent, so each counts for less
     n_fixed: int = setting()  # the first weights, if the cell is not trained
     n_trained: int = setting()
+    first_weights: Vector = state("n_trained", since=2)
     direction: Vector = scratch("network.n_outputs")
     step: Vector64 = scratch("n_trained")
+
+    def initialize(self, values: Any, rng: np.random.Generator) -> None:
+        values.first_weights[:] = values.network.weights.values[self.n_fixed :]
 
     @kernel
     def project(self, activity: Activity) -> float:
@@ -36,6 +43,11 @@ class FilterBlock(OptimizerBlock):
         for i in range(len(weights)):
             weights[i] += step[i]
         return True
+
+    @kernel
+    def unlearn(self) -> None:
+        """With no noise to temper it, the filter has fitted a few steps with weights far too large."""
+        copy(self.network.weights.values[self.n_fixed :], self.first_weights)
 
     @kernel
     def largest_output_bias(self) -> float:

@@ -19,7 +19,7 @@ class SGDBlock(OptimizerBlock):
     @kernel
     def update(self) -> bool:
         weights, gradient, velocity = self.network.weights.values, self.gradient, self.velocity
-        factor = clipping_factor(gradient, self.clip, self.lr)
+        factor = clipping_factor(gradient, self.clip * self.clip_scale, self.lr)
         if factor == 0:
             return False
         if self.momentum:
