@@ -36,8 +36,9 @@ from streamrnn import (
     cli,
 )
 from streamrnn.auto.members import default_blend
+from streamrnn.base.extras import require
 from streamrnn.base.model import Model
-from streamrnn.integrations import keyed_state, river
+from streamrnn.integrations import keyed_state
 
 FOLDER = Path(__file__).parent / f"v{checkpoint.VERSION}"
 BEFORE, AFTER = 303, 20  # the first ends in mid-block, and after the scales have settled
@@ -72,9 +73,9 @@ MODELS = {
     "fleet-of-blends": lambda: Fleet(small_blend()),
 }
 ESTIMATORS = {
-    "river-regressor": lambda: river.Regressor(),
-    "river-classifier": lambda: river.Classifier(max_classes=3),
-    "river-forecaster": lambda: river.Forecaster(2, learner=small),
+    "river-regressor": lambda river: river.Regressor(),
+    "river-classifier": lambda river: river.Classifier(max_classes=3),
+    "river-forecaster": lambda river: river.Forecaster(2, learner=small),
 }
 
 
@@ -165,7 +166,7 @@ def store_forecasting_key(name):
 
 def store_estimator(name):
     """A pickled River estimator, with its answer before each of the rows that follow."""
-    estimator, (x, d), answers = ESTIMATORS[name](), stream(), []
+    estimator, (x, d), answers = ESTIMATORS[name](require("streamrnn.integrations.river")), stream(), []
     rows = list(zip(x.tolist(), (d > 0.5 if "classifier" in name else d).tolist(), strict=True))
     for t, (feature, target) in enumerate(rows):
         if t == BEFORE:
@@ -177,9 +178,9 @@ def store_estimator(name):
 
 
 def answer_of(estimator, x):
-    if isinstance(estimator, river.Forecaster):
+    if hasattr(estimator, "forecast"):
         return estimator.forecast(2, [x, x])[1]
-    if isinstance(estimator, river.Classifier):
+    if hasattr(estimator, "predict_proba_one"):
         return estimator.predict_proba_one(x)[True]
     return estimator.predict_one(x)
 
