@@ -169,7 +169,7 @@ def _arithmetic(instruction: str) -> Callable[..., Any]:
             if _is_product(right):
                 return fused(builder, signed(right.operands[0]), right.operands[1], left)
             if _is_product(left):
-                return fused(builder, *left.operands, signed(right))
+                return fused(builder, left.operands[0], left.operands[1], signed(right))
         return getattr(builder, instruction)(*operands)
 
     return codegen
