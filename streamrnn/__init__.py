@@ -15,6 +15,7 @@ from streamrnn.checkpoint import load
 from streamrnn.fleet import Fleet
 from streamrnn.forecaster import Forecaster
 from streamrnn.learner import OnlineLearner
+from streamrnn.monitor import Event, Monitor
 from streamrnn.optimizers.adam import Adam
 from streamrnn.optimizers.kalman import Kalman
 from streamrnn.optimizers.sgd import SGD
@@ -32,9 +33,11 @@ __all__ = [
     "AutoLearner",
     "Elman",
     "EpochwiseBPTT",
+    "Event",
     "Fleet",
     "Forecaster",
     "Kalman",
+    "Monitor",
     "OnlineLearner",
     "SnAp1",
     "WilliamsZipser",
