@@ -4,11 +4,14 @@ p is kept as of tick a, the end of the previous block. At the end of this one:
 
     dw = eps(a)' p(a) + the sum over the block of delta z'     by one backward pass
     p(a) becomes p(t)                                          by matrix products
+
+The new p is not needed until the next block ends, so its products are spread over that block's other ticks.
 """
 
 from dataclasses import dataclass
 
-from streamrnn.algorithms.sensitivities import Sensitivities, exact_sensitivities
+from streamrnn.algorithms.dense import exact_sensitivities
+from streamrnn.algorithms.sensitivities import Sensitivities
 from streamrnn.algorithms.tape import TapeBlock
 from streamrnn.linalg import Vector
 from streamrnn.network.algorithm import Algorithm, AlgorithmBlock
@@ -22,11 +25,13 @@ class HybridBlock(TapeBlock):
     @kernel
     def backpropagate(self, gradient: Vector) -> None:
         self.backward_pass(gradient, True)
+        self.sensitivities.catch_up(0)
         self.sensitivities.add_gradient(self.eps, gradient)
 
     @kernel
     def end_tick(self, gradient: Vector, ends_sequence: bool) -> bool:
         if not ends_sequence and self.length < self.capacity:
+            self.sensitivities.catch_up(self.capacity - 1 - self.length)
             return False
         if self.has_errors:
             self.backpropagate(gradient)

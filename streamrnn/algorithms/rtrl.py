@@ -6,7 +6,8 @@ dL/dw = e(t)' p(t)
 
 from dataclasses import dataclass
 
-from streamrnn.algorithms.sensitivities import Sensitivities, exact_sensitivities
+from streamrnn.algorithms.dense import exact_sensitivities
+from streamrnn.algorithms.sensitivities import Sensitivities
 from streamrnn.linalg import Vector
 from streamrnn.network.algorithm import Algorithm, AlgorithmBlock
 from streamrnn.network.cell import CellBlock

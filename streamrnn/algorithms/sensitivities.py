@@ -9,18 +9,17 @@ from streamrnn.linalg import (
     clear,
     dot,
     lanes,
-    multiply,
-    transform,
     vector_matrix,
 )
 from streamrnn.network.cell import CellBlock
-from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+from streamrnn.runtime.block import kernel, scratch, setting, state
+from streamrnn.runtime.crew import Shared
 
 # Sensitivities this large say nothing useful, and would take thousands of ticks to decay.
 EXPLODED, TICKS_BETWEEN_CHECKS = 1e15, 64
 
 
-class Sensitivities(Block):
+class Sensitivities(Shared):
     cell: CellBlock = setting()
     n_tracked: int = setting()  # numbers of state for each weight
     unchecked_ticks: int = state()
@@ -33,9 +32,13 @@ class Sensitivities(Block):
 
     @kernel
     def advance_block(self, records: Matrix) -> None:
-        """The same over several ticks, during which the weights held still."""
+        """The same over several ticks, during which the weights held still. It may wait for `catch_up`."""
         for t in range(records.rows):
             self.advance(records[t])
+
+    @kernel
+    def catch_up(self, ticks_left: int) -> None:
+        """Do this tick's share of what `advance_block` has put off. With no ticks left, do all of it."""
 
     @kernel
     def add_gradient(self, error: Vector, gradient: Vector) -> None:
@@ -68,53 +71,18 @@ class Dense(Sensitivities):
     jacobian: Matrix = scratch("n_tracked", "n_tracked")
     spare: Matrix = scratch("n_tracked", PANEL_COLUMNS)
 
-    @kernel
-    def advance(self, record: Vector) -> None:
-        self.cell.jacobian(record, self.jacobian)
-        transform(self.p, self.jacobian, self.spare)
-        self.cell.add_direct_effect(record, self.p)
-        forget_if_exploded(self, 1)
+    def room_bytes(self) -> int:
+        return 8 * self.n_tracked * PANEL_COLUMNS
 
     @kernel
     def add_gradient(self, error: Vector, gradient: Vector) -> None:
         vector_matrix(gradient[: self.p.columns], error, self.p, True)
 
 
-class BlockwiseDense(Dense):
-    """Advances over a span of ticks by one backward pass from each number r of the state, all at once:
-
-    p[r](t) = eps_r(a) p(a) + the sum over the span of z delta_r'
-    """
-
-    span: int = setting()  # longer blocks go in pieces, which bounds the room for the deltas
-    n_deltas: int = setting()
-    eps: Matrix = scratch("n_tracked", "n_tracked")
-    earlier_eps: Matrix = scratch("n_tracked", "n_tracked")
-    deltas: Matrix = scratch("n_deltas", "cell.n_drives")
-
-    @kernel
-    def advance_block(self, records: Matrix) -> None:
-        cell, p = self.cell, self.p
-        for start in range(0, records.rows, self.span):
-            piece = records[start : min(start + self.span, records.rows)]
-            eps, earlier_eps = self.eps, self.earlier_eps
-            clear(eps)
-            for r in range(eps.rows):
-                eps[r, r] = 1.0
-            for t in range(piece.rows - 1, -1, -1):
-                cell.deltas_of(piece[t], eps, self.deltas[t:], piece.rows)
-                cell.jacobian(piece[t], self.jacobian)
-                multiply(earlier_eps, eps, self.jacobian, False)
-                eps, earlier_eps = earlier_eps, eps
-            transform(p, eps, self.spare)
-            for r in range(p.rows):
-                cell.add_gradient(piece, self.deltas[r * piece.rows : (r + 1) * piece.rows], p[r])
-        forget_if_exploded(self, records.rows)
-
-
 class OwnUnit(Sensitivities):
     """p[part, weight] for the unit that the weight drives. Exact where units do not feed each other."""
 
+    through_weights: bool = setting()  # whether a unit's weights onto itself carry p forward
     n_pairs: int = setting()
     n_rows: int = setting()
     n_gates: int = setting()
@@ -122,8 +90,12 @@ class OwnUnit(Sensitivities):
     sources: Vector = scratch("n_rows")
     gates: Vector = scratch("n_rows")
 
-    def __init__(self, cell: CellBlock) -> None:
-        sizes = {"n_rows": cell.n_weights // cell.n_units, "n_gates": cell.GATES}
+    def __init__(self, cell: CellBlock, through_weights: bool = True) -> None:
+        sizes = {
+            "through_weights": through_weights,
+            "n_rows": cell.n_weights // cell.n_units,
+            "n_gates": cell.GATES,
+        }
         super().__init__(cell=cell, n_tracked=cell.PARTS, n_pairs=cell.PARTS**2, **sizes)
 
     @kernel
@@ -134,7 +106,10 @@ class OwnUnit(Sensitivities):
     def advance_and_add_gradient(self, record: Vector, error: Vector, gradient: Vector) -> None:
         """In one pass, as memory sets the pace here. With an empty error it only advances."""
         cell, jacobian, n, credits = self.cell, self.jacobian, self.cell.n_units, len(error) > 0
-        cell.own_jacobian(record, jacobian)
+        if self.through_weights:
+            cell.own_jacobian(record, jacobian)
+        else:
+            cell.carried_jacobian(record, jacobian)
         slopes = cell.weight_rows(record, self.sources, self.gates)
         first = as_matrix(self.p[0], self.n_rows, n)
         last = as_matrix(self.p[self.n_tracked - 1], self.n_rows, n)
@@ -164,13 +139,3 @@ class OwnUnit(Sensitivities):
             for row in range(self.n_rows):
                 for i in lanes(by_state[part]):
                     by_weight[row, i] += by_state[part, i] * p[row, i]
-
-
-def exact_sensitivities(cell: CellBlock, block: int = 1) -> Sensitivities:
-    """The cheapest exact ones for this cell, to be advanced `block` ticks at a time."""
-    if not cell.RECURRENT_GATES:
-        return OwnUnit(cell)
-    if block == 1:
-        return Dense(cell=cell, n_tracked=cell.n_state)
-    span = min(block, max(cell.n_state, 16))
-    return BlockwiseDense(cell=cell, n_tracked=cell.n_state, span=span, n_deltas=span * cell.n_state)

@@ -13,13 +13,20 @@ from streamrnn.linalg.elementary import (
     tanh,
 )
 from streamrnn.linalg.packs import lanes, total, zero_pack
-from streamrnn.linalg.products import PANEL_COLUMNS, matrix_vector, multiply, transform, vector_matrix
+from streamrnn.linalg.products import (
+    PANEL_COLUMNS,
+    matrix_vector,
+    multiply,
+    transform,
+    transform_and_weigh,
+    vector_matrix,
+)
 from streamrnn.linalg.vectors import add_scaled, clear, copy, dot, fill
 from streamrnn.linalg.views import Matrix, Matrix64, Vector, Vector64, as_matrix
 
 __all__ = [
     "PANEL_COLUMNS", "Matrix", "Matrix64", "Vector", "Vector64", "add_scaled", "as_matrix", "at_least",
     "at_most", "clear", "copy", "cos_sin", "dot", "exp", "expm1_of_negative", "fill", "is_positive", "lanes",
-    "logistic", "matrix_vector", "multiply", "sqrt", "tanh", "total", "transform", "vector_matrix",
-    "zero_pack",
+    "logistic", "matrix_vector", "multiply", "sqrt", "tanh", "total", "transform", "transform_and_weigh",
+    "vector_matrix", "zero_pack",
 ]  # fmt: skip

@@ -9,7 +9,7 @@ from numba.core import cgutils
 
 from streamrnn.jit.extend import primitive
 
-_ARCHITECTURE = binding.get_process_triple().split("-")[0]
+ARCHITECTURE = binding.get_process_triple().split("-")[0]
 _FEATURES = numba.config.CPU_FEATURES
 if _FEATURES is None:
     _FEATURES = ",".join("+" + name for name, has in binding.get_host_cpu_features().items() if has)
@@ -19,7 +19,7 @@ if "+avx512f" in _FEATURES.split(","):
     PACK_BYTES, TILE_ROWS, TILE_PACKS = 64, 4, 4
 elif "+avx" in _FEATURES.split(","):
     PACK_BYTES, TILE_ROWS, TILE_PACKS = 32, 4, 3
-elif _ARCHITECTURE in ("aarch64", "arm64"):
+elif ARCHITECTURE in ("aarch64", "arm64"):
     PACK_BYTES, TILE_ROWS, TILE_PACKS = 16, 4, 4
 else:
     PACK_BYTES, TILE_ROWS, TILE_PACKS = 16, 4, 2
@@ -48,10 +48,10 @@ def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
 
 
 def _write_float_mode(builder: Any, mode: Any) -> None:
-    if _ARCHITECTURE == "x86_64":
+    if ARCHITECTURE == "x86_64":
         slot = cgutils.alloca_once_value(builder, builder.trunc(mode, cgutils.int32_t))
         call_llvm(builder, "llvm.x86.sse.ldmxcsr", ir.VoidType(), slot)
-    elif _ARCHITECTURE in ("aarch64", "arm64"):
+    elif ARCHITECTURE in ("aarch64", "arm64"):
         call_llvm(builder, "llvm.aarch64.set.fpcr", ir.VoidType(), mode)
 
 
@@ -59,11 +59,11 @@ def _write_float_mode(builder: Any, mode: Any) -> None:
 def flush_subnormals(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Round results too small to be normal to zero, as they stall many CPUs. Returns the mode to restore."""
     mode, flags = cgutils.intp_t(0), 0
-    if _ARCHITECTURE == "x86_64":
+    if ARCHITECTURE == "x86_64":
         slot = cgutils.alloca_once(builder, cgutils.int32_t)
         call_llvm(builder, "llvm.x86.sse.stmxcsr", ir.VoidType(), slot)
         mode, flags = builder.zext(builder.load(slot), cgutils.intp_t), 0x8040
-    elif _ARCHITECTURE in ("aarch64", "arm64"):
+    elif ARCHITECTURE in ("aarch64", "arm64"):
         mode, flags = call_llvm(builder, "llvm.aarch64.get.fpcr", cgutils.intp_t), 1 << 24
     _write_float_mode(builder, builder.or_(mode, mode.type(flags)))
     return mode

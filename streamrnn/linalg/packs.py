@@ -95,7 +95,7 @@ def load_pack(view: View, row: Any, column: Any, left: Any = None) -> Any:
     if mask is None:
         return view.builder.load(pointer, align=1)
     name = f"llvm.masked.load.{suffix(pack)}.p0"
-    return call_llvm(view.builder, name, pack, pointer, cgutils.int32_t(1), mask, pack(None))
+    return call_llvm(view.builder, name, pack, pointer, mask, pack(None))
 
 
 def store_pack(view: View, row: Any, column: Any, value: Any, left: Any = None) -> None:
@@ -104,7 +104,7 @@ def store_pack(view: View, row: Any, column: Any, value: Any, left: Any = None) 
         view.builder.store(value, pointer, align=1)
     else:
         name = f"llvm.masked.store.{suffix(pack)}.p0"
-        call_llvm(view.builder, name, ir.VoidType(), value, pointer, cgutils.int32_t(1), mask)
+        call_llvm(view.builder, name, ir.VoidType(), value, pointer, mask)
 
 
 def as_pack(context: Any, builder: Any, value: Any, kind: Any, real: Any) -> Any:

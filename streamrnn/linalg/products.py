@@ -13,7 +13,7 @@ from streamrnn.jit.signatures import signature_of
 from streamrnn.jit.translation import call_kernel
 from streamrnn.linalg import tiles
 from streamrnn.linalg.hardware import TILE_PACKS, pack_width
-from streamrnn.linalg.views import Factor, Matrix, Vector, View, ViewType
+from streamrnn.linalg.views import Factor, Matrix, Vector
 
 PANEL_COLUMNS = TILE_PACKS * pack_width(types.float32)
 """Enough columns for the spare matrix of `transform`."""
@@ -22,16 +22,13 @@ _ROUTINES: list[Callable[..., None]] = []
 
 
 def _symbol(function: Callable[..., None], dtype: object) -> str:
-    return f"streamrnn_{function.__name__}_{dtype}"
+    return f"streamrnn{function.__name__}_{dtype}"
 
 
 def _routine(function: Function) -> Function:
     def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return call_kernel(context, builder, _symbol(function, signature.args[0].real), signature, arguments)
 
-    # The name goes to the caller's side, so another process finds the function under a second one.
-    function.__qualname__ = "_body_of_" + function.__name__
-    globals()[function.__qualname__] = function
     _ROUTINES.append(function)
     return cast(Function, primitive(lambda first, *others: signature_of(function, first.real))(call))
 
@@ -49,40 +46,40 @@ def load_products(dtype: str) -> None:
         binding.add_symbol(symbol, kernel.address())
 
 
-def _generated(emit: Callable[..., None]) -> Any:
-    def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pairs = zip(signature.args, arguments, strict=True)
-        emit(*(View(context, builder, kind, it) if isinstance(kind, ViewType) else it for kind, it in pairs))
-        return context.get_dummy_value()
-
-    return primitive(lambda *kinds: types.none)(codegen)
+_multiply_tiles = tiles.generated(tiles.emit_multiply)
+_vector_matrix_tiles = tiles.generated(tiles.emit_vector_matrix)
+_matrix_vector_tiles = tiles.generated(tiles.emit_matrix_vector)
+_transform_tiles = tiles.generated(tiles.emit_transform)
 
 
-_multiply = _generated(tiles.emit_multiply)
-_vector_matrix = _generated(tiles.emit_vector_matrix)
-_matrix_vector = _generated(tiles.emit_matrix_vector)
-_transform = _generated(tiles.emit_transform)
-
-
-@_routine
-def multiply(c: Matrix, a: Factor, b: Matrix, add: bool) -> None:
+def _multiply(c: Matrix, a: Factor, b: Matrix, add: bool) -> None:
     """c = a b, or c += a b."""
-    _multiply(c, a, b, add)
+    _multiply_tiles(c, a, b, add)
 
 
-@_routine
-def vector_matrix(y: Vector, x: Vector, b: Matrix, add: bool) -> None:
+def _vector_matrix(y: Vector, x: Vector, b: Matrix, add: bool) -> None:
     """y = x b, or y += x b."""
-    _vector_matrix(y, x, b, add)
+    _vector_matrix_tiles(y, x, b, add)
+
+
+def _transform_and_weigh(p: Matrix, a: Matrix, spare: Matrix, x: Vector, y: Vector) -> None:
+    """p = a p in place, and y += x p for the new p unless x is empty.
+
+    `spare` has the rows of p and PANEL_COLUMNS columns.
+    """
+    _transform_tiles(p, a, spare, x, y)
+
+
+multiply, vector_matrix = _routine(_multiply), _routine(_vector_matrix)
+transform_and_weigh = _routine(_transform_and_weigh)
+
+
+@inline
+def transform(p: Matrix, a: Matrix, spare: Matrix) -> None:
+    transform_and_weigh(p, a, spare, a[0, :0], a[0, :0])
 
 
 @inline
 def matrix_vector(y: Vector, a: Matrix, x: Vector, add: bool) -> None:
     """y = a x, or y += a x. Inlined, as the backward pass waits on one for each tick."""
-    _matrix_vector(y, a, x, add)
-
-
-@_routine
-def transform(p: Matrix, a: Matrix, spare: Matrix) -> None:
-    """p = a p, in place. `spare` has the rows of p and PANEL_COLUMNS columns."""
-    _transform(p, a, spare)
+    _matrix_vector_tiles(y, a, x, add)

@@ -1,17 +1,19 @@
 """Generates the matrix products: loops over tiles whose sums stay in vector registers.
 
-Python loops here unroll into straight code; `_Cursor` emits the loops that run. Wide, tall tiles do most of
+Python loops here unroll into straight code; `Cursor` emits the loops that run. Wide, tall tiles do most of
 the work, and a ladder of smaller ones covers the edges, so that any size works.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from llvmlite import ir
+from numba import types
 from numba.core import cgutils
 
+from streamrnn.jit.extend import primitive
 from streamrnn.linalg.hardware import (
     CACHE_LINE,
     NEAR_BYTES,
@@ -22,10 +24,21 @@ from streamrnn.linalg.hardware import (
     pack_width,
 )
 from streamrnn.linalg.packs import broadcast, fused, llvm_pack, load_pack, shuffle, smaller, store_pack
-from streamrnn.linalg.views import Int, View
+from streamrnn.linalg.views import Int, View, ViewType
 
 
-class _Cursor:
+def generated(emit: Callable[..., None]) -> Any:
+    """A primitive whose code `emit` writes, given its views and numbers."""
+
+    def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pairs = zip(signature.args, arguments, strict=True)
+        emit(*(View(context, builder, kind, it) if isinstance(kind, ViewType) else it for kind, it in pairs))
+        return context.get_dummy_value()
+
+    return primitive(lambda *kinds: types.none)(codegen)
+
+
+class Cursor:
     """A position that successive loops move from zero to `stop`, each by its own step."""
 
     def __init__(self, builder: Any, stop: Any) -> None:
@@ -90,7 +103,7 @@ class _Panel:
 
 def _panels(view: View, widths: tuple[int, ...]) -> Iterator[_Panel]:
     """Emits loops over all columns, the widest panels first. Each yield is the body of one."""
-    width, columns = pack_width(view.real), _Cursor(view.builder, view.columns)
+    width, columns = pack_width(view.real), Cursor(view.builder, view.columns)
     for packs in dict.fromkeys(widths):
         with columns.steps(packs * width) as start:
             yield _Panel(view, start, packs)
@@ -108,12 +121,14 @@ def _store_sums(c: _Panel, rows: list[Any], sums: list[list[Any]], add: Any) -> 
         c.store(row, [builder.load(slot) for slot in slots])
 
 
-def _tile(c: _Panel, a: View, b: _Panel, top: Any, height: int, add: Any, keep: _Panel | None = None) -> None:
+def _tile(
+    c: _Panel, a: View, b: _Panel, top: Any, height: int, add: Any, keep: _Panel | None = None
+) -> list[list[Any]]:
     """`height` rows of c = a b, or c += a b if `add` is true when it runs. Copies b to `keep` on the way."""
     builder, pack = a.builder, llvm_pack(a.real)
     rows = [builder.add(top, Int(i)) for i in range(height)]
     sums = [[cgutils.alloca_once_value(builder, pack(None)) for _ in range(c.packs)] for _ in rows]
-    with _Cursor(builder, a.columns).steps(1) as k:
+    with Cursor(builder, a.columns).steps(1) as k:
         right = b.load(k)
         if keep:
             keep.store(k, right)
@@ -122,11 +137,12 @@ def _tile(c: _Panel, a: View, b: _Panel, top: Any, height: int, add: Any, keep: 
             for slot, value in zip(slots, right, strict=True):
                 builder.store(fused(builder, left, value, builder.load(slot)), slot)
     _store_sums(c, rows, sums, add)
+    return sums
 
 
 def emit_multiply(c: View, a: View, b: View, add: Any) -> None:
     for panel in _panels(c, (TILE_PACKS, 2, 1)):
-        rows = _Cursor(c.builder, c.rows)
+        rows = Cursor(c.builder, c.rows)
         for height in (TILE_ROWS, 1) if panel.packs > 1 else (2 * TILE_ROWS, TILE_ROWS, 1):
             with rows.steps(height) as top:
                 _tile(panel, a, panel.within(b), top, height, add)
@@ -137,28 +153,44 @@ def emit_vector_matrix(y: View, x: View, b: View, add: Any) -> None:
         _tile(panel, x, panel.within(b), Int(0), 1, add)
 
 
-def emit_transform(p: View, a: View, spare: View) -> None:
+def _weigh(y: _Panel, x: View, top: Any, sums: list[list[Any]]) -> None:
+    """y += x[top:] sums, unless x is empty. Row by row, so that the tiles' heights change no bit."""
+    builder = x.builder
+    with builder.if_then(builder.icmp_signed(">", x.columns, Int(0))):
+        weighed = y.load(Int(0))
+        for i, slots in enumerate(sums):
+            weight = builder.load(x.address(Int(0), builder.add(top, Int(i)), Int(1)))
+            weights = broadcast(builder, weight, pack_width(x.real))
+            weighed = [
+                fused(builder, weights, builder.load(s), t) for s, t in zip(slots, weighed, strict=True)
+            ]
+        y.store(Int(0), weighed)
+
+
+def emit_transform(p: View, a: View, spare: View, x: View, y: View) -> None:
     """p = a p. Columns are independent, so each panel goes through `spare`, which stays in the L1 cache."""
     builder, replace = p.builder, cgutils.false_bit
     spare.row_stride = Int(TILE_PACKS * pack_width(p.real))  # with no gaps, so that it uses every cache set
-    is_far = builder.icmp_signed(">", builder.mul(p.rows, p.columns), Int(NEAR_BYTES * 8 // p.real.bitwidth))
+    is_far = builder.icmp_signed(
+        ">", builder.mul(p.rows, p.row_stride), Int(NEAR_BYTES * 8 // p.real.bitwidth)
+    )
     for panel in _panels(p, (TILE_PACKS, 1)):
-        kept, rows = _Panel(spare, Int(0), panel.packs), _Cursor(builder, p.rows)
+        kept, rows = _Panel(spare, Int(0), panel.packs), Cursor(builder, p.rows)
         # The first tile makes the copy, in cycles that its multiplications leave idle.
         with builder.if_else(builder.icmp_signed(">=", p.rows, Int(TILE_ROWS))) as (tall, short):
             with tall, rows.steps(TILE_ROWS, once=True) as top:
-                _tile(panel, a, panel, top, TILE_ROWS, replace, keep=kept)
-            with short, _Cursor(builder, p.rows).steps(1) as row:
+                _weigh(panel.within(y), x, top, _tile(panel, a, panel, top, TILE_ROWS, replace, keep=kept))
+            with short, Cursor(builder, p.rows).steps(1) as row:
                 kept.store(row, panel.load(row))
         for height in (TILE_ROWS, 1):
             with rows.steps(height) as top:
                 with builder.if_then(is_far):
                     for i in range(height if panel.packs > 1 else 0):
                         panel.prefetch_next(builder.add(top, Int(i)))
-                _tile(panel, a, kept, top, height, replace)
+                _weigh(panel.within(y), x, top, _tile(panel, a, kept, top, height, replace))
 
 
-def _totals(builder: Any, sums: list[Any]) -> Any:
+def totals(builder: Any, sums: list[Any]) -> Any:
     """A pack whose lane i is the total of sums[i]."""
     width, run = len(sums), 1
     while len(sums) > 1:
@@ -183,5 +215,5 @@ def emit_matrix_vector(y: View, a: View, x: View, add: Any) -> None:
             (right,) = panel.load(Int(0))
             for row, slot in zip(rows, sums, strict=True):
                 builder.store(fused(builder, panel.within(a).load(row)[0], right, builder.load(slot)), slot)
-        totals = cgutils.alloca_once_value(builder, _totals(builder, [builder.load(slot) for slot in sums]))
-        _store_sums(result, [Int(0)], [[totals]], add)
+        slot = cgutils.alloca_once_value(builder, totals(builder, [builder.load(slot) for slot in sums]))
+        _store_sums(result, [Int(0)], [[slot]], add)

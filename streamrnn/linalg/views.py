@@ -72,6 +72,12 @@ class Vector64(Vector):
     real = types.float64
 
 
+class Vector32(Vector):
+    """A vector that is float32 whatever the network's dtype."""
+
+    real = types.float32
+
+
 class Factor(_Annotation):
     """The left side of a product: a matrix or its transpose."""
 
@@ -91,6 +97,12 @@ class Matrix64(Matrix):
     """A matrix that is float64 whatever the network's dtype."""
 
     real = types.float64
+
+
+class Matrix32(Matrix):
+    """A matrix that is float32 whatever the network's dtype."""
+
+    real = types.float32
 
 
 class View:
@@ -171,3 +183,16 @@ def as_matrix(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
 def vector_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """`vector_at(address, size)`: float64 numbers in memory that the caller vouches for."""
     return make_view(context, builder, signature.return_type, *arguments)
+
+
+@primitive(lambda view: types.int64)
+def address_of(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """`address_of(view)`: of its first number."""
+    return builder.ptrtoint(builder.extract_value(arguments[0], 0), Int)
+
+
+@primitive(lambda view, address: view)
+def moved_to(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """`moved_to(view, address)`: a view of the same shape, in memory that the caller vouches for."""
+    view, address = arguments
+    return builder.insert_value(view, builder.inttoptr(address, view.type.elements[0]), 0)

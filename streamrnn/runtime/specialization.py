@@ -5,6 +5,7 @@ source, and the arithmetic is the same to the bit. What cannot be known until it
 of a tuple is meant, is still read from a table, in which kernels with no copy keep their general code.
 """
 
+import re
 from typing import Any
 
 from llvmlite import binding
@@ -14,11 +15,13 @@ from streamrnn.jit.compiler import Kernel
 from streamrnn.jit.fingerprint import digest
 from streamrnn.linalg.known_sizes import with_narrow_packs, with_unrolling
 from streamrnn.linalg.products import routines
+from streamrnn.runtime.block import Block
 from streamrnn.runtime.plan import Plan
 from streamrnn.runtime.root import ModelBlock
 
 MOST_COPIES = 1500  # keeps a model of hundreds of learners to about a minute. The deepest blocks go without
 INLINING_THRESHOLD = 3000
+_TABLE = "@streamrnn_plan = available_externally constant"
 _TICK_KERNELS = "tick", "deliver", "settle"
 _TIDYING = "always_inliner", "sroa", "instruction_combine", "simplify_cfg", "global_dead_code_eliminate"
 
@@ -27,53 +30,51 @@ class SpecializedPlan:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._table = plan, plan.new_table()
         self.address: int = self._table.ctypes.data
-        self._copied = dict(list(plan.calls.items())[:MOST_COPIES])
-        self._exported = [
-            position
-            for position, (block, name, _) in self._copied.items()
-            if (name in _TICK_KERNELS if isinstance(block, ModelBlock) else block in plan.listed)
-        ]
-        self._kernels = {kernel.symbol: kernel for _, _, kernel in self._copied.values()}
+        self._copied = list(plan.calls)[:MOST_COPIES]
+        self._exported = [at for at in self._copied if self._is_called_from_afar(*plan.calls[at][:2])]
+        self._kernels = {kernel.symbol: kernel for _, _, kernel in plan.calls.values()}
         self._routines = {name: it for dtype in plan.dtypes for name, it in routines(dtype).items()}
-        text = self._text()
-        entry = "specialized_" + digest(text, self._exported, [it.symbol for it in self._routines.values()])
+        texts = self._constant_table(self._copied), self._constant_table(self._exported), self._copies()
+        entry = "specialized_" + digest(texts, [kernel.symbol for kernel in self._routines.values()])
         with translation.lock:
             if (code := cache.read(entry)) is None:
-                cache.write(entry, code := self._compile(text))
-            binding.add_symbol("streamrnn_plan", self.address)
+                cache.write(entry, code := self._compile(*texts))
             self._loader = machine.Loader()
-            binding.add_symbol("streamrnn_pow", binding.address_of_symbol("pow"))
+            symbols = {f"general_{symbol}": kernel.address() for symbol, kernel in self._kernels.items()}
+            symbols |= {"streamrnn_plan": self.address, "streamrnn_pow": binding.address_of_symbol("pow")}
+            for symbol, address in symbols.items():
+                binding.add_symbol(symbol, address)
             self._loader.load(code)
         self._table[self._exported] = [self._loader.address(f"copy{at}") for at in self._exported]
 
-    def _text(self) -> str:
-        """The plan as LLVM may assume it to be, and for each kernel in it a call with its block filled in."""
-        plan, lines = self._plan, []
+    def _is_called_from_afar(self, block: Block, name: str) -> bool:
+        """By Python, or by a kernel that chooses the block as it runs."""
+        return name in _TICK_KERNELS if isinstance(block, ModelBlock) else block in self._plan.listed
 
-        def run_at(start: int) -> str:
-            return f"ptr getelementptr (i64, ptr @streamrnn_plan, i64 {start})"
+    def _constant_table(self, copied: list[int]) -> str:
+        """The plan as LLVM may assume it to be. What it does not fold, it reads from the real table."""
+        words = [f"i64 {number}" for number in self._plan.numbers]
+        addresses = {position: _run_at(start) for position, start in self._plan.links.items()}
+        addresses |= {at: f"ptr @general_{kernel.symbol}" for at, (*_, kernel) in self._plan.calls.items()}
+        for position, address in (addresses | {at: f"ptr @copy{at}" for at in copied}).items():
+            words[position] = f"i64 ptrtoint ({address} to i64)"
+        lines = [f"{_TABLE} [{len(words)} x i64] [{', '.join(words)}]"]
+        return "\n".join(lines + [f"declare i32 @general_{symbol}(...)" for symbol in self._kernels])
 
-        words = [f"i64 {number}" for number in plan.numbers]
-        for position, start in plan.links.items():
-            words[position] = f"i64 ptrtoint ({run_at(start)} to i64)"
-        for position, (block, _, kernel) in plan.calls.items():
-            words[position] = f"i64 ptrtoint (ptr @copy{position} to i64)"
-            kinds = _parameters(kernel)
-            given = [f"{kind} %a{index}" for index, kind in enumerate(kinds)]
-            passed = ", ".join([*given[:2], run_at(plan.starts[block]), *given[3:]])
-            call = f"call i32 @{kernel.symbol}({passed})"
-            if position not in self._copied:
-                table = f"%kernel = load volatile ptr, {run_at(position)}"
-                call = f"{table} %status = call i32 %kernel({passed})"
-            else:
-                call = f"%status = {call}"
-            lines.append(f"define i32 @copy{position}({', '.join(given)}) {{ {call} ret i32 %status }}")
-        lines += [f"declare i32 @{it.symbol}({', '.join(_parameters(it))})" for it in self._kernels.values()]
-        table = f"[{len(words)} x i64] [{', '.join(words)}]"
-        return "\n".join([f"@streamrnn_plan = available_externally constant {table}", *lines])
+    def _copies(self) -> str:
+        """For each block's kernel, a call to the general one with that block filled in."""
+        lines, used = [], {}
+        for position in self._copied:
+            block, _, kernel = self._plan.calls[position]
+            given = [f"{kind} %a{index}" for index, kind in enumerate(_parameters(kernel))]
+            passed = ", ".join([*given[:2], _run_at(self._plan.starts[block]), *given[3:]])
+            body = f"%status = call i32 @{kernel.symbol}({passed}) ret i32 %status"
+            lines.append(f"define i32 @copy{position}({', '.join(given)}) {{ {body} }}")
+            used[kernel] = f"declare i32 @{kernel.symbol}({', '.join(given)})"
+        return "\n".join([*lines, *used.values()])
 
-    def _compile(self, text: str) -> bytes:
-        module = machine.parse(text)
+    def _compile(self, first_table: str, second_table: str, copies: str) -> bytes:
+        module = machine.parse(f"{first_table}\n{copies}")
         for name, kernel in (self._kernels | self._routines).items():
             part = binding.parse_bitcode(kernel.bitcode())
             part.get_function(kernel.symbol).name = name
@@ -83,12 +84,18 @@ class SpecializedPlan:
         _always_inline(module, self._kernels)
         machine.run_passes(module, *_TIDYING)
         _always_inline(module, self._routines)
+        # The calls are direct by now. Out of the table, a copy is known to have no other callers.
+        text = re.sub(f"(?m)^({_TABLE}|declare i32 @general_).*$", "", str(module)) + second_table
         # LLVM would turn some powers into products or roots, which round otherwise.
-        module = machine.parse(with_unrolling(str(module)).replace("@llvm.pow.f64", "@streamrnn_pow"))
+        module = machine.parse(with_unrolling(text).replace("@llvm.pow.f64", "@streamrnn_pow"))
         machine.optimize(module, INLINING_THRESHOLD)
         module = machine.parse(with_narrow_packs(str(module)))
         machine.optimize(module)
         return machine.object_code(module)
+
+
+def _run_at(start: int) -> str:
+    return f"ptr getelementptr (i64, ptr @streamrnn_plan, i64 {start})"
 
 
 def _parameters(kernel: Kernel) -> list[str]:

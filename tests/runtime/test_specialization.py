@@ -1,0 +1,87 @@
+"""Specialised code must give the bits of the general code, on good readings and on bad ones."""
+
+import copy
+import gc
+from functools import partial
+
+import numpy as np
+import pytest
+from subjects import assert_same_state, plant
+
+import streamrnn
+from streamrnn import BPTT, FPBPTT, GRU, LRU, SGD, Elman, Fleet, Forecaster, Kalman, OnlineLearner
+from streamrnn.base.model import layout_of
+from streamrnn.jit import machine
+from streamrnn.linalg.known_sizes import with_narrow_packs
+from streamrnn.runtime import specialization
+from streamrnn.runtime.header import PLAN
+from streamrnn.runtime.layout import Layout, header
+
+LEARNERS = {
+    "defaults": {"cell": Elman(4)},
+    "partial packs": {"cell": GRU(11), "algorithm": BPTT(3), "optimizer": SGD(0.01, 0.5), "dtype": "float32"},
+    "late targets": {"cell": LRU(5), "optimizer": Kalman(), "lags": 2, "max_delay": 2},
+    "hybrid": {"cell": Elman(3), "algorithm": FPBPTT(4), "loss": "binary"},
+}
+
+
+def rough_stream():
+    x, d = plant(700, seed=1)
+    x[100:110], d[200:230], x[300], x[400:] = np.nan, np.nan, 1e9, 50 * x[400:]
+    return x, d
+
+
+def is_specialized(model):
+    return header(model._buffer)[PLAN] != model._layout.plan.address
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_a_specialized_learner_gives_the_same_bits_in_run_and_in_step(name):
+    general, (x, d) = OnlineLearner(1, **LEARNERS[name]), rough_stream()
+    d = np.heaviside(d, 0) if name == "hybrid" else d
+    running, stepping = copy.deepcopy(general).specialize(), copy.deepcopy(general).specialize()
+    assert is_specialized(running) and not is_specialized(general)
+    expected = general.run(x, d)
+    np.testing.assert_array_equal(running.run(x, d), expected)
+    np.testing.assert_array_equal([stepping.step(*pair) for pair in zip(x, d, strict=True)], expected)
+    assert_same_state(running, general)
+
+
+@pytest.mark.parametrize("most_copies", [specialization.MOST_COPIES, 25])
+def test_learners_inside_a_model_are_specialized_as_far_as_the_limit(most_copies, monkeypatch):
+    monkeypatch.setattr(specialization, "MOST_COPIES", most_copies)
+    layout_of.cache_clear()
+    general, (_, d) = Forecaster(1, [1, 3], learner=partial(OnlineLearner, cell=Elman(2))), rough_stream()
+    special = copy.deepcopy(general).specialize()
+    np.testing.assert_array_equal(np.column_stack([f.reshape(700, -1) for f in special.run(d)]),
+                                  np.column_stack([f.reshape(700, -1) for f in general.run(d)]))  # fmt: skip
+
+
+def test_it_lasts_through_a_checkpoint_and_into_a_fleet_and_comes_from_the_cache(tmp_path, monkeypatch):
+    OnlineLearner(1, **LEARNERS["defaults"]).specialize().save(tmp_path / "model.npz")
+    layout_of.cache_clear()
+    gc.collect()
+    monkeypatch.setattr(machine, "object_code", None)
+    fleet = Fleet(streamrnn.load(tmp_path / "model.npz"))
+    fleet.step("pump", 1.0, 2.0)
+    assert is_specialized(fleet["pump"])
+
+
+def test_the_plan_is_folded_away(monkeypatch):
+    """If a new LLVM left the table's words to be loaded, results would be right and nothing gained."""
+    texts, emit = [], machine.object_code
+    plan = Layout(OnlineLearner(1, **LEARNERS["defaults"])._design.build()).plan
+    monkeypatch.setattr(machine, "object_code", lambda module: texts.append(str(module)) or emit(module))
+    monkeypatch.setattr(specialization, "digest", lambda *parts: np.random.default_rng().bytes(8).hex())
+    monkeypatch.setattr(specialization.cache, "write", lambda name, data: None)
+    specialization.SpecializedPlan(plan)
+    assert "@streamrnn_plan" not in texts[-1]
+
+
+def test_only_a_mask_that_is_a_known_prefix_is_narrowed():
+    def store(mask):
+        return f"call void @llvm.masked.store.v4f64.p0(<4 x double> %v, ptr %p, <4 x i1> {mask})"
+
+    assert "store <3 x double>" in with_narrow_packs(store("<i1 true, i1 true, i1 true, i1 false>"))
+    for mask in ("%mask", "<i1 true, i1 false, i1 true, i1 false>"):
+        assert with_narrow_packs(store(mask)) == store(mask)
