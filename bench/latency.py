@@ -1,18 +1,20 @@
 """How long single calls of `step` take, the worst one included."""
 
 import argparse
+import copy
 import gc
 import time
 from collections.abc import Callable
 
 import numpy as np
-from reporting import print_setup, print_table
+from reporting import GOAL_COLUMNS, at_most, print_setup, print_table
 from timing import ROUNDS, use_one_core
 from workload import algorithms_for, plain_learner, stream
 
-from streamrnn import FPBPTT, Elman
+from streamrnn import FPBPTT, AutoLearner, Elman, Forecaster, Monitor
 
-WARM_UP_TICKS = 256
+WARM_UP_TICKS, BLOCKS, STEADY_TICKS = 256, 300, 9000
+HEAVIEST_OVER_MEAN = 4
 
 
 def call_microseconds(step: Callable, samples: list[tuple]) -> np.ndarray:
@@ -40,29 +42,48 @@ def print_latencies(units: int, ticks: int) -> None:
         for name, step in steps.items():
             turns[name].append(call_microseconds(step, samples))
 
-    rows = []
-    for name, (warm_up, *measured) in turns.items():
-        taken = np.concatenate(measured)
-        rows.append(summary(name, taken))
-        if isinstance(hybrid := algorithms.get(name), FPBPTT):
-            ends_block = (len(warm_up) + np.arange(len(taken)) + 1) % hybrid.h == 0
-            rows.append(summary(f"{name}, within a block", taken[~ends_block]))
-            rows.append(summary(f"{name}, at a block's end", taken[ends_block]))
+    rows = [summary(name, np.concatenate(measured)) for name, (_, *measured) in turns.items()]
     columns = ["Algorithm", "Ticks", "Mean", "Median", "99.9%", "Maximum"]
     print_table(f"`step` at {units} units, in microseconds", columns, rows)
 
 
+def hybrid_row(units: int) -> list[object]:
+    step = plain_learner(Elman(units), FPBPTT(units)).step
+    taken = call_microseconds(step, list(zip(*stream(BLOCKS * units), strict=True)))
+    by_position = np.median(taken.reshape(BLOCKS, units), axis=0)
+    return evenness(f"FP/BPTT({units}) at {units} units, by position in the block", by_position)
+
+
+def default_row(model, call: str) -> list[object]:
+    """Copies do the same work on the same tick, so the least of their times leaves the machine's noise out."""
+    rng, ticks = np.random.default_rng(0), np.arange(2 * STEADY_TICKS)
+    x = rng.normal(size=len(ticks))
+    d = np.sin(ticks / 15) + 0.2 * np.roll(x, 1)
+    first, second = (x, d) if call == "step" else (d, x)
+    model.run(first[:STEADY_TICKS], second[:STEADY_TICKS])
+    samples = list(zip(first[STEADY_TICKS:].tolist(), second[STEADY_TICKS:].tolist(), strict=True))
+    taken = [call_microseconds(getattr(copy.deepcopy(model), call), samples) for _ in range(3)]
+    return evenness(f"{type(model).__name__}, by tick", np.min(taken, axis=0)[WARM_UP_TICKS:])
+
+
+def evenness(name: str, taken: np.ndarray) -> list[object]:
+    return [name, taken.mean(), taken.max(), *at_most(taken.max() / taken.mean(), HEAVIEST_OVER_MEAN)]
+
+
+def print_evenness() -> None:
+    rows = [*map(hybrid_row, (16, 32, 64)), default_row(AutoLearner(1), "step")]
+    rows += [default_row(model(n_inputs=1), "update") for model in (Forecaster, Monitor)]
+    print_table("The heaviest tick, in microseconds", ["Model", "Mean", "Heaviest", *GOAL_COLUMNS], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--units", nargs="+", type=int, default=[8, 16, 32])
-    parser.add_argument("--ticks", type=int, default=350_000, help="for each algorithm and size")
+    parser.add_argument("--units", nargs="+", type=int, default=[16, 32])
+    parser.add_argument("--ticks", type=int, default=70_000, help="for each algorithm and size")
     options = parser.parse_args()
-    if min(options.units) < 2 or options.ticks < max(options.units):
-        parser.error(
-            "the hybrid needs two units or more, and at least as many ticks, to have both kinds of tick"
-        )
     use_one_core()
     print_setup()
+    print_evenness()
     for units in options.units:
         print_latencies(units, options.ticks)
     print(

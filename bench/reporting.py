@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numba
 
-from streamrnn.fleet.workers import available_cores
 from streamrnn.linalg.hardware import PACK_BYTES
+from streamrnn.runtime.crew import available_cores
 
 GOAL_COLUMNS = "Measured", "Goal", "Met"
 

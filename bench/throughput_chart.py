@@ -18,8 +18,8 @@ def save_chart(path: str, panels: dict[str, dict[int, dict[str, float]]], whole_
                 [1 / races[units][name] for units in sizes],
                 color=COLOURS[name.split()[0]],
                 linestyle="-" if name in whole_stream else "--",
-                linewidth=2.4 if name.startswith("streamrnn") else 1.4,
-                marker="^" if name.endswith("tuned") else "o",
+                linewidth=2.4 if name.startswith("streamrnn") and not name.endswith("general") else 1.2,
+                marker="^" if name.endswith(("tuned", "general")) else "o",
                 markersize=5,
             )
         axes.set(title=title, xlabel="Units", xscale="log", yscale="log")
