@@ -10,15 +10,17 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+import pytest
 
 import streamrnn
-from streamrnn import BPTT, AutoLearner, Elman, Forecaster, OnlineLearner, WilliamsZipser
+from streamrnn import BPTT, LRU, AutoLearner, Elman, Forecaster, Monitor, OnlineLearner, Stack, WilliamsZipser
 from streamrnn.learner.design import LearnerDesign
 from streamrnn.network.algorithm import Algorithm
 from streamrnn.network.cell import Cell
+from streamrnn.network.loss import Loss
 from streamrnn.network.optimizer import Optimizer
 
-REQUIRED_SETTINGS = {"n_hidden": 6, "h": 5, "lr": 0.002}
+REQUIRED_SETTINGS = {"n_hidden": 6, "h": 5, "lr": 0.002, "q": 0.5, "layers": (LRU(4), LRU(4))}
 EPOCH = 20
 
 
@@ -44,33 +46,37 @@ class Subject:
 
     name: str
     make: Callable
-    is_forecaster: bool = False
+    takes_readings: bool = False  # by `update`, as a Forecaster and a Monitor do
+    predicts: bool = True
     unbounded: bool = False
     raw_targets: bool = False  # never scaled
     takes_late_targets: bool = True
 
     def run(self, model, x, d):
-        """Predictions of d[t], each made before d[t] was seen."""
-        if self.is_forecaster:
-            return np.concatenate([[0.0], model.run(d, x).mean[:-1, 0]])
+        """Predictions of d[t], each made before d[t] was seen. A monitor gives the score of the tick before."""
+        if self.takes_readings:
+            return np.concatenate([[0.0], self.all_outputs(model, x, d)[:-1, 0]])
         resets = (model.ticks + np.arange(len(x))) % EPOCH == 0 if self.unbounded else None
         return model.run(x, d, resets=resets)[:, 0]
 
     def all_outputs(self, model, x, d):
-        if self.is_forecaster:
-            return np.column_stack(model.run(d, x))
+        if self.takes_readings:
+            return np.hstack([field.reshape(len(d), -1) for field in self._arrays(model.run(d, x))])
         return self.run(model, x, d)[:, None]
 
     def step(self, model, x, d):
-        if self.is_forecaster:
-            return np.hstack(model.update(d, x))
+        if self.takes_readings:
+            return np.hstack([np.ravel(field) for field in self._arrays(model.update(d, x))])
         if self.unbounded and model.ticks % EPOCH == 0:
             model.reset()
         return model.step(x, d)
 
+    def _arrays(self, results):
+        return results if self.predicts else [results.scores]
+
 
 def _label(setting):
-    if not dataclasses.is_dataclass(setting):
+    if not dataclasses.is_dataclass(setting) or isinstance(setting, Stack):
         return str(setting)
     values = [
         getattr(setting, f.name) for f in dataclasses.fields(setting) if getattr(setting, f.name) != f.default
@@ -86,6 +92,12 @@ def learner_subject(**settings):
         unbounded=algorithm._keeps_all_history(),
         raw_targets=cell._output_range() is not None,
         takes_late_targets=not getattr(cell, "teacher_forcing", False),
+    )
+
+
+def reading_subject(name, make, predicts=True):
+    return Subject(
+        name, partial(make, n_inputs=1), takes_readings=True, predicts=predicts, takes_late_targets=False
     )
 
 
@@ -114,9 +126,14 @@ SUBJECTS = [
     learner_subject(cell=Elman(6), algorithm=BPTT(6, stride=3), optimizer=streamrnn.SGD(0.001, momentum=0.5)),
     learner_subject(cell=Elman(6), optimizer=streamrnn.Kalman(), dtype="float32"),
     learner_subject(cell=WilliamsZipser(6, "tanh", teacher_forcing=True)),
+    learner_subject(cell=Stack(streamrnn.GRU(4), Elman(4)), algorithm=BPTT(5)),
+    *(learner_subject(loss=loss) for loss in exported(Loss)),
     *_pairs(),
     Subject("AutoLearner", partial(AutoLearner, 1)),
-    Subject("Forecaster", partial(Forecaster, n_inputs=1), is_forecaster=True, takes_late_targets=False),
+    reading_subject("Forecaster", Forecaster),
+    reading_subject("Forecaster-path", partial(Forecaster, 1, range(1, 7))),
+    reading_subject("Forecaster-learners", partial(Forecaster, 1, [1, 3], learner=OnlineLearner)),
+    reading_subject("Monitor", Monitor, predicts=False),
 ]
 
 
@@ -128,6 +145,17 @@ def plant(ticks, seed, subject=None):
     for t in range(1, ticks):
         y[t] += 0.8 * y[t - 1] + drive[t - 1]
     return u, (0.5 + y / 8 if subject and subject.raw_targets else y)
+
+
+def gappy(ticks, subject, seed=0):
+    x, d = plant(ticks, seed, subject)
+    rng = np.random.default_rng(seed)
+    x[rng.random(ticks) < 0.1], d[rng.random(ticks) < 0.3] = np.nan, np.nan
+    return x, d
+
+
+def for_each(subjects):
+    return pytest.mark.parametrize("subject", subjects, ids=lambda subject: subject.name)
 
 
 def saved_arrays(model):

@@ -12,10 +12,11 @@ from streamrnn import BPTT, SGD, Adam, Elman, OnlineLearner
 pytestmark = pytest.mark.filterwarnings("ignore:a target is outside", "error:the learner is diverging")
 
 TICKS, SCORED, SEEDS = 5000, slice(-1000, None), range(5)
+LEARNED = 0.5  # so that twice the twin's error is still below that of guessing the mean
 BAD_VALUES = np.nan, np.inf, -np.inf, 1e20, 1e200, -9999.0, 1e-40
-# Where NaN stands for "none" by design.
+# Where NaN stands for "none" by design, beside the fields that start as NaN.
 HOLDS_NAN = "pending", "last_inputs", "last_readings", "latest", "bases", "half_widths"
-BY_NAME = {subject.name: subject for subject in SUBJECTS}
+BY_NAME = {subject.name: subject for subject in SUBJECTS if subject.predicts}
 SCALED = [name for name, subject in BY_NAME.items() if not subject.raw_targets]
 BOUNDED = [name for name, subject in BY_NAME.items() if not subject.unbounded]
 
@@ -40,21 +41,23 @@ def median_error(name, alter=lambda x, d, rng: None, before=None):
         predicted = subject.run(model, x, d)
         assert np.isfinite(predicted).all()
         for field, array in saved_arrays(model).items():
-            assert not np.isinf(array).any() and (field.endswith(HOLDS_NAN) or not np.isnan(array).any()), (
-                field
-            )
+            holds_nan = field.endswith(HOLDS_NAN) or np.isnan(model._layout.saved[field].field.initial)
+            assert not np.isinf(array).any() and (holds_nan or not np.isnan(array).any()), field
         errors.append(nrmse(predicted, d))
     return np.median(errors)
 
 
 @cache
 def twin_error(name):
-    return median_error(name)
+    """A comparison with a twin that had learned nothing would pass whatever happened."""
+    error = median_error(name)
+    assert error < LEARNED, f"the twin's NRMSE is {error:.2f}"
+    return error
 
 
-def test_the_twin_learns_on_default_settings():
+def test_the_twin_learns_well_on_default_settings():
     for name in ("defaults", "AutoLearner", "Forecaster"):
-        assert twin_error(name) < 0.5
+        assert twin_error(name) < 0.2
 
 
 @pytest.mark.parametrize("name", BY_NAME)

@@ -5,24 +5,13 @@ import pickle
 
 import numpy as np
 import pytest
-from subjects import SUBJECTS, assert_same_state, plant, saved_arrays
+from subjects import SUBJECTS, assert_same_state, for_each, gappy, plant, saved_arrays
 
 import streamrnn
 
 
-def for_each(subjects):
-    return pytest.mark.parametrize("subject", subjects, ids=lambda subject: subject.name)
-
-
-SUPERVISED = [subject for subject in SUBJECTS if not subject.is_forecaster]
+SUPERVISED = [subject for subject in SUBJECTS if not subject.takes_readings]
 LATE = [subject for subject in SUBJECTS if subject.takes_late_targets and not subject.unbounded]
-
-
-def gappy(ticks, subject, seed=0):
-    x, d = plant(ticks, seed, subject)
-    rng = np.random.default_rng(seed)
-    x[rng.random(ticks) < 0.1], d[rng.random(ticks) < 0.3] = np.nan, np.nan
-    return x, d
 
 
 @for_each(SUBJECTS)
@@ -54,7 +43,7 @@ def test_later_data_changes_no_earlier_output(subject):
     other_x[301:], other_d[300:] = 3.0, 0.25
     ours, theirs = subject.run(subject.make(), x, d), subject.run(subject.make(), other_x, other_d)
     np.testing.assert_array_equal(ours[:301], theirs[:301])
-    assert (ours[301:] != theirs[301:]).any()
+    assert not np.array_equal(ours[301:], theirs[301:], equal_nan=True)
 
 
 @pytest.mark.filterwarnings("ignore:a target is outside")
@@ -132,5 +121,5 @@ def test_a_wrong_shape_changes_nothing(subject):
     model, untouched = subject.make(), subject.make()
     for x, d in (([1.0, 2.0], 0.5), (1.0, [0.5, 0.5]), ("1", 0.5)):
         with pytest.raises(ValueError, match=r"^(x|d|values) must"):
-            model.update(d, x) if subject.is_forecaster else model.step(x, d)
+            model.update(d, x) if subject.takes_readings else model.step(x, d)
     assert_same_state(model, untouched)
