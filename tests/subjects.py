@@ -101,6 +101,18 @@ def reading_subject(name, make, predicts=True):
     )
 
 
+def _brisk(optimizer, cell, algorithm):
+    """With a rate at which the pair learns the plant in a few thousand ticks."""
+    if not hasattr(optimizer, "lr"):
+        return optimizer
+    if isinstance(optimizer, streamrnn.SGD):
+        rate = 1.0 if cell._output_range() else 0.01  # unscaled targets give small gradients
+        rate *= 0.4 if isinstance(algorithm, streamrnn.UORO) else 1  # whose gradients are noisy
+    else:
+        rate = (0.02 if cell._output_range() else 0.003) * (4 if algorithm._waits_for_reset() else 1)
+    return dataclasses.replace(optimizer, lr=rate)
+
+
 def _pairs():
     optimizers = itertools.cycle(exported(Optimizer))
     for cell, algorithm in itertools.product(exported(Cell), exported(Algorithm)):
@@ -109,11 +121,9 @@ def _pairs():
                 LearnerDesign(1, 1, cell, algorithm, optimizer).build()
             except ValueError:  # a pairing that is refused with its reason
                 continue
-            if cell._output_range() and hasattr(optimizer, "lr"):  # unscaled targets give small gradients
-                optimizer = dataclasses.replace(
-                    optimizer, lr=0.1 if isinstance(optimizer, streamrnn.SGD) else 0.01
-                )
-            yield learner_subject(cell=cell, algorithm=algorithm, optimizer=optimizer)
+            yield learner_subject(
+                cell=cell, algorithm=algorithm, optimizer=_brisk(optimizer, cell, algorithm)
+            )
             break
         if algorithm == exported(Algorithm)[-1]:
             next(optimizers)

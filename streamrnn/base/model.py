@@ -3,7 +3,7 @@
 import itertools
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -180,9 +180,13 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
     def _prepare_for(self, tables: Tables) -> None:
         """Called under the claim, before anything changes."""
 
+    def _helped(self) -> AbstractContextManager[None]:
+        """Lends a run other threads."""
+        return nullcontext()
+
     def _run_tables(self, tables: Tables) -> Floats:
         results = np.empty((len(tables), self._n_results))
-        with self._claimed():
+        with self._claimed(), self._helped():
             self._prepare_for(tables)
             status = self._run_rows(tables, results, 0, len(tables))
         report(status)

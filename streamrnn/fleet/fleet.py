@@ -17,7 +17,8 @@ from streamrnn.base.reports import report
 from streamrnn.fleet.keys import Key, as_key, index_keys, is_key
 from streamrnn.fleet.numbering import numbering_entry
 from streamrnn.fleet.slabs import Slabs
-from streamrnn.fleet.workers import Job, Pace, available_cores
+from streamrnn.fleet.workers import Job, Pace
+from streamrnn.runtime.crew import available_cores
 from streamrnn.runtime.header import HEADER_BYTES
 from streamrnn.runtime.settings import whole_number
 from streamrnn.runtime.streams import stream_entries

@@ -5,7 +5,6 @@ cleaning up. So work for several threads is handed whole to a new one, which no 
 the memory and the claims until the last of the work is done.
 """
 
-import os
 import time
 from _thread import start_new_thread  # one step, where Thread.start is many that Ctrl-C could come between
 from collections.abc import Iterator
@@ -24,10 +23,6 @@ from streamrnn.runtime.streams import stream_entries
 LEAST_BYTE_TICKS_PER_SHARE = 2**21  # less work than this is done before a thread has started
 SHARES_PER_THREAD = 32  # threads take shares as they come free, as cores are seldom equally quick
 PIECE_SECONDS, MOST_GROWTH = 0.2, 8  # the work of a piece, on all threads together
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Pace:

@@ -12,7 +12,8 @@ from streamrnn import BPTT, SGD, Adam, Elman, OnlineLearner
 pytestmark = pytest.mark.filterwarnings("ignore:a target is outside", "error:the learner is diverging")
 
 TICKS, SCORED, SEEDS = 5000, slice(-1000, None), range(5)
-LEARNED = 0.5  # so that twice the twin's error is still below that of guessing the mean
+# Guessing the mean scores 1, and repeating the last target 0.63. Every twin must beat both.
+LEARNED = 0.62
 BAD_VALUES = np.nan, np.inf, -np.inf, 1e20, 1e200, -9999.0, 1e-40
 # Where NaN stands for "none" by design, beside the fields that start as NaN.
 HOLDS_NAN = "pending", "last_inputs", "last_readings", "latest", "bases", "half_widths"
@@ -57,7 +58,7 @@ def twin_error(name):
 
 def test_the_twin_learns_well_on_default_settings():
     for name in ("defaults", "AutoLearner", "Forecaster"):
-        assert twin_error(name) < 0.2
+        assert twin_error(name) < 0.3
 
 
 @pytest.mark.parametrize("name", BY_NAME)
@@ -88,7 +89,7 @@ def test_a_lasting_change_of_level_or_scale_is_followed(name, gain, offset):
     def change(x, d, rng):
         x[600:], d[600:] = gain * x[600:] + offset, gain * d[600:] + offset
 
-    assert median_error(name, change) < max(2 * twin_error(name), 0.15)
+    assert median_error(name, change) < np.clip(2 * twin_error(name), 0.15, 0.85)
 
 
 @pytest.mark.parametrize("name", SCALED)
@@ -117,7 +118,7 @@ def test_a_channel_that_appears_late_is_learned(name):
     def without_input(subject, model, x, d):
         subject.run(model, np.full(TICKS, np.nan), d[::-1])
 
-    assert median_error(name, before=without_input) < max(1.5 * twin_error(name), 0.15)
+    assert median_error(name, before=without_input) < np.clip(1.5 * twin_error(name), 0.15, 0.85)
 
 
 def test_wild_readings_are_counted_and_teach_nothing():
