@@ -20,7 +20,7 @@ from streamrnn.network.cell import Cell
 from streamrnn.network.loss import Loss
 from streamrnn.network.optimizer import Optimizer
 
-REQUIRED_SETTINGS = {"n_hidden": 6, "h": 5, "lr": 0.002, "q": 0.5, "layers": (LRU(4), LRU(4))}
+REQUIRED_SETTINGS = {"n_hidden": 6, "h": 5, "lr": 0.002, "q": 0.5, "layers": (LRU(6), LRU(6))}
 EPOCH = 20
 
 
@@ -53,7 +53,7 @@ class Subject:
     takes_late_targets: bool = True
 
     def run(self, model, x, d):
-        """Predictions of d[t], each made before d[t] was seen. A monitor gives the score of the tick before."""
+        """Predictions of d[t], each made before d[t] was seen. A monitor gives its last score."""
         if self.takes_readings:
             return np.concatenate([[0.0], self.all_outputs(model, x, d)[:-1, 0]])
         resets = (model.ticks + np.arange(len(x))) % EPOCH == 0 if self.unbounded else None
@@ -106,7 +106,7 @@ def _brisk(optimizer, cell, algorithm):
     if not hasattr(optimizer, "lr"):
         return optimizer
     if isinstance(optimizer, streamrnn.SGD):
-        rate = 1.0 if cell._output_range() else 0.01  # unscaled targets give small gradients
+        rate = 1.0 if cell._output_range() else 0.005  # unscaled targets give small gradients
         rate *= 0.4 if isinstance(algorithm, streamrnn.UORO) else 1  # whose gradients are noisy
     else:
         rate = (0.02 if cell._output_range() else 0.003) * (4 if algorithm._waits_for_reset() else 1)

@@ -92,7 +92,7 @@ def test_a_lasting_change_of_level_or_scale_is_followed(name, gain, offset):
     assert median_error(name, change) < np.clip(2 * twin_error(name), 0.15, 0.85)
 
 
-@pytest.mark.parametrize("name", SCALED)
+@pytest.mark.parametrize("name", [name for name in SCALED if "Huber" not in name])  # whose delta has units
 @pytest.mark.parametrize(("gain", "offset"), [(40, 101_325), (1e-6, 0), (1, 1e9)], ids=["Pa", "uV", "1e9"])
 def test_units_make_no_difference(name, gain, offset):
     def convert(x, d, rng):

@@ -9,7 +9,6 @@ from subjects import SUBJECTS, assert_same_state, for_each, gappy, plant, saved_
 
 import streamrnn
 
-
 SUPERVISED = [subject for subject in SUBJECTS if not subject.takes_readings]
 LATE = [subject for subject in SUBJECTS if subject.takes_late_targets and not subject.unbounded]
 
@@ -99,7 +98,7 @@ def test_scratch_holds_nothing_between_calls(subject):
     for tick in zip(x, d, strict=True):
         for places in littered._layout.places.values():
             for place in places.values():
-                if place.field.role == "scratch":
+                if place.field.role == "scratch" and place.dtype.kind == "f":
                     place.view(littered._buffer)[...] = np.nan
         np.testing.assert_array_equal(subject.step(littered, *tick), subject.step(clean, *tick))
 
