@@ -1,4 +1,4 @@
-"""The default models: their cost, what specialising gains and takes, and the Kalman update that they lean on."""
+"""The default models: their cost, what specialising gains and takes, and their Kalman update."""
 
 import copy
 import time

@@ -55,7 +55,7 @@ def hybrid_row(units: int) -> list[object]:
 
 
 def default_row(model, call: str) -> list[object]:
-    """Copies do the same work on the same tick, so the least of their times leaves the machine's noise out."""
+    """Copies do the same work on the same tick, so their least time is free of the noise."""
     rng, ticks = np.random.default_rng(0), np.arange(2 * STEADY_TICKS)
     x = rng.normal(size=len(ticks))
     d = np.sin(ticks / 15) + 0.2 * np.roll(x, 1)
