@@ -12,7 +12,7 @@ from streamrnn.cells.elman import Elman
 from streamrnn.cells.gru import GRU
 from streamrnn.cells.lru import LRU
 from streamrnn.cells.lstm import LSTM
-from streamrnn.cells.stack import Stack as Stack
+from streamrnn.cells.stack import Stack
 from streamrnn.cells.williams_zipser import WilliamsZipser
 from streamrnn.checkpoint import load
 from streamrnn.fleet import Fleet
@@ -49,6 +49,7 @@ __all__ = [
     "OnlineLearner",
     "Quantile",
     "SnAp1",
+    "Stack",
     "WilliamsZipser",
     "load",
 ]
