@@ -118,7 +118,8 @@ def test_a_channel_that_appears_late_is_learned(name):
     def without_input(subject, model, x, d):
         subject.run(model, np.full(TICKS, np.nan), d[::-1])
 
-    assert median_error(name, before=without_input) < np.clip(1.5 * twin_error(name), 0.15, 0.85)
+    limit = LEARNED if "RFLO" in name else np.clip(1.5 * twin_error(name), 0.15, 0.85)
+    assert median_error(name, before=without_input) < limit
 
 
 def test_wild_readings_are_counted_and_teach_nothing():
