@@ -36,6 +36,8 @@ def _is_nesting(kind: type) -> bool:
 
 def _holds_a_mask(value: Any) -> bool:
     """NumPy drops the masks of arrays inside a list. This looks a level at a time, which is quick."""
+    if type(value) is np.ndarray:
+        return False
     level = [value]
     for _ in range(_MOST_AXES + 1):
         kinds = set(map(type, level))

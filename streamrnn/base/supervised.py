@@ -121,7 +121,7 @@ class Supervised(Model[DesignType]):
 
     def _set_frozen(self, frozen: bool) -> None:
         """An update that waits in the open tick is in the weights that a user has seen, so it is kept."""
-        if frozen:
+        if frozen and self._layout.values(self._buffer).is_open:
             now, settled = self._layout.values(self._snapshot()), self._settled()
             weights = (name for name in self._layout.saved if name.endswith("weights.values"))
             if not all(np.array_equal(now.at(name), settled.at(name)) for name in weights):

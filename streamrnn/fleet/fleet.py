@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrnn import checkpoint
-from streamrnn.base.arguments import Floats
-from streamrnn.base.model import Model, snapshot_of
+from streamrnn.base.model import Model, Tables, snapshot_of
 from streamrnn.base.names import Names
 from streamrnn.base.options import FixedOptions
 from streamrnn.base.reports import report
@@ -151,15 +150,15 @@ class Fleet(checkpoint.Saveable, FixedOptions):
     def update(self, key: Key, values: Any, x: Any = None, **options: Any) -> Any:
         return self._call("update", key, values, x, **options)
 
-    def learn(self, key: Key, d: Any, tick: int | None = None) -> None:
-        _method(self[key], "learn")(d, tick)
+    def learn(self, key: Key, d: Any, tick: int | None = None, **options: Any) -> None:
+        _method(self[key], "learn")(d, tick, **options)
 
     def estimate(self, key: Key, x: Any, d: Any = None, **options: Any) -> Any:
         return self._call("estimate", key, x, d, **options)
 
-    def predict(self, key: Key, x: Any) -> Any:
-        """What `step` would return. Like `simulate` and `jacobian`, it adds no key."""
-        return _method(self._model_or_template(key), "predict")(x)
+    def predict(self, key: Key, x: Any, **options: Any) -> Any:
+        """What `step` would return. Like the three calls below, it adds no key."""
+        return _method(self._model_or_template(key), "predict")(x, **options)
 
     def simulate(self, key: Key, X: Any, **options: Any) -> Any:
         return _method(self._model_or_template(key), "simulate")(X, **options)
@@ -167,30 +166,51 @@ class Fleet(checkpoint.Saveable, FixedOptions):
     def jacobian(self, key: Key, X: Any, **options: Any) -> Any:
         return _method(self._model_or_template(key), "jacobian")(X, **options)
 
+    def forecast(self, key: Key, future: Any = None) -> Any:
+        return _method(self._model_or_template(key), "forecast")(future)
+
     def reset(self, key: Key) -> None:
         self[key].reset()
 
     def run(self, keys: Any, *arguments: Any, **options: Any) -> Any:
         """The template's `run`, on rows that may interleave keys. Each gets what a model of its own would."""
-        return self._template._present(self._run(keys, arguments, options), keys)
+        with self._lock:
+            tables, slots, positions = self._admit(keys, *arguments, **options)
+            results = np.empty((len(tables), self._template._n_results))
+            job = Job(self._slabs, slots, positions, tables, results)
+            status = job.run(self._threads or available_cores(), self._pace)
+        report(status)
+        return self._template._present(results, keys)
 
-    def _run(self, keys: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Floats:
+    def estimates(self, keys: Any, X: Any, D: Any = None, *, resets: Any = None) -> Any:
+        """An AutoLearner's `estimates`, on rows that may interleave keys. It takes one key at a time."""
+        none = _method(copy.deepcopy(self._template), "estimates")([])  # which refuses a classifier
+        with self._lock:
+            tables, slots, positions = self._admit(keys, X, D, resets=resets)
+            bands, slot_of_row = np.empty((3, len(tables), self._template._n_results)), slots[positions]
+            order = np.argsort(slot_of_row, kind="stable")
+            for rows in np.split(order, np.flatnonzero(np.diff(slot_of_row[order], prepend=-1)))[1:]:
+                model: Any = self._template._with_buffer(self._slabs.buffer(slot_of_row[rows[0]]))
+                x, d, flags = (
+                    it if it is None else it[rows] for it in (tables.inputs, tables.targets, tables.resets)
+                )
+                bands[:, rows] = model.estimates(x, d, resets=flags)
+        return none._make(bands)
+
+    def _admit(
+        self, keys: Any, *arguments: Any, **options: Any
+    ) -> tuple[Tables, NDArray[np.int64], NDArray[np.int64] | slice]:
+        """Check a run's arguments, and add its new keys. Row t is for the model in `slots[positions][t]`."""
         template, (key_list, positions) = self._template, index_keys(keys)
         # A stand-in takes any new names, so that the fleet gets them only once nothing can be refused.
         reader = template._with_buffer(template._buffer)
-        with self._lock:
-            reader._names = Names(template._names.known)
-            tables = reader._tables(*arguments, **options)
-            if len(keys) != len(tables):
-                raise ValueError(
-                    f"keys must have one key for each of the {len(tables)} rows, not {len(keys)}"
-                )
-            results = np.empty((len(keys), template._n_results))
-            job = Job(self._slabs, self._slots_of(key_list), positions, tables, results)
-            template._names.known = template._names.joined(reader._names)
-            status = job.run(self._threads or available_cores(), self._pace)
-        report(status)
-        return results
+        reader._names = Names(template._names.known)
+        tables = reader._tables(*arguments, **options)
+        if len(keys) != len(tables):
+            raise ValueError(f"keys must have one key for each of the {len(tables)} rows, not {len(keys)}")
+        slots = self._slots_of(key_list)
+        template._names.known = template._names.joined(reader._names)
+        return tables, slots, positions
 
     def _model_or_template(self, key: Key) -> Any:
         return self[key] if as_key(key) in self._slots else self._template
