@@ -2,12 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from streamrnn.auto.estimator import EstimatorDesign
 from streamrnn.auto.weighing import QUICK_RATE, BlendBlock, MemberBlock
 from streamrnn.learner.design import LearnerDesign
-from streamrnn.losses.squared import SquaredBlock
+from streamrnn.losses.named import LOSSES
+from streamrnn.network.health import Health
 from streamrnn.network.scaler import Scaler
-from streamrnn.runtime.root import Design
 from streamrnn.runtime.settings import Settings
 
 MOST_PAIRED_CHANNELS = 256
@@ -37,21 +42,22 @@ class Member(Settings):
 
 
 @dataclass(frozen=True)
-class BlendDesign(Design):
-    n_inputs: int
-    n_outputs: int
-    max_delay: int
+class BlendDesign(EstimatorDesign):
+    """An ensemble's members that track the targets. In format 1 this was the whole of an AutoLearner."""
+
     members: tuple[Member, ...]
+    loss: str = "squared"
+    holds_scales: bool = False
 
     def __post_init__(self) -> None:
-        self._check_whole("n_inputs", 1)
-        self._check_whole("n_outputs", 1)
-        self._check_whole("max_delay", 0)
+        super().__post_init__()
+        self._check_choice("loss", LOSSES)
+        self._check_flag("holds_scales")
         for member in self.members:
             seen, predicted = (1, 1) if member.per_channel else (self.n_inputs, self.n_outputs)
             design = member.design
-            sizes = (member.changes + member.levels) * seen, predicted, self.max_delay
-            fits = (design.n_inputs, design.n_outputs, design.max_delay) == sizes
+            sizes = (member.changes + member.levels) * seen, predicted, self.max_delay, self.loss
+            fits = (design.n_inputs, design.n_outputs, design.max_delay, design.loss) == sizes
             if (
                 not fits
                 or design.keeps_all_history()
@@ -59,13 +65,26 @@ class BlendDesign(Design):
             ):
                 raise ValueError(f"the member {member.name!r} does not fit the blend")
 
-    def build(self) -> BlendBlock:
+    def weights_by_name(self, fields: Any) -> dict[str, NDArray[np.float64]]:
+        return {member.name: row for member, row in zip(self.members, np.array(fields.shares), strict=True)}
+
+    def count_skipped_updates(self, fields: Any) -> int:
+        return sum(int(member.learner.skipped_updates) for member in fields.members)
+
+    def build(self, is_member: bool = False) -> BlendBlock:
+        """A member of another model leaves its inputs' health, and bands, to that one."""
         members = []
         for row, member in enumerate(self.members):
             seen = 1 if member.per_channel else self.n_inputs
             sizes = {"n_changes": seen * member.changes, "n_levels": seen * member.levels}
             members += [
-                MemberBlock(learner=member.design.build(), row=row, first_input=k, first_output=k, **sizes)
+                MemberBlock(
+                    learner=member.design.build(is_member=True),
+                    row=row,
+                    first_input=k,
+                    first_output=k,
+                    **sizes,
+                )
                 for k in range(self.n_outputs if member.per_channel else 1)
             ]
         return BlendBlock(
@@ -77,7 +96,9 @@ class BlendDesign(Design):
             n_rows=len(self.members),
             n_votes=len(self.members) * self.n_outputs,
             quick_rate=QUICK_RATE / math.sqrt(self.max_delay + 1),  # late news is less use
-            loss=SquaredBlock(),
-            input_scaler=Scaler(self.n_inputs),
-            target_scaler=Scaler(self.n_outputs),
+            holds_scales=self.holds_scales,
+            loss=LOSSES[self.loss]._build(self.n_outputs),
+            input_scaler=Scaler(self.n_inputs, wakes=self.holds_scales),
+            health=Health(0 if is_member else self.n_inputs),
+            target_scaler=Scaler(self.n_outputs, self.loss == "squared", wakes=self.holds_scales),
         )

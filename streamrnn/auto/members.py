@@ -1,11 +1,17 @@
-"""Which learners make up the blend, for given numbers of inputs and outputs.
+"""What a new AutoLearner is made of, for given numbers of inputs and outputs.
 
 Streams drift at very different speeds and need very different memories, so no one setting serves them all.
-The members span those ranges, and the blend finds the ones that fit. docs/accuracy.md has their table.
+The members span those ranges, and the jury finds the ones that fit. docs/auto-learner.md has their table.
 """
+
+import math
+from dataclasses import replace
 
 from streamrnn.algorithms.rtrl import RTRL
 from streamrnn.auto.design import BlendDesign, Member, can_pair_channels
+from streamrnn.auto.ensemble_design import EnsembleDesign
+from streamrnn.auto.jury.design import JuryDesign
+from streamrnn.auto.panels.design import SteadyDesign
 from streamrnn.auto.parts import MemberKalman, NoCell, ReadoutOnly
 from streamrnn.cells.elman import Elman
 from streamrnn.cells.lru import LRU
@@ -20,7 +26,81 @@ FEW_INPUTS, MOST_INPUTS_FOR_LSTM, MOST_INPUTS_FOR_ELMAN = 2, 16, 128
 INPUT_LIMIT = 4.0
 
 
-def default_blend(n_inputs: int, n_outputs: int, max_delay: int) -> BlendDesign:
+# These cost little, and lose most by waiting for `max_delay`, so they have twins that wait for `min_delay`.
+PROMPT_MEMBERS = "linear_drifting", "linear_tracking"
+# Ridge regressions and the search cost more with each feature, so an input has fewer when inputs are many.
+TREND_FEATURES, LAGGED_VALUES, REMEMBERED_VALUES = 56, 64, 2**17
+SPANS = (), (16.0,), (8.0, 64.0), (4.0, 16.0, 64.0), (4.0, 16.0, 64.0, 256.0)  # by how many there is room for
+
+JURY = JuryDesign(
+    rates=(1.0, 1 / 8, 1 / 64),
+    fading_age=2000.0,
+    memory=500.0,
+    youth=0.4,
+    evenness=0.2,
+    drift_age=32.0,
+    doubt=0.7,
+    late_age=1000.0,
+    tolerance=3.0,
+    factor_rate=0.05,
+    growth=0.2,
+    most_growth=2.0,
+)
+
+
+def default_ensemble(
+    n_inputs: int, n_outputs: int, max_delay: int, min_delay: int, loss: str, coverage: float
+) -> EnsembleDesign:
+    blends = [default_blend(n_inputs, n_outputs, max_delay, min_delay, loss)]
+    if min_delay < max_delay:
+        prompt = default_blend(n_inputs, n_outputs, min_delay, min_delay, loss)
+        blends.append(replace(prompt, members=tuple(m for m in prompt.members if m.name in PROMPT_MEMBERS)))
+    return EnsembleDesign(
+        n_inputs,
+        n_outputs,
+        max_delay,
+        min_delay,
+        loss,
+        coverage,
+        tuple(blends),
+        _steady_panels(n_inputs),
+        JURY,
+        drifting_noise=1e-5,
+        shortest_rehearsal=96,
+        longest_rehearsal=864,
+        rehearsal_stride=4,
+    )
+
+
+def _steady_panels(n_inputs: int) -> SteadyDesign:
+    n_kinds = min(max(TREND_FEATURES // n_inputs, 2 if n_inputs <= TREND_FEATURES else 1), 7)
+    return SteadyDesign(
+        n_lags=max(LAGGED_VALUES // n_inputs - 1, 0),
+        n_kinds=n_kinds,
+        spans=SPANS[max(n_kinds - 3, 0)],
+        input_limit=6.0,
+        target_limit=10.0,
+        horizon=8192.0,
+        penalties=(5e-4, 3e-2, 1.0),
+        lag_penalties=(1e-6, 1e-2, 1.0),
+        n_bent_units=32,
+        n_mixed_units=32,
+        ticks_per_solution=48,
+        capacity=min(max(REMEMBERED_VALUES // (n_kinds * n_inputs), 256), 2048),
+        n_few=6,
+        n_many=24,
+        most_spacing=4.0,
+        emphasis_rate=2.0,
+        emphasis_decay=0.1,
+    )
+
+
+def default_blend(
+    n_inputs: int, n_outputs: int, max_delay: int, min_delay: int | None = None, loss: str = "squared"
+) -> BlendDesign:
+    # Errors overlap by as long as targets really take, and not by as long as they may.
+    lateness = math.log(min_delay + 1, max_delay + 1) if min_delay is not None and max_delay else 1.0
+
     def member(
         name: str,
         kalman: MemberKalman,
@@ -39,13 +119,15 @@ def default_blend(n_inputs: int, n_outputs: int, max_delay: int) -> BlendDesign:
             predicted,
             cell or NoCell(),
             RTRL() if kalman.cell_variance else ReadoutOnly(),
-            kalman,
+            replace(kalman, overlap_power=lateness * kalman.overlap_power),
+            loss,
             lags=max(past // seen, 1),
             max_delay=max_delay,
             unlagged_inputs=seen if changes and levels else 0,
             input_gain=gain,
             readout_gain=0.0,
             input_limit=limit,
+            holds_scales=True,
         )
         return Member(name, design, changes, levels, per_channel)
 
@@ -54,6 +136,14 @@ def default_blend(n_inputs: int, n_outputs: int, max_delay: int) -> BlendDesign:
         units = 12 if few else 6 if n_inputs <= MOST_INPUTS_FOR_LSTM else 4
         kalman = MemberKalman(3e-6, 3.0, cell_noise=3e-7, cell_variance=0.03, overlap_power=0.5)
         members.append(member("elman", kalman, 8, Elman(units), gain=0.8, limit=WILD))
+    if loss != "squared":  # each class has its own row of weights, so these are fewer and smaller
+        members += [
+            member("resonators", MemberKalman(1e-5, 1.0, overlap_power=0.5), 8, LRU(16)),
+            member("linear_levels", MemberKalman(1e-6, 3.0, overlap_power=0), 4, changes=False),
+            member("linear_drifting", MemberKalman(1e-3, 3.0), 8),
+            member("linear_tracking", MemberKalman(0.1, 3.0), 2),
+        ]
+        return BlendDesign(n_inputs, n_outputs, max_delay, tuple(members), loss, holds_scales=True)
     if n_inputs <= MOST_INPUTS_FOR_LSTM:
         kalman = MemberKalman(3e-4, 3.0, cell_noise=1e-6, cell_variance=0.1)
         members.append(member("lstm", kalman, 8, LSTM(5 if few else 3), gain=0.6))
@@ -72,7 +162,7 @@ def default_blend(n_inputs: int, n_outputs: int, max_delay: int) -> BlendDesign:
         members.append(
             member("linear_own_channel", MemberKalman(1e-6, 1.0, lag_decay=2), 24, per_channel=True)
         )
-    return BlendDesign(n_inputs, n_outputs, max_delay, tuple(members))
+    return BlendDesign(n_inputs, n_outputs, max_delay, tuple(members), holds_scales=True)
 
 
 def watcher(n_inputs: int, n_outputs: int) -> LearnerDesign:

@@ -14,14 +14,16 @@ RECENT_RATE = 0.01
 
 
 class SupervisedBlock(ModelBlock):
-    """Predicts on each tick, and learns from the tick `max_delay` before it.
+    """Predicts on each tick, and learns from the tick `min_delay` before it.
 
     That tick stays open until all its targets have come or the next one begins. Either way it closes between
-    the same two outputs, so when a target arrives makes no difference to any result.
+    the same two outputs, so until then it makes no difference to any result when a target arrives. A model
+    that has `learn_late` may set `min_delay` below `max_delay`, and then takes targets for closed ticks too.
     """
 
     n_slots: int = setting()  # max_delay + 1
     max_delay: int = setting()
+    min_delay: int = setting()
     newest: int = state(most="max_delay")
     is_open: bool = state()
     scored_ticks: int = state()
@@ -33,6 +35,7 @@ class SupervisedBlock(ModelBlock):
 
     def __init__(self, n_inputs: int, n_outputs: int, max_delay: int, **own: Any) -> None:
         sizes: dict[str, Any] = {"n_inputs": n_inputs, "n_targets": n_outputs, "n_results": n_outputs}
+        own.setdefault("min_delay", max_delay)
         super().__init__(**sizes, max_delay=max_delay, n_slots=max_delay + 1, **own)
 
     @kernel
@@ -46,8 +49,13 @@ class SupervisedBlock(ModelBlock):
 
     @kernel
     def learn(self, slot: int) -> int:
-        """Learn from the oldest tick, which can get no more targets."""
+        """Learn from the open tick, as it closes."""
         raise NotImplementedError
+
+    @kernel
+    def learn_late(self, targets: Vector64, age: int) -> int:
+        """Learn at once from further targets of a tick that has closed."""
+        return TOO_OLD
 
     @kernel
     def tick(self, inputs: Vector64, targets: Vector64, results: Vector64) -> int:
@@ -62,7 +70,7 @@ class SupervisedBlock(ModelBlock):
         for k in range(self.n_targets):
             self.issued[slot, k] = results[k]
             self.pending[slot, k] = targets[k] if abs(targets[k]) < LARGEST_READING else math.nan
-        self.is_open = self.ticks > self.max_delay
+        self.is_open = self.ticks > self.min_delay
         return status | settle_if_complete(self)
 
     @kernel
@@ -72,24 +80,31 @@ class SupervisedBlock(ModelBlock):
             return IN_THE_FUTURE
         if age > self.max_delay or tick < 0:
             return TOO_OLD
-        pending = self.pending[self.newest - age + (self.n_slots if age > self.newest else 0)]
+        pending, n_given = self.pending[slot_of(self, age)], 0
+        is_closed = age > self.min_delay or (age == self.min_delay and not self.is_open)
         for k in range(self.n_targets):
             if abs(targets[k]) < LARGEST_READING:
                 if not math.isnan(pending[k]):
                     return GIVEN_TWICE
-                if age == self.max_delay and not self.is_open:
+                if is_closed and self.min_delay == self.max_delay:
                     return TOO_OLD
+                n_given += 1
         for k in range(self.n_targets):
             if abs(targets[k]) < LARGEST_READING:
                 pending[k] = targets[k]
-        return settle_if_complete(self)
+        return self.learn_late(targets, age) if is_closed and n_given else settle_if_complete(self)
 
     @kernel
     def settle(self) -> int:
         if not self.is_open:
             return 0
         self.is_open = False
-        return self.learn(oldest_slot(self))
+        return self.learn(slot_of(self, self.min_delay))
+
+
+@inline
+def slot_of(model: SupervisedBlock, age: int) -> int:
+    return model.newest - age + (model.n_slots if age > model.newest else 0)
 
 
 @inline
@@ -99,7 +114,7 @@ def oldest_slot(model: SupervisedBlock) -> int:
 
 @inline
 def settle_if_complete(model: SupervisedBlock) -> int:
-    pending = model.pending[oldest_slot(model)]
+    pending = model.pending[slot_of(model, model.min_delay)]
     for k in range(len(pending)):
         if math.isnan(pending[k]):
             return 0

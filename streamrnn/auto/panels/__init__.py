@@ -1,0 +1,1 @@
+"""The members of an ensemble, in panels whose rows share their work."""
