@@ -63,9 +63,8 @@ class AutoLearner(Supervised[EstimatorDesign]):
         if min_delay > max_delay:
             raise ValueError(f"min_delay must be at most max_delay, which is {max_delay}, not {min_delay}")
         if not isinstance(loss, str) or loss not in LOSSES:
-            raise ValueError(
-                f"loss must be one of {', '.join(map(repr, LOSSES))}, not {loss!r}. OnlineLearner takes others"
-            )
+            names = ", ".join(map(repr, LOSSES))
+            raise ValueError(f"loss must be one of {names}, not {loss!r}. OnlineLearner takes others")
         options = max_delay, min_delay, loss, coverage
         if n_outputs > 2 * MANY_OUTPUTS:  # with a block for each class, even to count the bytes would be slow
             smaller = (default_ensemble(n_inputs, n, *options) for n in (MANY_OUTPUTS, 2 * MANY_OUTPUTS))

@@ -166,10 +166,10 @@ def readmit(moments: Moments, first: int, readings: Vector64, accepted: Vector64
 
 @inline
 def is_too_wide(deviations: Vector64, scaler: Scaler, ratio: float) -> bool:
+    found = False
     for j in range(scaler.n_channels):
-        if deviations[j] > ratio * scaler.spreads[j] > 0:
-            return True
-    return False
+        found |= deviations[j] > ratio * scaler.spreads[j] > 0
+    return found
 
 
 @inline

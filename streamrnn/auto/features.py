@@ -29,7 +29,7 @@ class Features(Block):
     examples: float = state()
     keeps: Vector64 = state("n_kinds")  # how much of itself each running mean keeps on a tick
     latest: Vector64 = state("size", initial=math.nan)  # NaN for an input with no reading in this sequence
-    past_rows: Matrix64 = state("n_slots", "size")
+    past_rows: Matrix64 = state("n_slots", "size", initial=math.nan)
     # The scale in use. It follows the moments only as a rehearsal begins, so that both share it.
     means: Vector64 = state("size")
     reaches: Vector64 = state("size")

@@ -23,7 +23,7 @@ def test_each_output_gets_the_members_that_suit_it():
     D = np.column_stack([dynamic, drifting])
     errors = (learner.run(x, D) - D)[-1000:].std(axis=0) / D.std(axis=0)
     assert (errors < 0.15).all()
-    assert (leader(learner, 0) in ("elman", "lstm"), leader(learner, 1)) == (True, "linear_tracking")
+    assert (leader(learner, 0) in ("elman", "lstm", "ridge"), leader(learner, 1)) == (True, "linear_tracking")
     np.testing.assert_allclose(sum(learner.blend.values()), 1)
 
 

@@ -11,7 +11,8 @@ from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
 N_BRACKETS, AGE_RATIO = 7, 4.0
 ENOUGH_EVIDENCE = 5.0  # for a bracket to count half as much as a full one
-BORROWED = 0.01  # from an older bracket, halved at each step. A younger one, which flatters, gives a tenth
+# What an empty bracket takes from an older one, halved at each step. A younger one flatters, so gives a tenth.
+BORROWED = 0.1
 
 
 class Ages(Block):
@@ -33,9 +34,11 @@ class Ages(Block):
     def mix(self, group: int, age: float) -> None:
         """Set how much each bracket has to say about a vote of this age. It sums to 1, or 0 at first."""
         place, whole = place_of(age), 0.0
+        own = self.evidence[group, int(place + 0.5)]
+        need = BORROWED * ENOUGH_EVIDENCE / (own + ENOUGH_EVIDENCE)
         for bracket in range(N_BRACKETS):
             evidence, steps = self.evidence[group, bracket], bracket - int(place)
-            borrowed = BORROWED / (1 << steps) if steps > 0 else 0.1 * BORROWED / (1 << -steps)
+            borrowed = need / (1 << steps) if steps > 0 else 0.1 * need / (1 << -steps)
             share = (membership(place, bracket) + borrowed) * evidence / (evidence + ENOUGH_EVIDENCE)
             self.mixture[bracket] = share
             whole += share
@@ -49,7 +52,7 @@ class Ages(Block):
         memory = min(self.youth * clock, self.memory * (1 << bracket))
         kept = math.exp((self.counted_at[group, bracket] - clock) / memory) * self.evidence[group, bracket]
         self.evidence[group, bracket], self.counted_at[group, bracket] = kept + amount, clock
-        return amount / (kept + amount)
+        return float(amount / (kept + amount))
 
     @kernel
     def forget(self) -> None:

@@ -66,7 +66,9 @@ class Shares(Block):
             fill(weights, 1 / self.n_rows)
             return disagreement(votes, weights, self.squares)
         # Members that hardly beat the mean when rehearsed will not beat it long after.
-        doubt = self.doubt * min(typical / max(of_mean, LEAST_SQUARE), 1.0) * age / (age + self.doubt_age)
+        doubt = (
+            self.doubt * min(typical / max(of_mean, LEAST_SQUARE), 1.0) * (age - 1) / (age + self.doubt_age)
+        )
         for i in lanes(weights):
             weights[i] *= 1 - doubt
         weights[self.mean_row] += doubt

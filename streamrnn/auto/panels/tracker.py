@@ -43,6 +43,7 @@ class Understudy(Block):
         for j in range(learner.n_inputs):
             scaled = standardize(self.input_scaler, j, learner.held_inputs[j])
             activity.inputs[j] = scaled * learner.inputs_seen[j]
+        self.network.cell.elapsed = 1.0
         self.network.forward(activity, learner.spare_record)
         if not dot(activity.outputs, activity.outputs) < math.inf:
             clear_activity(activity)
