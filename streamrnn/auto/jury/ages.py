@@ -11,7 +11,7 @@ from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
 N_BRACKETS, AGE_RATIO = 7, 4.0
 ENOUGH_EVIDENCE = 5.0  # for a bracket to count half as much as a full one
-# What an empty bracket takes from an older one, halved at each step. A younger one flatters, so gives a tenth.
+# What an empty bracket takes from an older one, halved at each step. A younger one flatters, so a tenth.
 BORROWED = 0.1
 
 
