@@ -6,7 +6,6 @@ from streamrnn.linalg import (
     PANEL_COLUMNS,
     Matrix,
     Vector,
-    as_matrix,
     clear,
     copy,
     lanes,
@@ -21,9 +20,9 @@ from streamrnn.runtime.crew import share_out
 
 
 class Stepwise(Dense):
-    """p = jacobian p + direct, and gradient += error' p, in one pass over p.
+    """p = jacobian p + the direct effect, and gradient += error' p, in one pass over p.
 
-    A weight's direct effect is on its own unit only, so `direct` has one number for each part and weight.
+    The weights are rows of one for each unit. A weight's direct effect is on its own unit only.
     """
 
     n_parts: int = setting()
@@ -49,49 +48,45 @@ class Stepwise(Dense):
         cell, n, credits = self.cell, self.cell.n_units, len(error) > 0
         cell.jacobian_at(cell.weights.values[cell.first_weight :], record, self.jacobian)
         slopes = cell.weight_rows(record, self.sources, self.gates)
-        n_gates = cell.n_drives // n
+        n_gates = slopes.rows >> self.n_parts - 1
         for part in range(self.n_parts):
-            direct = as_matrix(self.direct[part], self.n_rows, n)
             for row in range(self.n_rows):
-                source, gate = (
-                    self.sources[row],
-                    part * n_gates + (int(self.gates[row]) if n_gates > 1 else 0),
-                )
-                for i in lanes(direct[row]):
-                    direct[row, i] = effect = source * slopes[gate, i]
+                gate = part * n_gates + (int(self.gates[row]) if n_gates > 1 else 0)
+                for i in lanes(slopes[gate]):
+                    self.direct[part, i + row * n] = effect = self.sources[row] * slopes[gate, i]
                     if credits:
                         gradient[i + row * n] += error[i + part * n] * effect
         if self.n_helpers:
             self.error_at, self.gradient_at = address_of(error) * credits, address_of(gradient)
             share_out(self)
         else:
-            advance_columns(self, 0, self.p.columns, error, gradient, self.spare)
+            advance_rows(self, 0, self.n_rows, error, gradient, self.spare)
         forget_if_exploded(self, 1)
 
     @kernel
     def work(self, part: int, room: int) -> None:
         p, n_parts = self.p, self.n_helpers + 1
         error = moved_to(self.jacobian[0, : p.rows if self.error_at else 0], self.error_at)
-        start, stop = edge(p, part, n_parts), edge(p, part + 1, n_parts)
-        advance_columns(self, start, stop, error, moved_to(p[0], self.gradient_at), spare_in(self, room))
+        start, stop = self.n_rows * part // n_parts, self.n_rows * (part + 1) // n_parts
+        advance_rows(self, start, stop, error, moved_to(p[0], self.gradient_at), spare_in(self, room))
 
 
 @inline
-def advance_columns(
-    dense: Stepwise, start: int, stop: int, error: Vector, gradient: Vector, spare: Matrix
+def advance_rows(
+    dense: Stepwise, row: int, stop: int, error: Vector, gradient: Vector, spare: Matrix
 ) -> None:
-    """A panel at a time, so that the direct effect finds it in the L1 cache."""
+    """For these rows of weights, a panel at a time, so that the direct effect finds it in the L1 cache."""
     p, n = dense.p, dense.cell.n_units
-    unit = start % n
-    for first in range(start, stop, PANEL_COLUMNS):
-        last = min(first + PANEL_COLUMNS, stop)
+    for first in range(row * n, stop * n, PANEL_COLUMNS):
+        last = min(first + PANEL_COLUMNS, stop * n)
         weighed = gradient[first:last] if len(error) else gradient[:0]
         transform_and_weigh(p[:, first:last], dense.jacobian, spare, error, weighed)
-        for column in range(first, last):
-            p[unit, column] += dense.direct[0, column]
-            if dense.n_parts == 2:
-                p[n + unit, column] += dense.direct[1, column]
-            unit = unit + 1 if unit + 1 < n else 0
+        while (row + 1) * n <= last:
+            for part in range(dense.n_parts):
+                square, direct = p[part * n :, row * n :], dense.direct[part, row * n :]
+                for unit in range(n):
+                    square[unit, unit] += direct[unit]
+            row += 1
 
 
 @inline

@@ -148,7 +148,10 @@ def kernels(cls: type[Block]) -> dict[str, Any]:
 @memoized
 def _interface(cls: type[Block]) -> tuple[Any, ...]:
     declared: dict[str, tuple[list[Any], str, int]]
-    declared = {name: ([kind], field.role, len(field.shape)) for name, (kind, field) in fields(cls).items()}
+    declared = {
+        name: ([kind], f"{field.role} {field.most}", len(field.shape))
+        for name, (kind, field) in fields(cls).items()
+    }
     declared |= {name: (list(annotations_of(it).values()), "kernel", 0) for name, it in kernels(cls).items()}
     constants = [(name, value) for name in dir(cls) if isinstance(value := getattr(cls, name), int)]
     constants = [(name, value) for name, value in constants if not name.startswith("__")]
@@ -219,6 +222,9 @@ def _get_attribute(context: Any, builder: Any, owner: BlockType, handle: Any, na
     if isinstance(kind, ViewType):
         return make_view(context, builder, kind, _location(builder, owner, handle, name, Int), *words[1:])
     word = words[0] if field.role == "setting" else builder.load(_location(builder, owner, handle, name, Int))
+    if field.most in fields(owner.block):  # so that an index into one slot is a constant, once that is known
+        most = _plan_word(builder, handle, Int(slots(owner.block)[field.most]))
+        word = builder.select(builder.icmp_unsigned("==", most, Int(0)), most, word)
     if kind == types.float64:
         return builder.bitcast(word, ir.DoubleType())
     return context.cast(builder, word, types.int64, kind)

@@ -3,16 +3,13 @@
 Those that hold the GIL refuse a claimed buffer. Those that release it need the caller to have claimed it.
 """
 
-import math
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
 from streamrnn.jit.builtin import PyObject
 from streamrnn.jit.compiler import Entry, inline
-from streamrnn.linalg import Vector64, copy, fill
 from streamrnn.linalg.hardware import flush_subnormals, restore_float_mode
-from streamrnn.linalg.views import vector_at
 from streamrnn.runtime.block import opener
 from streamrnn.runtime.header import CLAIM, PLAN
 from streamrnn.runtime.pyobjects import (
@@ -88,30 +85,9 @@ def _command(array: PyObject, command: int, token: int) -> int:
     return status
 
 
-@inline
-def _row_of(table: int, row: int, spare: Vector64) -> Vector64:
-    """A row of a contiguous float64 table. If its address is zero, `spare` with every value missing."""
-    if table:
-        found: Vector64 = vector_at(table + 8 * row * len(spare), len(spare))
-        return found
-    fill(spare, math.nan)
-    return spare
-
-
-@inline
-def tick_on_row(model: ModelBlock, row: int, tables: int) -> int:
-    """`tables` is the address of five others: of the inputs, targets, context, resets and results."""
-    at = words_at(tables)
-    status = model.reset() if at[3] and vector_at(at[3] + 8 * row, 1)[0] else 0
-    copy(model.context_row, _row_of(at[2], row, model.context_row))
-    inputs, targets = _row_of(at[0], row, model.input_row), _row_of(at[1], row, model.target_row)
-    return status | model.tick(inputs, targets, _row_of(at[4], row, model.result_row))
-
-
 def _run(buffer: int, start: int, stop: int, tables: int) -> int:
-    model, status, mode = model_at(buffer), 0, flush_subnormals()
-    for row in range(start, stop):
-        status |= tick_on_row(model, row, tables)
+    mode = flush_subnormals()
+    status = model_at(buffer).run_rows(start, stop, 0, tables)
     restore_float_mode(mode)
     return status
 

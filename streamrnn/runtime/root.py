@@ -1,10 +1,14 @@
 """The root of a model's tree of blocks, which is all that Python calls, and the design that builds it."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
-from streamrnn.linalg import Vector64
+from streamrnn.jit.compiler import inline
+from streamrnn.linalg import Vector64, copy, fill
+from streamrnn.linalg.views import vector_at
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+from streamrnn.runtime.pyobjects import words_at
 from streamrnn.runtime.settings import Settings
 from streamrnn.runtime.status import IN_THE_FUTURE
 
@@ -36,6 +40,26 @@ class ModelBlock(Block):
         raise NotImplementedError
 
     @kernel
+    def run_rows(self, row: int, stop: int, next_rows: int, tables: int) -> int:
+        """Tick from `row` up to `stop` or, given the address of `next_rows`, along them to a negative.
+
+        `tables` is the address of five others: of the inputs, targets, context, resets and results.
+        """
+        at, status = words_at(tables), 0
+        inputs, targets, context, resets, results = at[0], at[1], at[2], at[3], at[4]
+        while row >= 0 if next_rows else row < stop:
+            if resets and vector_at(resets + 8 * row, 1)[0]:
+                status |= self.reset()
+            if context:
+                copy(self.context_row, _row_of(context, row, self.context_row))
+            else:
+                fill(self.context_row, math.nan)
+            given = _row_of(inputs, row, self.input_row), _row_of(targets, row, self.target_row)
+            status |= self.tick(given[0], given[1], _row_of(results, row, self.result_row))
+            row = words_at(next_rows)[row] if next_rows else row + 1
+        return status
+
+    @kernel
     def deliver(self, targets: Vector64, tick: int) -> int:
         """Take the targets of an earlier tick."""
         return IN_THE_FUTURE
@@ -48,6 +72,16 @@ class ModelBlock(Block):
     @kernel
     def reset(self) -> int:
         raise NotImplementedError
+
+
+@inline
+def _row_of(table: int, row: int, spare: Vector64) -> Vector64:
+    """A row of a contiguous float64 table. If its address is zero, `spare` with every value missing."""
+    if table:
+        found: Vector64 = vector_at(table + 8 * row * len(spare), len(spare))
+        return found
+    fill(spare, math.nan)
+    return spare
 
 
 @dataclass(frozen=True)

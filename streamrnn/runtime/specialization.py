@@ -20,7 +20,7 @@ from streamrnn.runtime.plan import Plan
 from streamrnn.runtime.root import ModelBlock
 
 MOST_COPIES = 1500  # keeps a model of hundreds of learners to about a minute. The deepest blocks go without
-INLINING_THRESHOLD = 3000
+INLINING_BUDGET = 10**6  # shared among the copies, as each may grow by what it inlines
 _TABLE = "@streamrnn_plan = available_externally constant"
 _TICK_KERNELS = "tick", "deliver", "settle"
 _TIDYING = "always_inliner", "sroa", "instruction_combine", "simplify_cfg", "global_dead_code_eliminate"
@@ -49,6 +49,8 @@ class SpecializedPlan:
 
     def _is_called_from_afar(self, block: Block, name: str) -> bool:
         """By Python, or by a kernel that chooses the block as it runs."""
+        if name == "run_rows":
+            return self._plan.starts[block] == 0
         return name in _TICK_KERNELS if isinstance(block, ModelBlock) else block in self._plan.listed
 
     def _constant_table(self, copied: list[int]) -> str:
@@ -88,7 +90,7 @@ class SpecializedPlan:
         text = re.sub(f"(?m)^({_TABLE}|declare i32 @general_).*$", "", str(module)) + second_table
         # LLVM would turn some powers into products or roots, which round otherwise.
         module = machine.parse(with_unrolling(text).replace("@llvm.pow.f64", "@streamrnn_pow"))
-        machine.optimize(module, INLINING_THRESHOLD)
+        machine.optimize(module, INLINING_BUDGET // len(self._copied))
         module = machine.parse(with_narrow_packs(str(module)))
         machine.optimize(module)
         return machine.object_code(module)

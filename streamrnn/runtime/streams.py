@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from streamrnn.jit.compiler import compile_entry
 from streamrnn.linalg.hardware import flush_subnormals, restore_float_mode
-from streamrnn.runtime.entries import model_at, tick_on_row
+from streamrnn.runtime.entries import model_at
 from streamrnn.runtime.header import CLAIM, LAST_ROW
 from streamrnn.runtime.pyobjects import words_at
 from streamrnn.runtime.status import CLAIMED
@@ -50,10 +50,7 @@ def _run(buffers: int, next_rows: int, first_rows: int, count: int, tables: int)
     status, mode = 0, flush_subnormals()
     for stream in range(count):
         row = words_at(first_rows)[stream]
-        model = model_at(words_at(buffers)[row])
-        while row >= 0:
-            status |= tick_on_row(model, row, tables)
-            row = words_at(next_rows)[row]
+        status |= model_at(words_at(buffers)[row]).run_rows(row, 0, next_rows, tables)
     restore_float_mode(mode)
     return status
 
