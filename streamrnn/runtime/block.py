@@ -122,7 +122,7 @@ def fields(cls: type[Block]) -> dict[str, tuple[Any, Field]]:
     return {
         name: (annotations_of(base)[name], member)
         for base in reversed(cls.__mro__)
-        for name, member in vars(base).items()
+        for name, member in list(vars(base).items())  # which reading the annotations may add to
         if isinstance(member, Field)
     }
 
