@@ -12,6 +12,7 @@ from streamrnn.base.jacobian import jacobian_of
 from streamrnn.base.model import DesignType, Model, Tables
 from streamrnn.base.names import Reader
 from streamrnn.base.reports import report
+from streamrnn.network.health import read_health
 from streamrnn.runtime import status as flags
 from streamrnn.runtime.entries import SETTLE
 from streamrnn.runtime.settings import whole_number
@@ -32,6 +33,11 @@ class Stats:
     """Updates, or activity, dropped because they were not finite."""
     recent_loss: float
     """The loss of about the last 100 outputs with targets, as issued, in the user's units. NaN at first."""
+    ticks_since_target: int
+    stuck: tuple[bool, ...]
+    """For each input, whether it has now kept one value for far longer than it usually does."""
+    unfamiliar: tuple[bool, ...]
+    """For each input, whether it is now outside the range that was seen with targets."""
 
 
 class Supervised(Model[DesignType]):
@@ -134,7 +140,8 @@ class Supervised(Model[DesignType]):
         outliers = int(fields.input_scaler.outliers + fields.target_scaler.outliers)
         skipped_updates = self._count_skipped_updates(fields)
         recent_loss = float(fields.recent_loss) if fields.scored_ticks else math.nan
-        return Stats(int(fields.targets), int(fields.missing_inputs), outliers, skipped_updates, recent_loss)
+        counts = int(fields.targets), int(fields.missing_inputs), outliers, skipped_updates
+        return Stats(*counts, recent_loss, *read_health(fields.health))
 
     def _count_skipped_updates(self, fields: Any) -> int:
         raise NotImplementedError

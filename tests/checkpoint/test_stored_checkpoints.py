@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from stored.store import answer_of
+from stored.store import answer_of, arrays_of
 
 import streamrnn
 from streamrnn import checkpoint, cli
 from streamrnn.integrations import keyed_state
+from streamrnn.runtime.settings import Settings
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -36,9 +37,8 @@ def assert_close(outputs, expected):
 @stored("run")
 def test_a_stored_model_gives_the_outputs_that_it_gave(path, following):
     model = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else streamrnn.load(path)
-    outputs = model.run(**following["run"])
-    fields = outputs if isinstance(outputs, tuple) else [outputs]
-    for field, expected in zip(fields, following["outputs"], strict=True):
+    outputs = getattr(model, following.get("method", "run"))(**following["run"])
+    for field, expected in zip(arrays_of(outputs), following["outputs"], strict=True):
         assert_close(field, expected)
 
 
@@ -95,5 +95,5 @@ def test_every_exported_class_is_stored_in_the_present_format():
     for path in (STORED / f"v{checkpoint.VERSION}").glob("*.npz"):
         with np.load(path) as arrays:
             names.update(re.findall(r'"(?:kind|model)": "(\w+)"', arrays["header"].tobytes().decode()))
-    classes = {name for name in streamrnn.__all__ if isinstance(getattr(streamrnn, name), type)}
+    classes = set(streamrnn.__all__) & {*Settings._kinds, *checkpoint.Saveable._kinds}
     assert not classes - names, "add a model to tests/stored/store.py, and run it"

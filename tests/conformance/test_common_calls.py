@@ -111,3 +111,40 @@ def test_specialising_changes_no_bit_and_is_kept(subject):
             [subject.step(model, *tick) for tick in zip(x, d, strict=True)], expected
         )
         assert_same_state(model, general)
+
+
+@for_each([subject for subject in SUBJECTS if subject.name == "AutoLearner"])
+def test_estimates_are_run_with_a_band_by_any_route(subject):
+    model, (x, d), keys = trained(subject, 150), gappy(60, subject, 1), np.arange(60) % 3 // 2
+    ran, stepped, fleet, by_rows = copy.deepcopy(model), copy.deepcopy(model), Fleet(model), Fleet(model)
+    own = keys == 0
+    expected = model.estimates(x[own], d[own])
+    assert (expected.lower < expected.mean).all() and (expected.mean < expected.upper).all()
+    np.testing.assert_array_equal(ran.run(x[own], d[own]), expected.mean)
+    assert_same_state(ran, model)
+    ticks = [stepped.estimate(*tick) for tick in zip(x[own], d[own], strict=True)]
+    np.testing.assert_array_equal(np.swapaxes(ticks, 0, 1), expected)
+    together = np.array(fleet.estimates(keys, x, d))
+    np.testing.assert_array_equal(together[:, own], expected)
+    rows = [by_rows.estimate(*row) for row in zip(keys, x, d, strict=True)]
+    np.testing.assert_array_equal(np.swapaxes(rows, 0, 1), together)
+    assert fleet.estimates([], []).mean.shape == (0, 1)
+
+
+@for_each([subject for subject in ONE_OF_EACH_CLASS if not subject.takes_readings])
+def test_stats_tell_of_absent_targets_and_of_faulty_inputs(subject):
+    model = subject.make()
+    model.run(*plant(400, 0))
+    assert (model.stats.ticks_since_target, model.stats.stuck, model.stats.unfamiliar) == (
+        0,
+        (False,),
+        (False,),
+    )
+    model.run(np.full(50, 0.5))
+    assert (model.stats.ticks_since_target, model.stats.stuck, model.stats.unfamiliar) == (
+        50,
+        (True,),
+        (False,),
+    )
+    model.step(12.0)
+    assert (model.stats.stuck, model.stats.unfamiliar) == ((False,), (True,))

@@ -17,10 +17,12 @@ import numpy as np
 
 from streamrnn import (
     BPTT,
+    CTRNN,
     FPBPTT,
     GRU,
     LRU,
     LSTM,
+    RFLO,
     SGD,
     UORO,
     AutoLearner,
@@ -28,14 +30,17 @@ from streamrnn import (
     EpochwiseBPTT,
     Fleet,
     Forecaster,
+    Huber,
     Kalman,
+    Monitor,
     OnlineLearner,
+    Quantile,
     SnAp1,
+    Stack,
     WilliamsZipser,
     checkpoint,
     cli,
 )
-from streamrnn.auto.members import default_blend
 from streamrnn.base.extras import require
 from streamrnn.base.model import Model
 from streamrnn.integrations import keyed_state
@@ -44,11 +49,13 @@ FOLDER = Path(__file__).parent / f"v{checkpoint.VERSION}"
 BEFORE, AFTER = 303, 20  # the first ends in mid-block, and after the scales have settled
 
 
-def small_blend():
-    """A member of each kind. All ten take over a megabyte."""
-    design, learner = default_blend(1, 1, max_delay=1), object.__new__(AutoLearner)
-    kept = [m for m in design.members if m.name in ("lstm", "linear_cautious", "linear_own_channel")]
-    Model.__init__(learner, replace(design, members=tuple(kept)), seed=0)
+def small_auto(*sizes, **options):
+    """A member of each kind, and a short memory. The whole takes over a megabyte."""
+    design, learner = AutoLearner(*sizes, **options)._design, object.__new__(AutoLearner)
+    kept = "lstm", "linear_tracking", "linear_own_channel"
+    blends = [replace(it, members=tuple(m for m in it.members if m.name in kept)) for it in design.blends]
+    steady = replace(design.steady, n_lags=3, n_bent_units=4, n_mixed_units=4, capacity=64)
+    Model.__init__(learner, replace(design, blends=tuple(blends), steady=steady), seed=0)
     return learner
 
 
@@ -65,12 +72,19 @@ MODELS = {
     "snap": lambda: small(1, algorithm=SnAp1()),
     "uoro": lambda: small(1, algorithm=UORO()),
     "kalman": lambda: small(1, algorithm=BPTT(4), optimizer=Kalman()),
-    "auto": small_blend,
+    "kalman-binary": lambda: small(1, optimizer=Kalman(), loss="binary"),
+    "ctrnn-rflo-huber": lambda: small(1, cell=CTRNN(3), algorithm=RFLO(), loss=Huber(0.1)),
+    "stack-quantile": lambda: small(1, cell=Stack(LRU(2), LRU(2)), loss=Quantile(0.8)),
+    "named-frozen": lambda: small(2),
+    "auto-two-outputs": lambda: small_auto(1, 2, max_delay=3, min_delay=1),
+    "auto-softmax": lambda: small_auto(1, 2, loss="cross_entropy"),
+    "monitor-timed": lambda: Monitor(1, n_inputs=1, interval="1h"),
     "forecaster": lambda: Forecaster(1, [2, 3], n_inputs=1, learner=small),
     "fleet": lambda: Fleet(small(1)),
-    "auto-two-outputs": lambda: AutoLearner(1, 2),
-    "forecaster-default": lambda: Forecaster(1, [1, 3], n_inputs=1),
-    "fleet-of-blends": lambda: Fleet(small_blend()),
+    "forecaster-path-timed": lambda: Forecaster(
+        1, range(1, 4), n_inputs=1, n_known=1, interval="1h", bounds=(0, 1)
+    ),
+    "fleet-of-blends": lambda: Fleet(small_auto(1)),
 }
 ESTIMATORS = {
     "river-regressor": lambda river: river.Regressor(),
@@ -87,22 +101,38 @@ def stream():
 def store_model(name, model):
     x, d = stream()
     ticks = np.arange(len(x))
-    if isinstance(model, Forecaster):
+    if isinstance(model, Forecaster | Monitor):
         arguments = {"values": d, "X": x}
     else:
         arguments = {"X": x, "D": d > 0.5 if "softmax" in name else d, "resets": ticks % 35 == 0}
     if "two-outputs" in name:
         arguments["D"] = np.c_[d, x * d]
+    if "timed" in name:
+        arguments["times"] = 1_700_000_000 + 3600 * (ticks + ticks // 100)
+    if "path" in name:
+        arguments["future"] = np.column_stack([np.roll(x, -ahead) for ahead in (1, 2, 3)])[..., None]
     if isinstance(model, Fleet):
         arguments["keys"] = np.array([7, "7"], object)[ticks % 2]
-    model.run(**{key: column[:BEFORE] for key, column in arguments.items()})
+    before = {key: column[:BEFORE] for key, column in arguments.items()}
+    following = {key: column[BEFORE:].tolist() for key, column in arguments.items()}
+    if "named" in name:
+        before["X"] = {"x": x[:BEFORE], "square": x[:BEFORE] ** 2}
+        following["X"] = {"square": (x[BEFORE:] ** 2).tolist(), "x": following["X"]}
+    model.run(**before)
+    if "frozen" in name:
+        model.freeze()
     model.save(FOLDER / f"{name}.npz")
     if name == "lru":
         (FOLDER / f"{name}.pickle").write_bytes(pickle.dumps(model))
-    following = {key: column[BEFORE:].tolist() for key, column in arguments.items()}
-    outputs = model.run(**following)
-    fields = outputs if isinstance(outputs, tuple) else [outputs]
-    return {"run": following, "outputs": [field.tolist() for field in fields]}
+    method = "estimates" if name == "auto-two-outputs" else "run"
+    outputs = arrays_of(getattr(model, method)(**following))
+    return {"method": method, "run": following, "outputs": [field.tolist() for field in outputs]}
+
+
+def arrays_of(results):
+    if hasattr(results, "scores"):
+        return [results.scores]
+    return results if isinstance(results, tuple) else [results]
 
 
 def store_command(name):
