@@ -53,16 +53,17 @@ class EnsembleBlock(Estimator):
         features.advance(self.readings, slot)
 
         is_dense = self.example_gap == 1 and tick - self.last_example == self.min_delay + 1
-        amount, row = 0.0 if self.is_frozen else rehearsal.amount(tick, is_dense), 0
+        rehearsal.plan(tick, is_dense, self.is_frozen)
+        row = 0
         for index in range(self.n_panels):
             panel = item(self.panels, index)
             if not self.is_frozen:
                 panel.work()
             rows = slice(row, row + panel.n_rows)
-            panel.vote(x, slot, self.live[rows], self.rehearsed[rows], amount > 0)
+            panel.vote(x, slot, self.live[rows], self.rehearsed[rows])
             row += panel.n_rows
         strangeness = novelty(self.health)
-        self.jury.hear(slot, REHEARSED, tick, amount, self.rehearsed, strangeness)
+        self.jury.hear(slot, REHEARSED, tick, rehearsal.amount, self.rehearsed, strangeness)
         self.jury.hear(slot, LIVE, tick, 1.0, self.live, strangeness)
         self.jury.conclude(slot, y, self.half_widths)
 

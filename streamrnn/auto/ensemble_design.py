@@ -77,7 +77,7 @@ class EnsembleDesign(EstimatorDesign):
             shortest=self.shortest_rehearsal, longest=self.longest_rehearsal, stride=self.rehearsal_stride
         )
         panels: list[Panel] = [_tracker(blend, rehearsal) for blend in self.blends]
-        panels += self.steady.build_panels(features)
+        panels += self.steady.build_panels(features, rehearsal)
         n_rows = sum(panel.n_rows for panel in panels)
         drifts = [drifts for blend in self.blends for drifts in (*self._which_drift(blend), True)]
         drifts += [False] * (n_rows - len(drifts))

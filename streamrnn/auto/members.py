@@ -63,7 +63,7 @@ def default_ensemble(
         loss,
         coverage,
         tuple(blends),
-        _steady_panels(n_inputs),
+        _steady_panels(n_inputs, rests_when_dense=loss == "squared"),
         JURY,
         drifting_noise=1e-5,
         shortest_rehearsal=96,
@@ -72,7 +72,7 @@ def default_ensemble(
     )
 
 
-def _steady_panels(n_inputs: int) -> SteadyDesign:
+def _steady_panels(n_inputs: int, rests_when_dense: bool) -> SteadyDesign:
     n_kinds = min(max(TREND_FEATURES // n_inputs, 2 if n_inputs <= TREND_FEATURES else 1), 7)
     return SteadyDesign(
         n_lags=max(LAGGED_VALUES // n_inputs - 1, 0),
@@ -87,8 +87,10 @@ def _steady_panels(n_inputs: int) -> SteadyDesign:
         n_mixed_units=32,
         ticks_per_solution=48,
         capacity=min(max(REMEMBERED_VALUES // (n_kinds * n_inputs), 256), 2048),
-        n_few=6,
-        n_many=24,
+        n_searched=20,
+        rests_when_dense=rests_when_dense,
+        n_few=5,
+        n_many=16,
         most_spacing=4.0,
         emphasis_rate=2.0,
         emphasis_decay=0.1,

@@ -16,6 +16,10 @@ class Rehearsal(Block):
     longest: float = setting()
     stride: float = setting()  # with a target on every tick, one tick in this many is heard
     is_on: bool = state()
+    is_dense: bool = state()  # whether there is, just now
+    amount: float = (
+        state()
+    )  # how many ticks this one's rehearsed votes stand for. Zero if they are not wanted
     count: int = state()
     last_tick: float = state()
     most_examples: float = state()
@@ -31,11 +35,10 @@ class Rehearsal(Block):
         return self.is_on and (tick > self.last_tick or examples > self.most_examples)
 
     @kernel
-    def amount(self, tick: int, has_every_target: bool) -> float:
-        """How many ticks this one's rehearsed votes stand for. Zero if they are not wanted."""
-        if self.is_on and has_every_target:
-            return self.stride if scatter(tick) * self.stride < 1 else 0.0
-        return 1.0 if self.is_on else 0.0
+    def plan(self, tick: int, is_dense: bool, is_frozen: bool) -> None:
+        self.is_dense, self.amount = is_dense, 1.0 if self.is_on and not is_frozen else 0.0
+        if is_dense:
+            self.amount *= self.stride if scatter(tick) * self.stride < 1 else 0.0
 
 
 @inline

@@ -13,6 +13,7 @@ from streamrnn.auto.moments import Moments
 from streamrnn.auto.panels.neighbours import Neighbours
 from streamrnn.auto.panels.panel import Panel
 from streamrnn.auto.panels.ridge import Ridge
+from streamrnn.auto.rehearsal import Rehearsal
 from streamrnn.memory.examples import Examples
 from streamrnn.runtime.settings import Settings
 
@@ -35,6 +36,8 @@ class SteadyDesign(Settings):
     n_mixed_units: int  # each on a few, drawn at random
     ticks_per_solution: int
     capacity: int
+    n_searched: int
+    rests_when_dense: bool
     n_few: int
     n_many: int
     most_spacing: float
@@ -44,7 +47,7 @@ class SteadyDesign(Settings):
     def __post_init__(self) -> None:
         for name in ("n_lags", "n_bent_units", "n_mixed_units"):
             self._check_whole(name, 0)
-        for name in ("n_kinds", "ticks_per_solution", "capacity", "n_few", "n_many"):
+        for name in ("n_kinds", "ticks_per_solution", "capacity", "n_searched", "n_few", "n_many"):
             self._check_whole(name, 1)
         for name in (
             "input_limit",
@@ -55,6 +58,7 @@ class SteadyDesign(Settings):
             "emphasis_decay",
         ):
             self._check_number(name)
+        self._check_flag("rests_when_dense")
         numbers = *self.spans, *self.penalties, *self.lag_penalties
         if not (self.penalties and self.lag_penalties and all(0 < number < math.inf for number in numbers)):
             raise ValueError(
@@ -78,10 +82,16 @@ class SteadyDesign(Settings):
             target_moments=Moments(size=n_outputs, limit=limit, horizon=self.horizon),
         )
 
-    def build_panels(self, features: Features) -> list[Panel]:
+    def build_panels(self, features: Features, rehearsal: Rehearsal) -> list[Panel]:
         """In the order of `NAMES`."""
         n, n_trends = features.n_inputs, features.size - features.n_lagged
-        ridge = partial(Ridge, features=features, ticks_per_solution=self.ticks_per_solution, n_leading=n)
+        ridge = partial(
+            Ridge,
+            rehearsal=rehearsal,
+            features=features,
+            ticks_per_solution=self.ticks_per_solution,
+            n_leading=n,
+        )
         on_trends = ridge(
             self.penalties,
             partial(self._draw_units, n),
@@ -92,6 +102,9 @@ class SteadyDesign(Settings):
         )
         neighbours = Neighbours(
             n_rows=2,
+            rehearsal=rehearsal,
+            n_searched=self.n_searched,
+            rests_when_dense=self.rests_when_dense,
             features=features,
             examples=Examples(self.capacity, n_trends, features.target_moments.size, self.n_many + 1),
             ridge=on_trends,

@@ -32,6 +32,8 @@ class Neighbours(Panel):
     examples: Examples = setting()
     ridge: Ridge = setting()
     linear_row: int = setting()  # of the ridge
+    n_searched: int = setting()  # features, at most
+    rests_when_dense: bool = setting()  # the search is dear, and adds little to a target of the last tick
     n_few: int = setting()
     most_spacing: float = setting()
     emphasis_rate: float = setting()
@@ -47,14 +49,17 @@ class Neighbours(Panel):
     past_slopes: Matrix64 = state("features.n_slots", "examples.n_features")
     parts: Matrix64 = scratch("examples.n_features", "examples.n_nearest")  # of the distances
     distances: Vector64 = scratch("examples.n_nearest")
+    ranked: Vector64 = scratch("n_searched")
+    negated: Vector64 = scratch("n_searched")
     pulls: Vector64 = scratch("examples.n_nearest")
 
     @kernel
-    def vote(self, x: Vector64, slot: int, live: Matrix64, rehearsed: Matrix64, wants_both: bool) -> None:
-        examples = self.examples
-        self.average(examples.search(query_of(self), self.stretches), live)
+    def vote(self, x: Vector64, slot: int, live: Matrix64, rehearsed: Matrix64) -> None:
+        examples, rests = self.examples, self.rests_when_dense and self.rehearsal.is_dense
+        found = examples.search(query_of(self), self.stretches) if self.rehearsal.amount or not rests else 0
+        self.average(0 if rests else found, live)
         self.past_outputs[slot] = -1.0
-        if wants_both:
+        if self.rehearsal.amount:
             coarse, oldest = examples.distances, examples.next_slot - self.n_unrehearsed
             fill(coarse[max(oldest, 0) : examples.next_slot], math.inf)
             fill(coarse[examples.capacity + min(oldest, 0) :], math.inf)
@@ -70,7 +75,7 @@ class Neighbours(Panel):
         examples, query, distances = self.examples, query_of(self), self.distances[:found]
         # The search is in float32, which is too coarse for a derivative by the inputs.
         fill(distances, 0.0)
-        for i in range(examples.n_features):
+        for i in range(examples.n_features if found else 0):
             if self.stretches[i] > 0:
                 stored, parts, wanted, stretch = (
                     examples.features[i],
@@ -172,8 +177,12 @@ class Neighbours(Panel):
             stretches[i] = math.sqrt(square) * math.exp(within(self.emphases[i], 0.0, LARGEST_EMPHASIS))
             largest = max(largest, stretches[i])
         for i in range(len(stretches)):
-            share = stretches[i] / largest if largest > 0 else 1.0
-            stretches[i] = share if share > LEAST_STRETCH else 0.0
+            stretches[i] = -stretches[i] / largest if largest > 0 else -1.0
+        found = lowest(stretches, self.ranked, self.negated, False)
+        fill(stretches, 0.0)
+        for rank in range(found):
+            if -self.negated[rank] > LEAST_STRETCH:
+                stretches[int(self.ranked[rank])] = -self.negated[rank]
 
     @kernel
     def forget_examples(self) -> None:

@@ -1,5 +1,6 @@
 """What a panel is."""
 
+from streamrnn.auto.rehearsal import Rehearsal
 from streamrnn.linalg import Matrix64, Vector64
 from streamrnn.runtime.block import Block, kernel, setting
 
@@ -11,9 +12,11 @@ class Panel(Block):
     """
 
     n_rows: int = setting()
+    rehearsal: Rehearsal = setting()
 
     @kernel
-    def vote(self, x: Vector64, slot: int, live: Matrix64, rehearsed: Matrix64, wants_both: bool) -> None:
+    def vote(self, x: Vector64, slot: int, live: Matrix64, rehearsed: Matrix64) -> None:
+        """`rehearsed` is wanted only if `rehearsal.amount` is not zero."""
         raise NotImplementedError
 
     @kernel

@@ -22,6 +22,7 @@ from streamrnn.linalg import Matrix64, Vector64, add_scaled, copy, dot, fill, la
 from streamrnn.runtime.block import kernel, scratch, setting, state
 
 UNIT_VARIANCE = 0.25  # what a unit is penalised as having, so that a saturated one is not magnified
+SMALL_WEIGHT = 0.005  # of an example
 ALIGNED = 8  # rows of a triangle are worked from a multiple of this, where a cache line starts
 
 
@@ -45,6 +46,7 @@ class Ridge(Panel):
     step: int = state(most="n_steps")
     turn: int = state(most="last_penalty")
     owed: int = state(most="n_penalties")  # penalties that have not been solved since the last example
+    is_busy: bool = state()  # an example has just come, and changed little, so there is no hurry
     penalties: Vector64 = state("n_penalties")
     mixing: Matrix64 = state("n_mixed", "n_units")
     biases: Vector64 = state("n_units")
@@ -99,14 +101,14 @@ class Ridge(Panel):
                 units[i] = tanh(units[i])
 
     @kernel
-    def vote(self, x: Vector64, slot: int, live: Matrix64, rehearsed: Matrix64, wants_both: bool) -> None:
+    def vote(self, x: Vector64, slot: int, live: Matrix64, rehearsed: Matrix64) -> None:
         self.gather()
         for row in range(self.n_rows):
             regressors = self.regressors[: cut_size(self, row % self.n_cuts)]
             for k in range(live.columns):
                 fit = row * live.columns + k
                 live[row, k] = self.intercepts[fit] + dot(regressors, self.weights[fit])
-                if wants_both:
+                if self.rehearsal.amount:
                     weights = self.rehearsed_weights[fit]
                     rehearsed[row, k] = self.rehearsed_intercepts[fit] + dot(regressors, weights)
 
@@ -131,7 +133,7 @@ class Ridge(Panel):
             row, others = self.covariance[i, start:], offsets[start:]
             for j in lanes(row):
                 row[j] = keep * row[j] + pull * others[j]
-        self.owed = self.n_penalties
+        self.owed, self.is_busy = self.n_penalties, weight < SMALL_WEIGHT
 
     @kernel
     def start_output_at(self, k: int, target: float) -> None:
@@ -141,6 +143,10 @@ class Ridge(Panel):
 
     @kernel
     def work(self) -> None:
+        n_steps, self.is_busy = (
+            max(self.steps_per_tick // 4, 1) if self.is_busy else self.steps_per_tick,
+            False,
+        )
         if self.step == 0:
             if not self.owed:
                 return
@@ -148,7 +154,7 @@ class Ridge(Panel):
             copy(self.solved_means, self.means)
             for i in range(self.size):
                 copy(self.factor[i, i - i % ALIGNED :], self.covariance[i, i - i % ALIGNED :])
-        stop = min(self.step + self.steps_per_tick, self.n_steps)
+        stop = min(self.step + n_steps, self.n_steps)
         for step in range(self.step, stop):
             if step < self.size:
                 self.factorize_row(step)

@@ -3,7 +3,6 @@
 import math
 
 from streamrnn.auto.panels.panel import Panel
-from streamrnn.auto.rehearsal import Rehearsal
 from streamrnn.auto.weighing import BlendBlock
 from streamrnn.jit.compiler import inline
 from streamrnn.linalg import Matrix64, Vector64, as_matrix, copy, dot, fill
@@ -55,11 +54,10 @@ class Understudy(Block):
 class Tracker(Panel):
     blend: BlendBlock = setting()
     understudies: Blocks[Understudy] = setting()  # one for each of the blend's members
-    rehearsal: Rehearsal = setting()
     rehearsed_shares: Matrix64 = state("blend.n_rows", "blend.n_targets")
 
     @kernel
-    def vote(self, x: Vector64, slot: int, live: Matrix64, rehearsed: Matrix64, wants_both: bool) -> None:
+    def vote(self, x: Vector64, slot: int, live: Matrix64, rehearsed: Matrix64) -> None:
         blend, last = self.blend, self.n_rows - 1
         fill(blend.target_row, math.nan)
         blend.tick(x, blend.target_row, live[last])
@@ -70,7 +68,7 @@ class Tracker(Panel):
             member = item(blend.members, index)
             outputs = rehearsed[member.row, member.first_output :]
             item(self.understudies, index).follow(outputs[: member.learner.n_results])
-        for k in range(blend.n_targets if wants_both else 0):
+        for k in range(blend.n_targets if self.rehearsal.amount else 0):
             rehearsed[last, k] = blend.combine(rehearsed, self.rehearsed_shares, k)
 
     @kernel
