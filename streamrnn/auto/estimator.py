@@ -18,7 +18,6 @@ from streamrnn.network.health import Health
 from streamrnn.network.loss import LossBlock
 from streamrnn.network.scaler import Scaler
 from streamrnn.runtime.block import opener, setting, state
-from streamrnn.runtime.entries import tick_on_row
 from streamrnn.runtime.header import PLAN
 from streamrnn.runtime.pyobjects import words_at
 from streamrnn.runtime.root import Design
@@ -78,7 +77,7 @@ _open = opener(Estimator)
 def _run(buffer: int, start: int, stop: int, tables: int, half_widths: int) -> int:
     model, status, mode = _open(words_at(buffer)[PLAN], buffer), 0, flush_subnormals()
     for row in range(start, stop):
-        status |= tick_on_row(model, row, tables)
+        status |= model.run_rows(row, row + 1, 0, tables)
         copy(vector_at(half_widths + 8 * row * model.n_targets, model.n_targets), model.half_widths)
     restore_float_mode(mode)
     return status
