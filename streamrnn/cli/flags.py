@@ -1,208 +1,140 @@
-"""The command's flags, and the combinations of them that make no sense."""
+"""The commands and their flags."""
 
 import argparse
-import contextlib
-import io
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from importlib.metadata import version
+from typing import Any
 
-from streamrnn import Adam
-from streamrnn.cli import job, simulated
-from streamrnn.cli.reader import Columns, ReadOptions
-from streamrnn.cli.reader.separators import SEPARATOR_NAMES
+from streamrnn.cli import flag_types as types
+from streamrnn.cli.jobs import network
+from streamrnn.cli.messages import warn
+from streamrnn.cli.reader.layout import SEPARATOR_NAMES
 
-DEFAULT_UNITS = 16
-DEFAULT_WINDOW = 16
-
-_SEPARATORS = {name: mark for mark, name in SEPARATOR_NAMES.items()}
-_DECIMAL_MARKS = {"point": ".", "comma": ","}
-
-
-@dataclass(frozen=True)
-class Request:
-    job: job.Job
-    file: str | None  # None is the simulated feed.
-    encoding: str
-    read_options: ReadOptions
-    output: str | None
-    checkpoint: str | None
-    plot: str | None
+SEPARATORS = {name: mark for mark, name in SEPARATOR_NAMES.items()}
+DECIMAL_MARKS = {"point": ".", "comma": ","}
+_SUMMARIES = {
+    "forecast": "forecast columns from their own past, with a band and alarms",
+    "learn": "predict columns from other columns of the same row",
+    "watch": "write one row for each event that a person should look at",
+    "inspect": "show what a checkpoint holds, and the health of each model",
+    "compile": "fill the cache of compiled code, for an image or a small device",
+}
 
 
-def parse(argv: Sequence[str] | None) -> Request:
+class _Once(argparse.Action):
+    """The last of several still wins, as in any command, but not in silence."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        if getattr(namespace, self.dest) not in (self.default, values):
+            warn(f"{option_string} is given more than once, and only the last counts")
+        setattr(namespace, self.dest, values)
+
+
+def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """A flag that decides the model has no default here, so that it is known whether it was typed."""
     parser = argparse.ArgumentParser(
         prog="streamrnn",
-        description="Forecasts, alarms and predictions from a file or a live feed, learned row by row.",
+        description="Forecasts, predictions and events from a file or a live feed, learned row by row.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"streamrnn {version('streamrnn')}")
-    commands = parser.add_subparsers(dest="command", required=True)
-    for name, summary in [
-        ("forecast", "forecast columns from their own past, with a band and alarms"),
-        ("learn", "predict columns from other columns of the same row"),
-    ]:
-        command = commands.add_parser(
-            name,
-            help=summary,
-            description=f"{summary.capitalize()}.",
-            usage=f"%(prog)s FILE --target COL {'--input COL ' * (name == 'learn')}[options]",
-            prog=f"streamrnn {name}",
-            allow_abbrev=False,
-        )
-        _add_task_flags(command, is_forecast=name == "forecast")
+    subparsers = parser.add_subparsers(dest="command", required=True)
+    commands = {
+        name: subparsers.add_parser(name, help=text, description=f"{text.capitalize()}.", allow_abbrev=False)
+        for name, text in _SUMMARIES.items()
+    }
+    for name in ("forecast", "learn", "watch"):
+        command = commands[name]
+        command.usage = f"%(prog)s SOURCE --target COL {'--input COL ' * (name == 'learn')}[options]"
+        command.register("action", None, _Once)
+        _add_task_flags(command, name)
+        _add_time_flags(command)
         _add_result_flags(command)
         _add_reading_flags(command)
-        _add_network_flags(command)
-    flags = parser.parse_args(argv)
-    try:
-        return _request(flags)
-    except ValueError as mistake:
-        commands.choices[flags.command].error(str(mistake))
+        if name != "watch":
+            _add_network_flags(command)
+    commands["inspect"].add_argument("checkpoint", metavar="CHECKPOINT")
+    return parser, commands
 
 
-def _add_task_flags(command: argparse.ArgumentParser, is_forecast: bool) -> None:
-    file_help = "CSV or JSON Lines; - is standard input"
-    if is_forecast:
-        command.add_argument("file", metavar="FILE", nargs="?", help=f"{file_help}; none is a simulated feed")
+def _add_task_flags(command: argparse.ArgumentParser, name: str) -> None:
+    kinds = "CSV, JSON Lines, Parquet or mqtt://HOST/TOPIC; - is standard input"
+    if name == "learn":
+        command.add_argument("source", metavar="SOURCE", help=kinds)
     else:
-        command.add_argument("file", metavar="FILE", help=file_help)
-    group = command.add_argument_group("what to learn")
+        command.add_argument("source", metavar="SOURCE", nargs="?", help=f"{kinds}; none is a simulated feed")
+    add = command.add_argument_group("what to learn").add_argument
     for flag, text in [
-        ("--target", "a column to predict"),
+        ("--target", "a column to watch" if name == "watch" else "a column to predict"),
         ("--input", "a column that helps to predict it"),
-        ("--time", "a column to pass through, by which --checkpoint knows its place"),
+        *[("--known", "such a column that is known in advance")] * (name == "forecast"),
+        ("--time", "the time's column, by which --checkpoint knows its place"),
+        ("--key", "keep one model for each value of this column"),
     ]:
-        group.add_argument(flag, metavar="COL", action="append", default=[], help=f"{text}; may be repeated")
-    add = group.add_argument
-    add("--key", metavar="COL", help="keep one model for each value of this column")
-    if is_forecast:
-        add("--horizon", metavar="N", type=_whole(1), default=1, help="rows ahead (default 1)")
-        add("--coverage", metavar="P", type=_share, default=0.9, help="share of readings in the band (0.9)")
-        add("--alarm-rate", metavar="P", type=_share, default=1e-3, help="share of false alarms (0.001)")
+        add(flag, metavar="COL", action="append", default=[], help=f"{text}; may be repeated")
+    if name == "forecast":
+        add("--horizon", metavar="N", type=types.horizons, help="ticks ahead: 12, 1-48 or 1,6,24 (default 1)")
+        add("--coverage", metavar="P", type=types.share, help="share of readings in the band (0.9)")
+        add("--alarm-rate", metavar="P", type=types.share, help="share of false alarms (0.001)")
+        each = "once, or for each target"
+        limits: dict[str, Any] = {"nargs": 2, "metavar": ("LOW", "HIGH"), "type": types.bound}
+        add("--bounds", action="append", help=f"limits of the readings, or none; {each}", **limits)
+        add("--wrap", metavar="TURN", action="append", type=types.turn, help=f"360 for degrees; {each}")
+    elif name == "learn":
+        add("--delay", metavar="N", type=types.whole(0), help="ticks until a target is known (0)")
+        add("--classes", metavar="NAME", nargs="*", help="the target holds classes, which may be listed")
+        add("--coverage", metavar="P", type=types.share, help="add a band that holds this share of targets")
     else:
-        add("--delay", metavar="N", type=_whole(0), default=0, help="rows until a target is known (0)")
+        add("--sensitivity", metavar="S", type=types.positive, help="above 1 gives more events (default 1)")
+    add("--freeze", action="store_true", help="answer from --checkpoint, but learn nothing")
+    add("--max-bytes", metavar="SIZE", type=types.size, help="for all models, such as 500MB (default 4GiB)")
+    add(
+        "--specialize", action="store_true", help="compile for this model's sizes: faster, after some seconds"
+    )
+
+
+def _add_time_flags(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("real times", "Without --interval, each row is a tick.").add_argument
+    add("--interval", metavar="LENGTH", type=types.interval, help="of a tick, such as 15min, 1h or 1d")
+    formats = "dmy, mdy, s, ms, us, ns, excel, or as in %%d.%%m.%%Y %%H:%%M"
+    add("--time-format", metavar="FORMAT", type=types.time_format, help=formats)
+    add("--timezone", metavar="NAME", type=types.zone, help="such as Europe/Berlin (default UTC)")
 
 
 def _add_result_flags(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("results").add_argument
-    add("--output", metavar="PATH", help="write the rows here instead of to standard output")
+    add("--output", metavar="PATH", help="CSV, .parquet or mqtt://HOST/TOPIC (default standard output)")
     add("--plot", metavar="PATH", help="draw the run as .png, .svg or .pdf")
     add("--checkpoint", metavar="PATH", help="resume from this file if it exists, and save to it")
 
 
 def _add_reading_flags(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("reading the input").add_argument
+    codes = "a code for no reading; write one such as -1e30 as --missing=-1e30"
+    add("--missing", metavar="VALUE", action="extend", nargs="+", default=[], help=codes)
     add(
-        "--missing",
-        metavar="VALUE",
-        action="extend",
-        nargs="+",
-        default=[],
-        help="a code for no reading; write one such as -1e30 as --missing=-1e30",
+        "--encoding",
+        metavar="NAME",
+        type=types.encoding,
+        default="utf-8",
+        help="such as cp1252 (default utf-8)",
     )
-    add("--encoding", metavar="NAME", type=_encoding, default="utf-8", help="such as cp1252 (default utf-8)")
     add("--no-header", action="store_true", help="columns have no names: choose them by number, from 1")
-    add("--separator", choices=_SEPARATORS, help="default: as the first lines show")
-    add("--decimal", choices=_DECIMAL_MARKS, help="default: as the numbers show")
-    add("--skip-lines", metavar="N", type=_whole(0), default=0, help="ignore the first N lines")
+    add("--separator", choices=SEPARATORS, help="default: as the first lines show")
+    add("--decimal", choices=DECIMAL_MARKS, help="default: as the numbers show")
+    add("--skip-lines", metavar="N", type=types.whole(0), default=0, help="ignore the first N lines")
     add("--skip-bad-lines", action="store_true", help="warn and go on in a file too, as on a pipe")
 
 
 def _add_network_flags(command: argparse.ArgumentParser) -> None:
-    title, text = "a single network", "Any of these replaces the default blend, which needs no settings."
-    add = command.add_argument_group(title, text).add_argument
-    algorithms = [*job.FORWARD_ALGORITHMS, *job.WINDOWED_ALGORITHMS]
-    add("--cell", type=str.lower, choices=job.CELLS, help="default elman")
-    add("--units", metavar="N", type=_whole(1), help=f"default {DEFAULT_UNITS}")
-    add("--algorithm", type=str.lower, choices=algorithms, help="default rtrl")
-    add("--window", metavar="N", type=_whole(1), help=f"rows, for bptt and fpbptt (default {DEFAULT_WINDOW})")
-    add("--optimizer", type=str.lower, choices=[*job.RATED_OPTIMIZERS, "kalman"], help="default adam")
-    add("--learning-rate", metavar="RATE", type=_positive, help=f"for adam and sgd (default {Adam().lr})")
+    title, text = "a single network", "Any of these replaces the default model, which needs no settings."
+    group = command.add_argument_group(title, text)
 
+    def add(flag: str, note: str = "", **options: Any) -> None:
+        group.add_argument(flag, help=f"{note}default {network.DEFAULTS[flag]}", **options)
 
-def _request(flags: argparse.Namespace) -> Request:
-    columns = _columns(flags)
-    return Request(
-        job=job.Forecast(columns, _network(flags), flags.horizon, flags.coverage, flags.alarm_rate)
-        if flags.command == "forecast"
-        else job.Learn(columns, _network(flags), flags.delay),
-        file=flags.file,
-        encoding=flags.encoding,
-        read_options=ReadOptions(
-            missing=flags.missing,
-            separator=_SEPARATORS.get(flags.separator),
-            decimal_mark=_DECIMAL_MARKS.get(flags.decimal),
-            has_header=not flags.no_header,
-            skip_lines=flags.skip_lines,
-            skip_bad_lines=flags.skip_bad_lines,
-        ),
-        output=None if flags.output == "-" else flags.output,
-        checkpoint=flags.checkpoint,
-        plot=flags.plot,
-    )
-
-
-def _columns(flags: argparse.Namespace) -> Columns:
-    if flags.file is None:
-        if flags.target or flags.input or flags.time or flags.key or flags.checkpoint or flags.missing:
-            raise ValueError("name a FILE first, or - for standard input")
-        return simulated.COLUMNS
-    if not flags.target:
-        raise ValueError("name the column to predict with --target")
-    if flags.command == "learn" and not flags.input:
-        raise ValueError("name a column to predict from with --input, or use streamrnn forecast")
-    columns = Columns(tuple(flags.target), tuple(flags.input), tuple(flags.time), flags.key)
-    if not all(name.strip() for name in columns.names):
-        raise ValueError("a column's name is empty")
-    return columns
-
-
-def _network(flags: argparse.Namespace) -> job.Network | None:
-    if not any(
-        [flags.cell, flags.units, flags.algorithm, flags.window, flags.optimizer, flags.learning_rate]
-    ):
-        return None
-    algorithm, optimizer = flags.algorithm or "rtrl", flags.optimizer or "adam"
-    has_window, has_rate = algorithm in job.WINDOWED_ALGORITHMS, optimizer in job.RATED_OPTIMIZERS
-    if flags.window and not has_window:
-        raise ValueError(f"--window is for --algorithm bptt or fpbptt, not {algorithm}")
-    if flags.learning_rate and not has_rate:
-        raise ValueError(f"--optimizer {optimizer} has no learning rate")
-    return job.Network(
-        cell=flags.cell or "elman",
-        units=flags.units or DEFAULT_UNITS,
-        algorithm=algorithm,
-        window=(flags.window or DEFAULT_WINDOW) if has_window else None,
-        optimizer=optimizer,
-        learning_rate=(flags.learning_rate or Adam().lr) if has_rate else None,
-    )
-
-
-def _number_type(
-    parse: Callable[[str], float], accepts: Callable[[float], bool], wanted: str
-) -> Callable[[str], float]:
-    def convert(text: str) -> float:
-        with contextlib.suppress(ValueError):
-            if accepts(number := parse(text)):
-                return number
-        raise argparse.ArgumentTypeError(f"{text!r} is not {wanted}")
-
-    return convert
-
-
-def _whole(least: int) -> Callable[[str], float]:
-    return _number_type(int, lambda number: number >= least, f"a whole number of at least {least}")
-
-
-_share = _number_type(float, lambda number: 0 < number < 1, "a number between 0 and 1")
-_positive = _number_type(float, lambda number: 0 < number < math.inf, "a positive number")
-
-
-def _encoding(name: str) -> str:
-    try:
-        io.TextIOWrapper(io.BytesIO(), encoding=name)
-    except LookupError:
-        raise argparse.ArgumentTypeError(f"{name!r} is not a known text encoding") from None
-    return name
+    add("--cell", type=str.lower, choices=network.CELLS)
+    add("--units", metavar="N", type=types.whole(1))
+    add("--algorithm", type=str.lower, choices=[*network.FORWARD_ALGORITHMS, *network.WINDOWED_ALGORITHMS])
+    add("--window", "ticks, for bptt and fpbptt; ", metavar="N", type=types.whole(1))
+    add("--optimizer", type=str.lower, choices=[*network.RATED_OPTIMIZERS, "kalman"])
+    add("--learning-rate", "for adam and sgd; ", metavar="RATE", type=types.positive)

@@ -1,120 +1,164 @@
-"""The rows that the command writes: plain CSV, whatever form the input had."""
+"""Where the rows of results go. This is plain CSV, whatever form the input had."""
 
+import errno
 import os
 import re
+import stat
 import sys
-from collections import deque
+import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import BinaryIO
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
-from streamrnn.base.arguments import Floats
-from streamrnn.cli.job import Answers, Forecast, Job
 from streamrnn.cli.messages import CommandError, say
-from streamrnn.cli.reader import Chunk
-
-EXCERPT_ALARMS = 10
-EXCERPT_ROWS = 3
+from streamrnn.tables.results import Named
 
 _FORMULA_STARTS = frozenset("=+-@\t\r")
 _SIGNED_NUMBER = re.compile(r"[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 # A spreadsheet in another locale would split an unquoted cell at a semicolon or a tab.
 _QUOTED_MARKS = ',;"\t\r\n'
+_TAIL_BYTES = 1 << 21  # More than the longest row.
 
 
-class Writer:
-    def __init__(self, job: Job, stream: BinaryIO) -> None:
-        self._job = job
-        self._stream = stream
+class Sink:
+    def start(self, blank: Named, *, adds: bool, position: Any, replays: bool) -> None:
+        """`position` is from the last save. If the run `replays`, what was written since will come again."""
 
-    def write(self, chunk: Chunk, answers: Answers) -> None:
-        self.write_lines(self._lines(chunk, answers))
+    def write(self, columns: Named) -> None:
+        raise NotImplementedError
 
-    def write_lines(self, lines: Sequence[str]) -> None:
-        try:
-            self._stream.write(_encoded(lines))
-            self._stream.flush()
-        except BrokenPipeError:
-            # Otherwise the unsent bytes fail again, noisily, when the stream is closed.
-            with open(os.devnull, "wb") as nowhere:
-                os.dup2(nowhere.fileno(), self._stream.fileno())
-            raise
+    def position(self) -> Any:
+        return None
 
-    def _lines(self, chunk: Chunk, answers: Answers) -> list[str]:
-        is_forecast = isinstance(self._job, Forecast)
-        tables = [chunk.values, answers.mean, *([answers.lower, answers.upper] if is_forecast else [])]
-        cells = [_text_cells(column) for column in chunk.labels]
-        for target in range(len(self._job.columns.targets)):
-            cells += [self._number_cells(table[:, target]) for table in tables]
-        if is_forecast:
-            cells += [self._number_cells(answers.score), np.where(answers.alarm, "1", "0").tolist()]
-        return list(map(",".join, zip(*cells, strict=True)))
-
-    def _number_cells(self, numbers: Floats) -> list[str]:
-        """The fewest digits that read back exactly. Editing one string beats a Python call for each cell."""
-        text = f"{str(numbers.tolist())[1:-1]}, "
-        return text.replace(".0,", ",").replace("nan", "").split(", ")[:-1]
-
-
-class Excerpt(Writer):
-    """Only the last alarms and rows, rounded, so that a first try does not flood the terminal."""
-
-    def __init__(self, job: Job, stream: BinaryIO) -> None:
-        super().__init__(job, stream)
-        self._alarms: deque[str] = deque(maxlen=EXCERPT_ALARMS)
-        self._last: deque[str] = deque(maxlen=EXCERPT_ROWS)
-
-    def write(self, chunk: Chunk, answers: Answers) -> None:
-        lines = self._lines(chunk, answers)
-        self._alarms.extend(lines[row] for row in np.flatnonzero(answers.alarm))
-        self._last.extend(lines)
+    def is_safe(self, seconds: float) -> bool:
+        """Whether the rows so far would outlive a power cut. Until then, no checkpoint may pass them."""
+        return True
 
     def finish(self) -> None:
-        self.write_lines(list(dict.fromkeys([*self._alarms, *self._last])))
-        say("\nShown: the last alarms and rows. --output PATH writes every row; --plot PATH draws them.")
-
-    def _number_cells(self, numbers: Floats) -> list[str]:
-        return super()._number_cells(numbers.round(2))
+        """No more rows will come."""
 
 
-def header_line(job: Job) -> str:
-    is_forecast = isinstance(job, Forecast)
-    suffixes = ["", "_forecast", "_lower", "_upper"] if is_forecast else ["", "_predicted"]
-    names = [*job.columns.labels, *(name + suffix for name in job.columns.targets for suffix in suffixes)]
-    names += ["score", "alarm"] if is_forecast else []
-    return ",".join(_text_cells(names))
+class CsvStream(Sink):
+    def __init__(self, stream: BinaryIO, name: str) -> None:
+        self._stream, self._name = stream, name
+
+    def start(self, blank: Named, *, adds: bool, position: Any, replays: bool) -> None:
+        self.put(header_of(blank))
+
+    def write(self, columns: Named) -> None:
+        if len(columns[0][1]):
+            self.put(_encoded(csv_lines(columns)))
+
+    def put(self, data: bytes) -> None:
+        try:
+            with naming(self._name):
+                view = memoryview(data)
+                while view:  # An unbuffered file may take only a part.
+                    view = view[self._stream.write(view) :]
+                self._stream.flush()
+        except OSError as error:
+            self._give_up()
+            if sys.platform == "win32" and error.errno == errno.EINVAL:  # How it reports a closed pipe.
+                raise BrokenPipeError from error
+            raise
+
+    def _give_up(self) -> None:
+        """Otherwise the unsent bytes fail again, noisily, when the stream is closed."""
+        with suppress(OSError), open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), self._stream.fileno())
+
+
+class CsvFile(CsvStream):
+    """A regular file, unbuffered. Whatever stops a run, the next leaves only whole rows in it."""
+
+    _whole = 0  # Its length up to the last whole row.
+
+    def start(self, blank: Named, *, adds: bool, position: Any, replays: bool) -> None:
+        header, stream = header_of(blank), self._stream
+        size, opening = stream.seek(0, os.SEEK_END), self._read(0, len(header))
+        # A resumed run does not produce the earlier rows again, so starting afresh would lose them.
+        if adds and opening == header:
+            saved_size = (position or {}).get("size", 0)
+            goes_back = replays and self._position_at(saved_size) == position
+            self._whole = saved_size if goes_back else self._end_of_rows(size, saved_size)
+            say(f"Adding to {self._name}.")
+        elif adds and not header.startswith(opening):
+            raise CommandError(
+                f"a resumed run adds to --output, but {self._name} has other columns; name another file"
+            )
+        lacks_line_end = self._whole and self._read(self._whole - 1, 1) != b"\n"
+        with naming(self._name):
+            stream.seek(stream.truncate(self._whole))
+        self.put(b"\n" if lacks_line_end else b"" if self._whole else header)
+
+    def position(self) -> Any:
+        return self._position_at(self._whole)
+
+    def is_safe(self, seconds: float) -> bool:
+        with naming(self._name):
+            os.fsync(self._stream.fileno())
+        return True
+
+    def put(self, data: bytes) -> None:
+        self._stream.seek(self._whole)
+        super().put(data)
+        self._whole += len(data)
+
+    def _give_up(self) -> None:
+        with suppress(OSError):
+            self._stream.truncate(self._whole)
+
+    def _end_of_rows(self, size: int, saved_size: int) -> int:
+        """A last row with no line end was torn, unless it was saved and an editor has taken the line end."""
+        start = max(size - _TAIL_BYTES, 0)
+        return (
+            size
+            if size + 1 == saved_size
+            else size - len(self._read(start, size - start).rpartition(b"\n")[2])
+        )
+
+    def _position_at(self, size: int) -> dict[str, int]:
+        count = min(size, 4096)
+        return {"size": size, "crc": zlib.crc32(self._read(size - count, count))}
+
+    def _read(self, offset: int, count: int) -> bytes:
+        self._stream.seek(offset)
+        return self._stream.read(count)
+
+
+def is_regular(path: str) -> bool:
+    """Or yet to be made. Not a device, a named pipe, or standard output by another name."""
+    with suppress(FileNotFoundError):
+        return stat.S_ISREG(os.stat(path).st_mode) and not path.startswith(("/dev/std", "/dev/fd/"))
+    return True
 
 
 @contextmanager
-def open_writer(job: Job, path: str | None, *, resumed: bool, excerpt: bool) -> Iterator[Writer]:
-    header = [header_line(job)]
-    if path is None:
-        writer = (Excerpt if excerpt else Writer)(job, sys.stdout.buffer)
-        writer.write_lines(header)
-        yield writer
-        if isinstance(writer, Excerpt):
-            writer.finish()
-        return
-    # A resumed run does not produce the earlier rows again, so starting the file afresh would lose them.
-    continues = resumed and os.path.isfile(path) and os.path.getsize(path) > 0
-    with open(path, "r+b" if continues else "wb") as stream:
-        writer = Writer(job, stream)
-        if continues:
-            _move_to_end(stream, path, _encoded(header))
-        else:
-            writer.write_lines(header)
-        yield writer
+def naming(path: str) -> Iterator[None]:
+    """A failed write does not say which file it was."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), path) from error
 
 
-def _move_to_end(stream: BinaryIO, path: str, header: bytes) -> None:
-    if stream.read(len(header)) != header:
-        raise CommandError(f"a resumed run adds to --output, but {path} has other columns; name another file")
-    stream.seek(-1, os.SEEK_END)
-    if stream.read(1) != b"\n":  # A power cut may have left half a row.
-        stream.write(b"\n")
-    say(f"Adding to {path}.")
+def header_of(columns: Named) -> bytes:
+    return _encoded([",".join(_text_cells([name for name, _ in columns]))])
+
+
+def csv_lines(columns: Named) -> list[str]:
+    return list(map(",".join, zip(*(_cells(column) for _, column in columns), strict=True)))
+
+
+def _cells(column: NDArray[Any]) -> list[str]:
+    if column.dtype == object:
+        return _text_cells(column.tolist())
+    # The fewest digits that read back exactly. Editing one string beats a Python call for each cell.
+    text = f"{str((column.astype(np.int8) if column.dtype == bool else column).tolist())[1:-1]}, "
+    return text.replace(".0,", ",").replace("nan", "").split(", ")[: len(column)]
 
 
 def _encoded(lines: Sequence[str]) -> bytes:
@@ -126,10 +170,11 @@ def _text_cells(texts: Sequence[str]) -> list[str]:
         f"'{text}" if text[:1] in _FORMULA_STARTS and not _SIGNED_NUMBER.fullmatch(text) else text
         for text in texts
     ]
-    if not _needs_quotes("".join(cells)):
+    joined = "\0".join(["", *cells, ""])
+    if not (any(map(joined.__contains__, _QUOTED_MARKS)) or " \0" in joined or "\0 " in joined):
         return cells
     return ['"' + cell.replace('"', '""') + '"' if _needs_quotes(cell) else cell for cell in cells]
 
 
 def _needs_quotes(text: str) -> bool:
-    return any(map(text.__contains__, _QUOTED_MARKS))
+    return any(map(text.__contains__, _QUOTED_MARKS)) or text != text.strip(" ")

@@ -1,32 +1,44 @@
-"""A progress bar for files, where there is a terminal to show it on."""
+"""Progress, where there is a terminal to show it on."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from streamrnn.base.extras import require
+from streamrnn.cli.feed import Feed
 from streamrnn.cli.messages import say
-from streamrnn.cli.reader import Source
+from streamrnn.jit.progress import reported_to
 
 DELAY_SECONDS = 0.5
 BYTES_WORTH_A_BAR = 5_000_000
 
 
 @contextmanager
-def progress_bar(source: Source, *, rows_on_terminal: bool) -> Iterator[Callable[[], object]]:
-    """Gives a function to call whenever more of the source has been dealt with."""
+def compilation_shown() -> Iterator[None]:
+    """Without tqdm, as this is what a new user sees first."""
+
+    def show(done: int, total: int) -> None:
+        if sys.stderr.isatty():
+            line = f"Compiling, for this first run only: {done} of {total} parts"
+            print(f"\r{line if done < total else ' ' * len(line)}\r", end="", file=sys.stderr, flush=True)
+
+    with reported_to(show):
+        yield
+
+
+@contextmanager
+def progress_bar(feed: Feed, *, rows_on_terminal: bool) -> Iterator[Callable[[], object]]:
+    """Gives a function to call whenever more of a file has been dealt with."""
     bar = None
-    if not source.live and sys.stderr.isatty() and not rows_on_terminal:
-        size = source.stream.seek(0, os.SEEK_END)
+    if not feed.live and sys.stderr.isatty() and not rows_on_terminal:
         try:
-            tqdm = require("tqdm").tqdm
-            bar = tqdm(total=size, unit="B", unit_scale=True, leave=False, delay=DELAY_SECONDS)
+            layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+            bar = require("tqdm").tqdm(total=1, bar_format=layout, leave=False, delay=DELAY_SECONDS)
         except ImportError as absent:
-            if size >= BYTES_WORTH_A_BAR:
+            if feed.size >= BYTES_WORTH_A_BAR:
                 say(f"No progress bar: {absent}")
     if bar is None:
         yield lambda: None
     else:
         with bar:
-            yield lambda: bar.update(source.bytes_read - bar.n)
+            yield lambda: bar.update(min(feed.share_read, 1) - bar.n)

@@ -1,10 +1,12 @@
-"""SIGINT and SIGTERM stop the command between chunks, so the checkpoint and the output agree."""
+"""Signals stop the command between chunks, so the checkpoint and the output agree."""
 
 import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
+
+_NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")  # Windows lacks the third, and only it has the fourth.
 
 
 class Stopped(BaseException):
@@ -14,14 +16,15 @@ class Stopped(BaseException):
 
 class StopSignals:
     def __init__(self) -> None:
-        self._received: int | None = None
+        self.received: int | None = None
         self._holding = False
         self._previous_handlers: dict[int, Any] = {}
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                self._previous_handlers[number] = signal.signal(number, self._receive)
+            for number in (getattr(signal, name) for name in _NAMES if hasattr(signal, name)):
+                if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+                    self._previous_handlers[number] = signal.signal(number, self._receive)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -36,12 +39,12 @@ class StopSignals:
             yield
         finally:
             self._holding = False
-        if self._received is not None:
-            raise Stopped(self._received)
+        if self.received is not None:
+            raise Stopped(self.received)
 
     def _receive(self, number: int, _frame: object) -> None:
         # `timeout` and service managers may signal twice, and the second must not cut the saving short.
-        if self._received is None:
-            self._received = number
+        if self.received is None:
+            self.received = number
             if not self._holding:
                 raise Stopped(number)

@@ -50,8 +50,8 @@ def monitor_columns(result: Any, names: Sequence[str], readings: Floats | None =
 def event_kinds(result: Any) -> NDArray[Any]:
     """For each row and channel, the kind of the event that came out there, or the empty text."""
     kinds = np.full(result.scores.shape, "", object)
-    for event in result.events:
-        kinds[event.row, event.channel] = event.kind
+    for row, event in zip(result.rows, result.events, strict=True):
+        kinds[row, event.channel] = event.kind
     return kinds
 
 

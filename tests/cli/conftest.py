@@ -1,5 +1,7 @@
 import csv
 import io
+import os
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,6 +38,21 @@ def command(capsys, tmp_path, monkeypatch):
         except SystemExit as stop:
             status = stop.code
         return Result(status, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def piped(command, monkeypatch):
+    """Runs the command with a short text waiting in a pipe."""
+
+    def run(text, line):
+        reading_end, writing_end = os.pipe()
+        os.write(writing_end, text.encode())
+        os.close(writing_end)
+        with open(reading_end) as pipe:
+            monkeypatch.setattr(sys, "stdin", pipe)
+            return command(line)
 
     return run
 

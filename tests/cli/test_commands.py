@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 import streamrnn
 from streamrnn.cli import simulated
-from streamrnn.cli.reader import source
+from streamrnn.cli.reader import lines
 
 RAW = Path(__file__).resolve().parents[3] / "shared" / "data" / "raw"
 FORECAST = "forecast log.csv --target y"
@@ -97,7 +97,7 @@ def test_each_key_gets_what_a_model_of_its_own_would(command, log):
 def test_rows_and_errors_do_not_depend_on_the_chunks(command, log, monkeypatch, keyed, read_bytes):
     line = f"{FORECAST} --horizon 4" + " --key sensor" * keyed
     whole = command(line)
-    monkeypatch.setattr(source, "READ_BYTES", read_bytes)
+    monkeypatch.setattr(lines, "READ_BYTES", read_bytes)
     result = command(line)
     assert result.out == whole.out
     keys = log.keys if keyed else [0] * 600
@@ -133,13 +133,16 @@ def test_no_file_runs_the_simulated_feed_briefly(command):
     assert result.status == 0
     assert "simulated" in result.err
     assert len(result.lines) < 15
+    assert result.texts("time")[-1] == str(simulated.START + 60 * (simulated.ROWS + 23))
+    assert (result.numbers("temperature_lower") < result.numbers("temperature_forecast")).all()
     error, baseline = reported_errors(result)
     assert error < baseline
 
 
 def test_the_simulated_faults_raise_alarms(command):
     command("forecast --output all.csv")
-    rows = Path("all.csv").read_text().splitlines()[1:]
+    header, *rows = Path("all.csv").read_text().splitlines()
+    assert header == "time,temperature,temperature_forecast,temperature_lower,temperature_upper,score,alarm"
     assert len(rows) == simulated.ROWS
     assert all(rows[fault].endswith(",1") for fault in simulated.FAULTS)
 
@@ -158,6 +161,21 @@ def test_the_simulated_faults_raise_alarms(command):
         (f"{FORECAST} --target y", "named twice"),
         (f"{FORECAST} --horizon 0", "at least 1"),
         (f"{FORECAST} --horizon 1000000000000", "error"),
+        (f"{FORECAST} --horizon 1-99999999999", "up to 1,000"),
+        (f"{FORECAST} --interval 1h", "--time"),
+        (f"{FORECAST} --time time --interval 1month", "fixed length"),
+        (f"{FORECAST} --time time --interval 1h", "line 2: 't0'"),
+        (f"{FORECAST} --time time --interval 1h --timezone Mars/Base", "not a zone"),
+        (f"{FORECAST} --time time --time-format dmy", "only with --interval"),
+        (f"{FORECAST} --bounds 5 1", "bounds"),
+        (f"{FORECAST} --wrap 360 --wrap 24", "once for each --target"),
+        (f"{FORECAST} --max-bytes 1kB", "--max-bytes"),
+        (f"{FORECAST} --max-bytes lots", "not a size"),
+        (f"{FORECAST} --freeze --checkpoint new.npz", "does not exist"),
+        ("learn log.csv --target y --input u --classes", "over 100 classes"),
+        ("learn log.csv --target y --input u --units 4 --coverage 0.9", "default model"),
+        ("watch mqtt://127.0.0.1/a#", "wildcard"),
+        ("watch mqtt://127.0.0.1", "a host and a topic"),
         (f"{FORECAST} --coverage 90", "between 0 and 1"),
         (f"{FORECAST} --encoding klingon", "not a known text encoding"),
         (f"{FORECAST} --window 5", "--window is for"),

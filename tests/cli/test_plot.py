@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from streamrnn.cli.trace import MAX_BUCKETS, Trace
+from streamrnn.cli.report.trace import MAX_BUCKETS, Trace
 
 Figure = pytest.importorskip("matplotlib.figure").Figure
 

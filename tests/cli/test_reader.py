@@ -5,9 +5,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from streamrnn.cli.columns import Columns
+from streamrnn.cli.feed import ReadOptions
 from streamrnn.cli.messages import CommandError
-from streamrnn.cli.reader import Columns, ReadOptions, Source, Table
-from streamrnn.cli.reader.source import MAX_LINE_CHARACTERS
+from streamrnn.cli.reader import TextFeed
+from streamrnn.cli.reader.lines import MAX_LINE_CHARACTERS
+from streamrnn.cli.table import Table
 
 RAW = Path(__file__).resolve().parents[2].parent / "shared" / "data" / "raw"
 NAN = float("nan")
@@ -23,27 +26,27 @@ JSON_LINES = (
 )
 
 
-class Feed(io.BufferedIOBase):
+class Feed(TextFeed):
     """A pipe that delivers one piece for each read."""
 
     def __init__(self, pieces):
-        self.pieces = iter(pieces)
-        self.reads = 0
+        super().__init__(io.BytesIO(), "feed")
+        self.live, self.pieces, self.reads = True, iter(pieces), 0
 
-    def read1(self, size=-1):
+    def _await_block(self):
         self.reads += 1
         return next(self.pieces, b"")
 
 
 def open_table(data, columns=COLUMNS, *, live=False, encoding="utf-8", **options):
     data = data.encode() if isinstance(data, str) else data
-    stream = Feed(data.splitlines(keepends=True)) if live else io.BytesIO(data)
-    return Table(Source(stream, "input", encoding), columns, ReadOptions(**options))
+    feed = Feed(data.splitlines(keepends=True)) if live else TextFeed(io.BytesIO(data), "input", encoding)
+    return Table(feed, columns, ReadOptions(**options))
 
 
 def read(*arguments, **options):
     chunks = list(open_table(*arguments, **options).chunks())
-    labels = [label for chunk in chunks if chunk.labels for label in chunk.labels[0]]
+    labels = [label for chunk in chunks for label in chunk.labels[:, :1].flat]
     return labels, np.concatenate([chunk.values for chunk in chunks])
 
 
@@ -100,14 +103,14 @@ def test_saved_forms_read_as_the_clean_file(form, live):
 
 def test_pieces_may_end_anywhere():
     data = CLEAN.replace("load", "load,°").replace("\n10", ",\r\n10").replace("7\n", "7,\n").encode()
-    table = Table(Source(Feed(bytes([byte]) for byte in data), "feed"), COLUMNS, ReadOptions())
+    table = Table(Feed(bytes([byte]) for byte in data), COLUMNS, ReadOptions())
     np.testing.assert_array_equal(np.concatenate([chunk.values for chunk in table.chunks()]), VALUES)
 
 
 @pytest.mark.parametrize(("text", "lines_above"), [(CLEAN, 1), (JSON_LINES, 0)])
 def test_a_feed_yields_each_row_before_reading_the_next(text, lines_above):
     feed = Feed(text.encode().splitlines(keepends=True))
-    table = Table(Source(feed, "feed"), COLUMNS, ReadOptions())
+    table = Table(feed, COLUMNS, ReadOptions())
     assert [feed.reads - lines_above for _ in table.chunks()] == [1, 2, 3]
 
 
@@ -220,7 +223,7 @@ def test_a_table_that_cannot_be_used_says_why(text, message, live):
 def test_a_misspelt_column_does_not_wait_for_a_feed_to_end():
     feed = Feed([b"t,y\n", *[b"1,2\n"] * 50])
     with pytest.raises(CommandError, match="no column 'z'"):
-        Table(Source(feed, "feed"), Columns(("z",)), ReadOptions())
+        Table(feed, Columns(("z",)), ReadOptions())
     assert feed.reads == 2
 
 
@@ -230,7 +233,7 @@ def test_a_feed_goes_on_after_a_garbled_line(text, garble, capsys):
     lines = text.encode().splitlines()
     table = open_table(b"\n".join([*lines[:2], garble, *lines[2:]]), live=True)
     np.testing.assert_array_equal(np.concatenate([chunk.values for chunk in table.chunks()]), VALUES)
-    assert table.bad_lines.count == 1
+    assert table.bad_lines.skipped.count == 1
     assert "line 3 skipped" in capsys.readouterr().err
 
 
@@ -241,14 +244,14 @@ def test_a_json_feed_may_be_joined_in_the_middle_of_a_line():
 def test_a_noisy_feed_does_not_fill_the_log(capsys):
     table = open_table(CLEAN + "noise\n" * 1000, live=True)
     list(table.chunks())
-    assert table.bad_lines.count == 1000
+    assert table.bad_lines.skipped.count == 1000
     assert len(capsys.readouterr().err.splitlines()) < 20
 
 
 def test_an_endless_line_is_refused_without_reading_it_all():
     feed = Feed(b"1" * 50_000 for _ in range(10_000))
     with pytest.raises(CommandError, match="line 1 is over the limit"):
-        Table(Source(feed, "feed"), COLUMNS, ReadOptions())
+        Table(feed, COLUMNS, ReadOptions())
     assert feed.reads <= MAX_LINE_CHARACTERS // 50_000 + 1
 
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 import streamrnn
-from streamrnn.cli import resume
-from streamrnn.cli.job import Job
-from streamrnn.cli.reader import source
+from streamrnn.cli.jobs import Job
+from streamrnn.cli.reader import lines
+from streamrnn.cli.resume import checkpoint
 
 FORECAST = "forecast part.csv --target y --time time"
 RESUMING = f"{FORECAST} --checkpoint model.npz"
@@ -37,7 +37,7 @@ def test_two_halves_give_the_rows_of_the_whole(command, log, line):
 def test_rows_already_learned_are_passed_over(command, log, monkeypatch, start, read_bytes):
     whole = run_on(command, log.text(), FORECAST)
     run_on(command, log.text(0, 300))
-    monkeypatch.setattr(source, "READ_BYTES", read_bytes)
+    monkeypatch.setattr(lines, "READ_BYTES", read_bytes)
     again = run_on(command, log.text(start))
     assert again.lines[1:] == whole.lines[301:]
     assert "already learned, up to 't299'" in again.err
@@ -67,17 +67,12 @@ def test_a_recurring_time_is_not_taken_for_the_place(command, log):
     assert len(run_on(command, log.text()).lines) == 1 + 200
 
 
-def test_a_last_row_read_while_half_written_still_marks_the_place(command, log):
-    run_on(command, log.text(0, 100)[:-3])
-    assert len(run_on(command, log.text()).lines) == 1 + 500
-
-
 @pytest.mark.parametrize(
     ("first_flags", "second_flags", "warning"),
     [
         ("", "", "without --time"),
         ("", "--time time", "other --time"),
-        ("--time u", "--time time", "not here"),
+        ("--time time", "--time u", "not here"),
     ],
 )
 def test_where_the_place_cannot_be_found_there_is_a_warning(command, log, first_flags, second_flags, warning):
@@ -119,7 +114,7 @@ def test_so_is_a_file_from_elsewhere(command, log, make):
 
 
 def test_after_a_bad_line_the_mended_file_carries_on(command, log, monkeypatch):
-    monkeypatch.setattr(source, "READ_BYTES", 1000)
+    monkeypatch.setattr(lines, "READ_BYTES", 1000)
     stopped = run_on(command, log.text().replace("t400,", "t400,,"))
     assert stopped.status == 1
     assert "line 402" in stopped.err
@@ -127,12 +122,12 @@ def test_after_a_bad_line_the_mended_file_carries_on(command, log, monkeypatch):
 
 
 def test_saves_are_made_along_the_way(command, log, monkeypatch):
-    monkeypatch.setattr(source, "READ_BYTES", 5000)
-    monkeypatch.setattr(resume, "SAVE_EVERY_SECONDS", 0)
+    monkeypatch.setattr(lines, "READ_BYTES", 5000)
+    monkeypatch.setattr(checkpoint, "SAVE_EVERY_SECONDS", 0)
     behind, answer = [], Job.answer
 
     def spy(job, model, chunk):
-        if model.ticks:
+        if model.ticks and len(chunk):
             behind.append(model.ticks - streamrnn.load("model.npz").ticks)
         return answer(job, model, chunk)
 

@@ -1,6 +1,7 @@
-"""The MQTT demo against a real mosquitto on loopback."""
+"""The command line against a real Mosquitto on loopback."""
 
 import contextlib
+import getpass
 import json
 import os
 import shutil
@@ -8,7 +9,8 @@ import signal
 import socket
 import subprocess
 import sys
-from pathlib import Path
+import time
+from functools import partial
 from queue import SimpleQueue
 
 import numpy as np
@@ -16,39 +18,51 @@ import paho.mqtt.client as mqtt
 import pytest
 from services import need, wait_for
 
-from streamrnn import Forecaster, load
+from streamrnn import Elman, Forecaster, Monitor, OnlineLearner, cli, load
 
-DEMO = Path(__file__).parents[2] / "demos/mqtt_sensor.py"
-TOPIC = "plant/pump"
+SECRET = "s3cret/@word"
 
 
 class Plant:
-    """A broker, the demo, and a client that plays the sensor and listens to the answers."""
+    """A broker, the service, and a client that plays the sensors and listens to the answers."""
 
     def __init__(self, folder, cleanup):
         search_path = os.environ["PATH"] + os.pathsep + "/usr/sbin"
         self.mosquitto = need(shutil.which("mosquitto", path=search_path), "mosquitto")
         self.folder, self.cleanup = folder, cleanup
-        self.checkpoint, self.log = folder / "pump.npz", folder / "demo.log"
+        self.checkpoint, self.answers = folder / "plant.npz", []
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
-        self.answers = {f"{TOPIC}/forecast": SimpleQueue(), f"{TOPIC}/alarm": SimpleQueue()}
+        self.url = f"mqtt://127.0.0.1:{self.port}"
 
     def spawn(self, *command, **options):
         process = self.cleanup.enter_context(subprocess.Popen(list(map(str, command)), **options))
         self.cleanup.callback(process.kill)
         return process
 
-    def start_broker(self):
+    def start_broker(self, settings="allow_anonymous true"):
         config = self.folder / "mosquitto.conf"
-        config.write_text(f"listener {self.port} 127.0.0.1\nallow_anonymous true\nset_tcp_nodelay true\n")
-        self.broker = self.spawn(self.mosquitto, "-c", config)
+        config.write_text(
+            f"user {getpass.getuser()}\nset_tcp_nodelay true\nlistener {self.port} 127.0.0.1\n{settings}\n"
+        )
+        self.broker = self.spawn(self.mosquitto, "-c", config, stderr=subprocess.DEVNULL)
+        wait_for(self._is_listening)
+
+    def _is_listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def listen(self):
         subscribed = SimpleQueue()
-        self.client = client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2)
-        client.on_connect = lambda *_: client.subscribe(f"{TOPIC}/+", 1)
+        self.client = client = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, protocol=mqtt.MQTTv5)
         client.on_subscribe = lambda *_: subscribed.put(True)
-        client.on_message = lambda _, __, message: self.answers[message.topic].put(message.payload)
-        client.connect_async("127.0.0.1", self.port)
+        client.on_message = lambda *given: self.answers.append(
+            json.loads(given[2].payload, parse_constant=int)
+        )
+        properties = mqtt.Properties(mqtt.PacketTypes.CONNECT)
+        properties.ReceiveMaximum = 60_000
+        client.connect("127.0.0.1", self.port, properties=properties)
+        client.subscribe("plant/results", 1)
         client.loop_start()
         self.cleanup.callback(client.loop_stop)
         self.cleanup.callback(client.disconnect)
@@ -59,28 +73,31 @@ class Plant:
         self.broker.kill()
         self.broker.wait()
 
-    def start_demo(self, *options):
+    def start(self, flags="forecast --units 4", name="plant", url=None, **environment):
+        self.log, url = self.folder / f"{name}.log", url or self.url
         with self.log.open("w") as log:
-            arguments = TOPIC, "--port", self.port, "--checkpoint", self.checkpoint, *options
-            self.demo = self.spawn(sys.executable, DEMO, *arguments, stderr=log)
+            paths = "--checkpoint", self.folder / f"{name}.npz", "--output", f"{url}/plant/results"
+            command = sys.executable, "-m", "streamrnn", *flags.split(), f"{url}/plant/#", *paths
+            self.service = self.spawn(*command, stderr=log, env=os.environ | environment)
+
+    def stop(self, number=signal.SIGTERM):
+        self.service.send_signal(number)
+        assert self.service.wait(60) == (-number if number == signal.SIGKILL else 128 + number)
+        assert "Traceback" not in self.log.read_text()
+
+    def wait_for(self, condition):
+        wait_for(lambda: condition() or self.service.poll() is not None, 180)
+        assert self.service.poll() is None, self.log.read_text()
 
     def wait_for_log(self, text, times=1):
-        wait_for(lambda: self.log.read_text().count(text) >= times or self.demo.poll() is not None, 300)
-        assert self.demo.poll() is None, self.log.read_text()
+        self.wait_for(lambda: self.log.read_text().count(text) >= times)
 
-    def send(self, readings, **options):
-        for message in [self.client.publish(TOPIC, str(reading), 1, **options) for reading in readings]:
+    def wait_for_answers(self, count):
+        self.wait_for(lambda: len(self.answers) >= count)
+
+    def send(self, payloads, topic="plant/pump", **options):
+        for message in [self.client.publish(topic, str(payload), 1, **options) for payload in payloads]:
             message.wait_for_publish(60)
-
-    def receive(self, subtopic, ticks):
-        """The answers for these ticks. Delivery is at least once, so earlier ones may come again."""
-        answers = {}
-        while not answers.keys() >= set(ticks):
-            answer = json.loads(
-                self.answers[f"{TOPIC}/{subtopic}"].get(timeout=60), parse_constant=pytest.fail
-            )
-            answers[answer["tick"]] = answer
-        return [answers[tick] for tick in ticks]
 
 
 @pytest.fixture
@@ -89,52 +106,141 @@ def plant(tmp_path):
         yield Plant(tmp_path, cleanup)
 
 
-def test_forecasts_go_on_through_restarts_of_the_broker_and_the_demo(plant):
-    values = np.sin(np.arange(700) / 8) + np.random.default_rng(0).normal(0, 0.02, 700)
-    values[50], values[650] = np.nan, 8
-    readings = values.tolist()
-    readings[50] = "garbled"
-    expected = Forecaster().run(values)
+@pytest.fixture
+def running(plant):
+    plant.start_broker()
+    plant.listen()
+    return plant
 
-    plant.start_demo()
+
+def test_forecasts_go_on_through_restarts_of_the_broker_and_the_service(plant):
+    values = np.sin(np.arange(700) / 8).tolist()
+    plant.start()
     plant.wait_for_log("no broker")
     plant.start_broker()
-    plant.wait_for_log("subscribing: Granted")
-    plant.send(readings[:250])
-    answers = plant.receive("forecast", range(250))
-    assert load(plant.checkpoint).ticks == 200
-    assert "b'garbled' is not a number" in plant.log.read_text()
+    plant.listen()
+    plant.wait_for_log("Subscribed")
+    plant.send(values[:250])
+    plant.wait_for_answers(250)
+    plant.wait_for(lambda: plant.checkpoint.exists() and load(plant.checkpoint)["plant/pump"].ticks == 250)
 
     plant.kill_broker()
     plant.start_broker()
-    plant.wait_for_log("subscribing: Granted", times=2)
-    plant.send(readings[250:450], retain=True)  # the last is offered again when the demo comes back
-    answers += plant.receive("forecast", range(250, 450))
-
-    plant.demo.send_signal(signal.SIGTERM)
-    assert plant.demo.wait(60) == 0
-    assert load(plant.checkpoint).ticks == 450
-    plant.send(readings[450:500])  # while nobody listens
-    plant.start_demo()
-    plant.wait_for_log("subscribing: Granted")
-    plant.send(readings[500:])
-    answers += plant.receive("forecast", range(450, 700))
-
-    for name, column in zip(["forecast", "lower", "upper", "score", "alarm"], expected, strict=True):
-        np.testing.assert_array_equal(np.array([each[name] for each in answers], float), column.ravel())
-    assert plant.receive("alarm", [650])[0]["reading"] == 8
-
+    plant.listen()
+    plant.wait_for_log("Subscribed", times=2)
+    plant.send(values[250:450], retain=True)
+    plant.wait_for_answers(450)
+    plant.stop()
+    plant.send(values[450:500])  # While nobody listens.
+    plant.start()
+    plant.wait_for_log("Subscribed")
+    plant.send([""], retain=True)
+    plant.send(["garbled", b"\xff", "{"])
+    plant.send(values[500:])
+    plant.wait_for_answers(700)
     plant.kill_broker()
-    plant.demo.send_signal(signal.SIGINT)
-    assert plant.demo.wait(60) == 0
-    assert load(plant.checkpoint).ticks == 700
+    plant.stop(signal.SIGINT)
+
+    expected = Forecaster(learner=partial(OnlineLearner, cell=Elman(4))).run(values)
+    for name, column in zip(
+        ["value_forecast", "value_lower", "value_upper", "score", "alarm"], expected, strict=True
+    ):
+        np.testing.assert_array_equal(np.array([each[name] for each in plant.answers], float), column.ravel())
+    assert "3 messages skipped" in plant.log.read_text()
 
 
-def test_a_checkpoint_for_another_horizon_is_refused_and_left_alone(plant):
-    Forecaster().save(plant.checkpoint)
-    before = plant.checkpoint.read_bytes()
-    plant.start_demo("--horizon", 3)
-    assert plant.demo.wait(300) == 1
-    assert "change --horizon or --checkpoint" in plant.log.read_text()
-    assert "Traceback" not in plant.log.read_text()
-    assert plant.checkpoint.read_bytes() == before
+def test_every_reading_is_learned_and_answered_whenever_the_service_is_stopped(running):
+    plant, sent = running, 0
+    for number, burst in [(signal.SIGKILL, 1500), (signal.SIGTERM, 900), (signal.SIGKILL, 300)]:
+        plant.start()
+        plant.wait_for_log("Subscribed")
+        plant.send([sent])
+        plant.wait_for(lambda first=sent: plant.answers and plant.answers[-1]["value"] == first)
+        plant.send(range(sent + 1, sent + burst))  # Most of it is still on its way through.
+        plant.stop(number)
+        sent += burst
+    plant.start()
+    plant.wait_for(lambda: {answer["value"] for answer in plant.answers[:]} == set(range(sent)))
+    plant.stop()
+    fleet = load(plant.checkpoint)
+    assert list(fleet) == ["plant/pump"]
+    assert sent <= fleet["plant/pump"].ticks < 2 * sent
+
+
+def test_two_copies_and_every_kind_of_payload(running):
+    plant, services = running, []
+    for name in ("one", "two"):
+        plant.start(name=name)
+        plant.wait_for_log("Subscribed")
+        services.append(plant.service)
+    for topic, payload in enumerate(
+        ["1.5", '{"value": 2, "rssi": -70}', '{"ts": 9, "air": {"t": 3}, "id": "x"}']
+    ):
+        plant.send([payload], f"plant/{topic}")
+    plant.wait_for_answers(6)
+    for plant.service in services:
+        plant.stop()
+    found = sorted((answer["topic"], answer["value"]) for answer in plant.answers)
+    assert found == sorted([("plant/0", 1.5), ("plant/1", 2), ("plant/2/air.t", 3)] * 2)
+    assert "lost" not in plant.log.read_text()
+
+
+def test_watch_reports_a_spike_and_a_sensor_that_has_stopped(running):
+    plant, values = running, np.sin(np.arange(500) / 8) + np.random.default_rng(0).normal(0, 0.02, 500)
+    values[400] = 8
+    plant.start("watch")
+    plant.wait_for_log("Subscribed")
+    plant.send(values.tolist())
+    events = Monitor().run(values).events
+    plant.wait_for_answers(len(events))
+    plant.stop()
+    assert [(each["topic"], each["tick"], each["kind"]) for each in plant.answers] == [
+        ("plant/pump", event.tick, event.kind) for event in events
+    ]
+    assert 8 in [each["reading"] for each in plant.answers]
+
+    plant.start("watch --interval 5ms", name="timed")
+    plant.wait_for_log("Subscribed")
+    for value in values[:300].tolist() * 2:
+        plant.send([value])
+        time.sleep(0.005)
+    count = len(plant.answers)
+    plant.wait_for(lambda: "silent" in [each["kind"] for each in plant.answers[count:]])
+
+
+def test_tls_and_a_password(plant):
+    key, certificate, passwords = (plant.folder / name for name in ("key.pem", "cert.pem", "passwords"))
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=plant -addext subjectAltName=IP:127.0.0.1"
+    openssl = need(shutil.which("openssl"), "openssl")
+    subprocess.run(
+        [openssl, *request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True
+    )
+    subprocess.run(["mosquitto_passwd", "-b", "-c", passwords, "gateway", SECRET], check=True)
+    plant.start_broker(f"certfile {certificate}\nkeyfile {key}\npassword_file {passwords}")
+    url, trust = f"mqtts://gateway@127.0.0.1:{plant.port}", {"SSL_CERT_FILE": str(certificate)}
+    for password, trusted, message in [(SECRET, {}, "not trusted"), (f"{SECRET}!", trust, "refused")]:
+        plant.start(url=url, STREAMRNN_MQTT_PASSWORD=password, **trusted)
+        assert plant.service.wait(180) == 1
+        assert message in plant.log.read_text()
+        assert SECRET not in plant.log.read_text()
+    plant.start(url=url, STREAMRNN_MQTT_PASSWORD=SECRET, **trust)
+    plant.wait_for_log("Subscribed")
+
+
+def test_a_password_in_the_address_is_refused_and_not_repeated(plant, capsys):
+    with pytest.raises(SystemExit):
+        cli.main(["watch", f"mqtt://gateway:{SECRET}@127.0.0.1:{plant.port}/a", "--no-such-flag"])
+    messages = capsys.readouterr().err
+    assert "STREAMRNN_MQTT_PASSWORD" in messages
+    assert "s3cret" not in messages
+
+
+def test_a_files_results_are_all_delivered_before_the_run_ends(running):
+    (path := running.folder / "log.csv").write_text("y\n" + "".join(f"{row}\n" for row in range(500)))
+    assert (
+        cli.main(
+            ["forecast", str(path), *f"--target y --units 4 --output {running.url}/plant/results".split()]
+        )
+        == 0
+    )
+    wait_for(lambda: [answer["y"] for answer in running.answers] == list(range(500)))

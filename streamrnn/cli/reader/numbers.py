@@ -2,10 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
+from streamrnn.cli.bad_lines import BadLine
+from streamrnn.cli.feed import Cells
 from streamrnn.cli.messages import quoted
-from streamrnn.cli.reader.bad_lines import BadLine
 
 MISSING_SPELLINGS = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "-", "--", "---", "?", ".", "\\n"}
@@ -57,9 +59,9 @@ def mark_shown_by(cells: Iterable[str]) -> str | None:
 class NumberReader:
     """Reads a column under one decimal mark, which is None until the input or the user has shown it."""
 
-    def __init__(self, mark: str | None, missing: Sequence[str], *, thousands: bool = True) -> None:
+    def __init__(self, mark: str | None, missing: Sequence[str]) -> None:
         self.mark = mark
-        self._thousands = thousands
+        self._thousands = True
         self._missing_texts = MISSING_SPELLINGS | {text.strip().casefold() for text in missing}
         # Compared as numbers too, so that --missing -200 covers "-200,0".
         codes = (read_number(text.replace(",", "."), ".") for text in missing)
@@ -68,10 +70,36 @@ class NumberReader:
     def is_missing(self, cell: str) -> bool:
         return cell.strip().casefold() in self._missing_texts
 
+    def settle_by_column(self, batch: Cells, cells: Sequence[str]) -> None:
+        if batch.separator is None:
+            self.mark, self._thousands = ".", False
+        self.mark = self.mark or mark_shown_by(cells)
+
+    def settle_by_others(
+        self, batch: Cells, cells: Sequence[str], peers: str | None, warn: Callable[[str], None]
+    ) -> None:
+        """`peers` is the mark of another column that is read as numbers."""
+        if self.mark or not (cell := next(filter(is_ambiguous, cells), "")):
+            return
+        own = "," if "," in cell else "."
+        # An unused column may hold times or versions, so it is no proof that a mark groups thousands.
+        nearby = mark_shown_by(chain.from_iterable(batch.neighbours))
+        self.mark = peers or (own if nearby == own else None)
+        if not self.mark and (batch.separator == "," if nearby else own == "."):
+            self.mark = "."
+            if nearby or batch.separator in (
+                ";",
+                "\t",
+            ):  # As spreadsheets write where points group thousands.
+                warn(
+                    f"line {batch.numbers[cells.index(cell)]}: {quoted(cell)} is read as "
+                    f"{read_number(cell, '.'):g}. If the decimal mark is a comma, add --decimal comma"
+                )
+
     def read_plain(self, cells: Sequence[str]) -> list[float] | None:
         """A whole column at once, or None if some cell needs `read`."""
         text = "\n".join(cells)
-        if "_" in text or (self.mark == "," and "." in text):
+        if "_" in text or (self.mark != "." and "." in text):
             return None
         try:
             if self.mark == ",":

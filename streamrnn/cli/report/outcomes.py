@@ -1,28 +1,31 @@
 """Sets each reading beside what was predicted for it, stream by stream and in constant memory."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamrnn.base.arguments import Floats
-from streamrnn.cli.job import Answers, Job
-from streamrnn.cli.reader import Chunk
+from streamrnn.cli.chunk import Chunk
+from streamrnn.cli.jobs import Answers, Job
+from streamrnn.tables.streams import Indices
 
-Indices = NDArray[np.intp]
+SHOWN_GAP = 24  # Ticks of a longer gap that are kept, beyond those that a prediction spans.
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """A row for each row of a chunk. The predictions are those *for* the row, however long ago issued."""
+    """A row for each tick of a chunk. The predictions are those *for* the tick, however long ago issued."""
 
+    rows: Indices  # Of the chunk: the tick's own, or that which ends its gap.
     streams: Indices  # Keys, numbered as they first appeared.
     reading: Floats
     baseline: Floats  # The latest reading that was known when the prediction was issued.
     mean: Floats
     lower: Floats
     upper: Floats
-    alarm: NDArray[np.bool_]
+    alarms: NDArray[Any]  # True or an event's kind, and otherwise the empty text or False.
 
 
 class Matcher:
@@ -32,33 +35,32 @@ class Matcher:
         n_targets = len(job.columns.targets)
         self._counts = np.zeros(0, np.intp)
         self._latest = np.empty((0, n_targets))
-        # For each stream, a ring of its last rows: the latest reading, then the mean, lower and upper.
+        # For each stream, a ring of its last ticks: the latest reading, then the mean, lower and upper.
         self._rings = np.empty((0, job.baseline_age, 4, n_targets))
 
     def match(self, chunk: Chunk, answers: Answers) -> Outcomes:
-        readings = chunk.values[:, : len(self._job.columns.targets)]
-        streams = self._number_streams(chunk)
+        rows, is_own = chunk.spread(self._job.baseline_age + SHOWN_GAP)
+        streams = self._number_streams(chunk)[rows]
+        issued = np.full((len(rows), 4, answers.reading.shape[1]), np.nan)
+        for index, table in enumerate([answers.reading, answers.mean, answers.lower, answers.upper]):
+            if table is not None:
+                issued[is_own, index] = table[rows[is_own]]
+        readings = issued[:, 0].copy()
+        alarms = np.zeros(readings.shape, bool) if answers.alarms is None else answers.alarms[rows]
+        alarms[~is_own] = False
 
-        # Sorting puts each stream's rows together, still in their order.
+        # Sorting puts each stream's ticks together, still in their order.
         order = np.argsort(streams, kind="stable")
         stream = streams[order]
         start, end = np.searchsorted(stream, stream), np.searchsorted(stream, stream, side="right")
-        latest = self._fill_gaps(readings[order], stream, start, end)
-        rows = np.stack([latest, answers.mean[order], answers.lower[order], answers.upper[order]], axis=1)
-        earlier = np.empty_like(rows)
-        earlier[order] = self._delay(rows, stream, start, end)
-
-        baseline, mean, lower, upper = earlier.swapaxes(0, 1)
-        if self._job.lead == 0:
-            mean, lower, upper = answers.mean, answers.lower, answers.upper
-        return Outcomes(streams, readings, baseline, mean, lower, upper, answers.alarm)
+        issued[order, 0] = self._fill_gaps(readings[order], stream, start, end)
+        earlier = np.empty_like(issued)
+        earlier[order] = self._delay(issued[order], stream, start, end)
+        mean, lower, upper = (earlier if self._job.lead else issued).swapaxes(0, 1)[1:]
+        return Outcomes(rows, streams, readings, earlier[:, 0], mean, lower, upper, alarms)
 
     def _number_streams(self, chunk: Chunk) -> Indices:
-        numbers = self.stream_numbers
-        if self._job.columns.key is None:
-            streams = np.zeros(len(chunk), np.intp)
-        else:
-            streams = np.array([numbers.setdefault(key, len(numbers)) for key in chunk.labels[-1]])
+        streams = chunk.streams(self._job.columns, self.stream_numbers)
         if streams.max() >= len(self._counts):
             room = max(int(streams.max()) + 1 - len(self._counts), len(self._counts))
             self._counts = np.pad(self._counts, (0, room))

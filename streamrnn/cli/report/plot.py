@@ -1,5 +1,6 @@
-"""--plot: for each target, the whole run beside a close-up of its end."""
+"""--plot: for each target, the whole run beside a close-up of its end and the latest forecast."""
 
+from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,19 +9,21 @@ import numpy as np
 
 from streamrnn.base.arguments import Floats
 from streamrnn.base.extras import require
-from streamrnn.cli.job import Forecast, Job
+from streamrnn.cli.chunk import Chunk
+from streamrnn.cli.jobs import Answers, Classify, Forecast, Job, Watch
 from streamrnn.cli.messages import CommandError, counted, say
-from streamrnn.cli.outcomes import Outcomes
-from streamrnn.cli.reader import Chunk
-from streamrnn.cli.summary import Summary
-from streamrnn.cli.trace import RECENT_ROWS, Trace
+from streamrnn.cli.report.outcomes import Outcomes
+from streamrnn.cli.report.summary import Summary
+from streamrnn.cli.report.trace import RECENT_ROWS, Trace
 
 FORMATS = (".png", ".svg", ".pdf")
 MAX_PANELS = 6
+NAMED_EVENTS = 12  # The latest in each panel. Earlier ones are only ringed.
 LARGEST_DRAWN = 1e300  # Matplotlib's own arithmetic overflows near the largest float.
 
 READING, MEAN, LOWER, UPPER, ALARM = range(5)
 INK, GREY, BLUE, PALE_BLUE, RED = "#222222", "#666666", "#1f77d0", "#b9d7f5", "#e02b20"
+ORANGE, PALE_ORANGE = "#d9730d", "#fadcb8"
 STYLE = {
     "text.parse_math": False,  # A column called $x$ is not a formula.
     "font.size": 9,
@@ -45,44 +48,62 @@ class Plot:
         self._path = path
         self._job = job
         self._targets = job.columns.targets[:MAX_PANELS]
-        n_streams = 1 if job.columns.key is None else MAX_PANELS // len(self._targets)
+        n_streams = MAX_PANELS // len(self._targets) if job.columns.keys else 1
         self._traces = [Trace((5, len(self._targets))) for _ in range(n_streams)]
+        self._paths: dict[int, Floats] = {}  # By stream: the latest mean, lower and upper, by horizon.
+        self._events: dict[tuple[int, int], deque[tuple[int, float, str]]] = {}  # By stream and target.
+        self._unit = "tick" if job.interval else "row"
 
-    def add(self, chunk: Chunk, outcomes: Outcomes) -> None:
-        # An alarm with no reading of this target to sit on is marked on the prediction.
-        height = np.where(np.isnan(outcomes.reading), outcomes.mean, outcomes.reading)
-        alarm = np.where(outcomes.alarm[:, None], height, np.nan)
+    def add(self, chunk: Chunk, answers: Answers, outcomes: Outcomes) -> None:
+        # An alarm with no reading of this target to sit on is marked on the prediction, or the last reading.
+        height = outcomes.reading
+        for instead in (outcomes.mean, outcomes.baseline):
+            height = np.where(np.isnan(height), instead, height)
+        alarm = np.where(outcomes.alarms.astype(bool), height, np.nan)
         rows = np.stack([outcomes.reading, outcomes.mean, outcomes.lower, outcomes.upper, alarm], axis=1)
         rows = rows[:, :, :MAX_PANELS].clip(-LARGEST_DRAWN, LARGEST_DRAWN)
-        time_columns = chunk.labels[: len(self._job.columns.times)]
-        times = list(map(" ".join, zip(*time_columns, strict=True))) or [""] * len(chunk)
+        times = np.array(chunk.time_texts(self._job.columns), object)[outcomes.rows]
         for stream, trace in enumerate(self._traces):
-            if len(chosen := np.flatnonzero(outcomes.streams == stream)):
-                trace.add(rows[chosen], [times[row] for row in chosen.tolist()])
+            if not len(chosen := np.flatnonzero(outcomes.streams == stream)):
+                continue
+            if answers.paths:
+                latest = np.array([band[outcomes.rows[chosen[-1]]] for band in answers.paths])
+                self._paths[stream] = latest.clip(-LARGEST_DRAWN, LARGEST_DRAWN)
+            if isinstance(self._job, Watch):
+                for row, target in np.argwhere(~np.isnan(marks := rows[chosen, ALARM])).tolist():
+                    event = trace.rows + row + 1, marks[row, target], outcomes.alarms[chosen[row], target]
+                    self._events.setdefault((stream, target), deque(maxlen=NAMED_EVENTS)).append(event)
+            trace.add(rows[chosen], times[chosen].tolist())
 
     def save(self, title: str, keys: Sequence[str], summary: Summary) -> None:
         panels = [
-            (trace, target, f"{name} of {keys[stream]}" if keys else f"{name}: {summary.accuracy(target)}")
+            (stream, target, f"{name} of {keys[stream]}" if keys else summary.accuracy(target))
             for stream, trace in enumerate(self._traces)
             if trace.rows
             for target, name in enumerate(self._targets)
         ]
+        if not panels:
+            say(f"There are no new rows, so {self._path} is not drawn.")
+            return
         if len(panels) < (possible := max(len(keys), 1) * len(self._job.columns.targets)):
             say(f"The plot shows the first {len(panels)} of {possible:,} series.")
         has_close_up = any(trace.rows > 2 * RECENT_ROWS for trace in self._traces)
         with self._matplotlib.rc_context(STYLE):
             figure = require("matplotlib.figure").Figure((13, 1.6 + 2.4 * len(panels)), layout="constrained")
-            widths = [2, 1] if has_close_up else [1]
+            widths = [3, 2] if has_close_up else [1]
             grid = figure.subplots(len(panels), len(widths), width_ratios=widths, squeeze=False)
-            for axes, (trace, target, heading) in zip(grid, panels, strict=True):
+            for axes, (stream, target, heading) in zip(grid, panels, strict=True):
+                trace = self._traces[stream]
                 axes[0].set_title(heading)
                 self._draw_whole(axes[0], trace, target)
                 if has_close_up:
                     self._draw_end(axes[1], trace, target)
                     axes[0].axvspan(trace.rows - len(trace.recent), trace.rows, color="#f0f0f0", zorder=0)
+                self._draw_path(axes[-1], stream, target)
+                self._name_events(axes, stream, target)
             figure.suptitle(title, x=0.005, horizontalalignment="left", fontsize=12, fontweight="bold")
-            legend = grid[0, 0].get_legend_handles_labels()
-            figure.legend(*legend, loc="outside lower center", ncols=4, frameon=False)
+            legend = grid[0, -1].get_legend_handles_labels()
+            figure.legend(*legend, loc="outside lower center", ncols=6, frameon=False)
             figure.savefig(self._path, dpi=130)
 
     def _draw_whole(self, axes: Any, trace: Trace, target: int) -> None:
@@ -95,9 +116,32 @@ class Plot:
     def _draw_end(self, axes: Any, trace: Trace, target: int) -> None:
         recent = trace.recent[:, :, target]
         rows = 1 + np.arange(trace.rows - len(recent), trace.rows)
-        axes.set_title(f"the last {counted(len(recent), 'row')}")
+        axes.set_title(f"the last {counted(len(recent), self._unit)}")
         self._draw(axes, rows, recent, recent, line_width=1.1)
         self._label_times(axes, rows, trace.recent_times, n_ticks=3)
+
+    def _draw_path(self, axes: Any, stream: int, target: int) -> None:
+        if not isinstance(job := self._job, Forecast):
+            return
+        x, (mean, lower, upper) = (
+            self._traces[stream].rows + np.array(job.horizons),
+            self._paths[stream][:, :, target],
+        )
+        if not axes.get_autoscaley_on() and np.isfinite(mean).all():  # The panel was fitted to the readings.
+            ends = [*axes.get_ylim(), *mean, *lower, *upper]
+            axes.set_ylim(np.nanmin(ends), np.nanmax(ends))
+        if len(x) > 1:
+            axes.fill_between(x, lower, upper, color=PALE_ORANGE, linewidth=0)
+        else:
+            axes.vlines(x, lower, upper, color=PALE_ORANGE, linewidth=5)
+        label = f"latest forecast, to {counted(job.lead, self._unit)} ahead"
+        axes.plot(x, mean, "-" if len(x) > 1 else "o", color=ORANGE, markersize=4, linewidth=1.6, label=label)
+
+    def _name_events(self, panels: Sequence[Any], stream: int, target: int) -> None:
+        style = {"textcoords": "offset points", "color": RED, "fontweight": "bold", "zorder": 5}
+        for row, height, kind in self._events.get((stream, target), ()):
+            for axes in panels:  # One that lies outside a panel is not drawn there.
+                axes.annotate(kind, (row, height), (6, 5), **style)
 
     def _draw(self, axes: Any, rows: Any, lows: Floats, highs: Floats, line_width: float) -> None:
         job = self._job
@@ -109,19 +153,24 @@ class Plot:
         present = np.pad(~np.isnan(lows[:, READING]), 1)
         alone = present[1:-1] & ~present[:-2] & ~present[2:]
         axes.plot(rows[alone], lows[alone, READING], ".", color=INK, markersize=3, zorder=3)
-        label = f"forecast, made {counted(job.lead, 'row')} earlier" if job.lead else "prediction"
-        axes.plot(x, zigzag[:, MEAN], color=BLUE, linewidth=line_width, label=label)
-        if isinstance(job, Forecast):
+        if not isinstance(job, Watch):
+            label = f"forecast, made {counted(job.lead, self._unit)} earlier" if job.lead else "prediction"
+            axes.plot(x, zigzag[:, MEAN], color=BLUE, linewidth=line_width, label=label)
+        if job.coverage:
             label = f"{100 * job.coverage:g}% band"
             axes.fill_between(
                 rows, lows[:, LOWER], highs[:, UPPER], color=PALE_BLUE, linewidth=0, label=label
             )
+        if isinstance(job, Classify):
+            axes.set_yticks(range(len(job.classes)), [label[:26] for label in job.classes])
+        if isinstance(job, Forecast | Watch):
+            label = "alarm" if isinstance(job, Forecast) else "event"
             ring = {"markerfacecolor": "none", "markeredgewidth": 1.4, "markersize": 7}
-            axes.plot(x, zigzag[:, ALARM], "o", color=RED, label="alarm", zorder=4, **ring)
+            axes.plot(x, zigzag[:, ALARM], "o", color=RED, label=label, zorder=4, **ring)
         axes.margins(x=0.01)
 
     def _label_times(self, axes: Any, rows: Any, times: Sequence[str], n_ticks: int) -> None:
-        """Times are never parsed, so the axis counts rows and shows the times as they were typed."""
+        """The axis counts ticks, and shows the times as they were typed."""
         if not self._job.columns.times:
             axes.set_xlabel("row")
             return

@@ -1,0 +1,52 @@
+"""streamrnn forecast."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+import streamrnn
+from streamrnn.cli.chunk import Chunk
+from streamrnn.cli.columns import Columns
+from streamrnn.cli.jobs.job import Answers, Job, Settings
+from streamrnn.cli.jobs.network import network_learner
+from streamrnn.tables.results import forecast_columns
+
+
+class Forecast(Job):
+    defaults: ClassVar[Settings] = {"--horizon": 1, "--coverage": 0.9, "--alarm-rate": 1e-3}
+
+    def __init__(self, columns: Columns, settings: Settings) -> None:
+        super().__init__(columns, settings)
+        horizon = settings["--horizon"]
+        self.is_path = isinstance(horizon, list)
+        self.horizons: list[int] = horizon if self.is_path else [horizon]
+        self.lead = self.baseline_age = self.horizons[-1]  # A path is scored on its far end.
+        self.coverage = settings["--coverage"]
+
+    def _new_model(self, limit: dict[str, Any]) -> Any:
+        bounds = self._for_each_target("--bounds")
+        return streamrnn.Forecaster(
+            len(self.columns.targets),
+            self.settings["--horizon"],
+            n_inputs=len(self.columns.inputs),
+            n_known=len(self.columns.known),
+            interval=self.interval or None,
+            bounds=bounds and list(map(tuple, bounds)),
+            wrap=self._for_each_target("--wrap"),
+            coverage=self.settings["--coverage"],
+            alarm_rate=self.settings["--alarm-rate"],
+            learner=network_learner(self.settings),
+            **limit,
+        )
+
+    def _answer(self, model: Any, chunk: Chunk) -> Answers:
+        forecast = self._run_on_readings(model, chunk, future=chunk.future)
+        readings, names = self._split(chunk.values)[0], self.columns.targets
+        columns = forecast_columns(forecast, names, self.horizons if self.is_path else None, readings)
+        mean, lower, upper = (
+            band.reshape(len(chunk), len(self.horizons), len(names)) for band in forecast[:3]
+        )
+        alarms = np.repeat(forecast.alarm[:, None], len(names), axis=1)
+        return Answers(
+            columns, readings, mean[:, -1], lower[:, -1], upper[:, -1], alarms, (mean, lower, upper)
+        )

@@ -1,0 +1,1 @@
+"""An MQTT broker as the source of readings, and as the place for results."""

@@ -1,0 +1,15 @@
+"""streamrnn compile. Making a model compiles its kernels into the cache, whatever its sizes."""
+
+import streamrnn
+from streamrnn.cli.messages import say
+
+
+def precompile() -> None:
+    streamrnn.Fleet(streamrnn.Forecaster())
+    streamrnn.Forecaster(horizon=range(1, 4), interval=1, n_known=1)
+    streamrnn.Forecaster(learner=streamrnn.OnlineLearner)
+    streamrnn.Monitor()
+    for loss in ("squared", "binary", "cross_entropy"):
+        streamrnn.AutoLearner(1, 2, loss=loss)
+        streamrnn.OnlineLearner(1, 2, loss=loss)
+    say("The default models are compiled, and will load from the cache.")

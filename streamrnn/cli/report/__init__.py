@@ -1,0 +1,43 @@
+"""What the user is shown when a run ends: a summary, and a plot if asked for."""
+
+from pathlib import Path
+
+from streamrnn.cli.bad_lines import BadLines
+from streamrnn.cli.chunk import Chunk
+from streamrnn.cli.jobs import Answers, Job
+from streamrnn.cli.messages import Repeated, quoted, say
+from streamrnn.cli.report.outcomes import Matcher
+from streamrnn.cli.report.plot import Plot
+from streamrnn.cli.report.summary import Summary
+
+
+class Report:
+    def __init__(self, job: Job, plot: str | None, source: str) -> None:
+        self._job, self._title = job, source if "://" in source else Path(source).name
+        self._plot = Plot(plot, job) if plot else None
+        self._matcher, self._summary = Matcher(job), Summary(job)
+        self._keys: dict[str, str] = {}  # Without their spaces, and as first met.
+        self._n_keys, self._lookalikes = 0, Repeated()
+        self.count = self._summary.count
+
+    @property
+    def rows(self) -> int:
+        return self._summary.rows
+
+    def add(self, chunk: Chunk, answers: Answers) -> None:
+        outcomes = self._matcher.match(chunk, answers)
+        self._summary.add(answers, outcomes)
+        if self._plot:
+            self._plot.add(chunk, answers, outcomes)
+        if len(keys := self._matcher.stream_numbers) > self._n_keys:
+            for key in list(keys)[self._n_keys :]:
+                if (other := self._keys.setdefault(key.strip(), key)) != key:
+                    pair = f"{quoted(other)} and {quoted(key)}"
+                    self._lookalikes.warn(f"the keys {pair} have a model each", "they differ in their spaces")
+            self._n_keys = len(keys)
+
+    def finish(self, bad_lines: BadLines, counts: list[str]) -> None:
+        keys = list(self._matcher.stream_numbers) if self._job.columns.keys else []
+        say(self._summary.text(bad_lines, len(keys), counts))
+        if self._plot:
+            self._plot.save(self._title, keys, self._summary)

@@ -1,0 +1,73 @@
+"""The closing summary. It scores this run's predictions as they were issued, before their readings came."""
+
+import numpy as np
+
+from streamrnn.cli.bad_lines import BadLines
+from streamrnn.cli.chunk import Chunk
+from streamrnn.cli.jobs import Answers, Classify, Forecast, Job, Watch
+from streamrnn.cli.messages import counted
+from streamrnn.cli.report.outcomes import Outcomes
+
+
+class Summary:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self.rows = self._missing = self._alarms = 0
+        n_targets = len(job.columns.targets)
+        self._turns = np.array(job.wraps, float)
+        self._scored, self._banded, self._covered = np.zeros((3, n_targets), int)
+        self._error_norms = np.zeros((2, n_targets))  # The model's, and that of repeating the last value.
+
+    def count(self, chunk: Chunk) -> None:
+        self.rows += len(chunk)
+        self._missing += int(np.isnan(chunk.values).sum())
+
+    def add(self, answers: Answers, outcomes: Outcomes) -> None:
+        if answers.rows is not None:
+            self._alarms += len(answers.rows)
+            return
+        self._alarms += int(outcomes.alarms[:, 0].sum())
+        with np.errstate(over="ignore", invalid="ignore"):
+            errors = np.stack([outcomes.mean, outcomes.baseline]) - outcomes.reading
+            whole_turns = np.nan_to_num(np.round(errors / self._turns) * self._turns)
+            errors = np.sign(errors) if isinstance(self._job, Classify) else errors - whole_turns
+            scored = ~np.isnan(errors).any(axis=0)  # Both are scored on the same rows.
+            # A sum of squares would overflow on one wild reading.
+            norms = np.hypot.reduce(np.where(scored, errors, 0), axis=1, initial=0)
+            self._error_norms = np.hypot(self._error_norms, norms)
+        reading = outcomes.reading + whole_turns[0]
+        self._scored += scored.sum(axis=0)
+        self._banded += (~np.isnan(reading) & ~np.isnan(outcomes.lower)).sum(axis=0)
+        self._covered += ((outcomes.lower <= reading) & (reading <= outcomes.upper)).sum(axis=0)
+
+    def text(self, bad_lines: BadLines, n_keys: int, more_counts: list[str]) -> str:
+        job = self._job
+        counts = [
+            f"{counted(self.rows, 'row')} read" + (f" for {counted(n_keys, 'key')}" if n_keys else ""),
+            f"{counted(self._missing, 'value')} missing",
+            f"{counted(bad_lines.skipped.count, bad_lines.unit)} skipped",
+            *more_counts,
+        ]
+        if isinstance(job, Forecast | Watch):
+            counts.append(counted(self._alarms, "alarm" if isinstance(job, Forecast) else "event"))
+        targets = range(len(job.columns.targets) if self.rows and not isinstance(job, Watch) else 0)
+        return "\n".join([", ".join(counts), *map(self.accuracy, targets)])
+
+    def accuracy(self, target: int) -> str:
+        job, name = self._job, self._job.columns.targets[target]
+        if isinstance(job, Watch):
+            return name
+        if isinstance(job, Forecast) and job.is_path:
+            name += f", {counted(job.lead, 'tick')} ahead"
+        if not self._scored[target]:
+            return f"{name}: too few readings to measure the error"
+        model, baseline = self._error_norms[:, target] / np.sqrt(self._scored[target])
+        if isinstance(job, Classify):
+            return f"{name}: {1 - model**2:.1%} right, against {1 - baseline**2:.1%} for the last class"
+        text = f"{name}: RMS error {model:.4g}, against {baseline:.4g} for repeating the last value"
+        if job.coverage is None:
+            return text
+        if not self._banded[target]:
+            return f"{text}; too few readings for a band"
+        coverage = self._covered[target] / self._banded[target]
+        return f"{text}; coverage {coverage:.1%} for the {100 * job.coverage:g}% band"

@@ -1,0 +1,1 @@
+"""--checkpoint: the model, the flags that it belongs to, and its place in the input and the output."""

@@ -1,0 +1,88 @@
+"""Whether a checkpoint suits a command line. Only flags that were typed are compared, never defaults."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from streamrnn.cli.columns import Columns, fold, positions
+from streamrnn.cli.jobs import Settings, job_class
+from streamrnn.cli.messages import CommandError
+
+LEFT_ALONE = "It is left as it is; to start afresh, name another file"
+COLUMN_FLAGS = {"--target": "targets", "--input": "inputs", "--key": "keys", "--known": "known"}
+_BLEND_COVERAGE = 0.9  # Of the bands that `learn` does not write unless asked.
+
+
+def column_settings(columns: Columns) -> Settings:
+    return {flag: list(names) for flag, field in COLUMN_FLAGS.items() if (names := getattr(columns, field))}
+
+
+def command_of(notes: dict[str, Any]) -> str:
+    return str(notes.get("command") or ("forecast" if "--horizon" in notes["settings"] else "learn"))
+
+
+def check_flags(path: str, notes: dict[str, Any], command: str, columns: Columns, typed: Settings) -> None:
+    saved, asked = dict(notes["settings"]), column_settings(columns) | typed
+    if command_of(notes) != command:
+        then = f"streamrnn {command_of(notes)} {as_typed(saved)}"
+        now = f"streamrnn {command} {as_typed(asked | job_class(command, typed).defaults | typed)}"
+        raise CommandError(f"{path} was made by {then}, but this run is {now}. {LEFT_ALONE}")
+    if command == "learn" and not saved.keys() & {"--cell", "--classes"}:
+        saved.setdefault("--coverage", _BLEND_COVERAGE)
+    if asked.get("--classes") == [] and "--classes" in saved:
+        del asked["--classes"]
+    differing = [
+        flag
+        for flag in dict.fromkeys([*COLUMN_FLAGS, *asked])
+        if (
+            list(map(fold, _names(saved, flag))) != list(map(fold, _names(asked, flag)))
+            if flag in COLUMN_FLAGS
+            else saved.get(flag) != asked[flag]
+        )
+    ]
+    if differing:
+        then, now = (", ".join(_typed(flag, side) for flag in differing) for side in (saved, asked))
+        raise CommandError(f"{path} was made with {then}, but this run has {now}. {LEFT_ALONE}")
+
+
+def spellings(columns: Columns, header: Sequence[str]) -> dict[str, list[str]]:
+    """For each name, the header's own spelling of it, then those of its other columns that look the same."""
+    found = {}
+    for name in columns.keys + columns.numeric:
+        own = [header[index] for index in positions(name, header)][:1]
+        found[name] = own + [cell for cell in header if fold(cell) == fold(name) and cell not in own]
+    return found
+
+
+def check_columns(path: str, notes: dict[str, Any], columns: Columns, header: Sequence[str]) -> None:
+    """Names match whatever their case, but where `t` and `T` are two columns, a model of one is no use."""
+    asked, now = column_settings(columns), spellings(columns, header)
+    for flag in COLUMN_FLAGS:
+        for then_name, name in zip(_names(notes["settings"], flag), _names(asked, flag), strict=True):
+            by_header = [header[index] for index in positions(then_name, header)]
+            column, *others = notes.get("spellings", {}).get(then_name) or by_header or [then_name]
+            found = now[name][0] if now[name] else name
+            if found != column and (name != then_name or found in others or column in header):
+                raise CommandError(
+                    f"{path} was made with {flag} {column}, but this run has {flag} {found}. {LEFT_ALONE}"
+                )
+
+
+def as_typed(settings: Settings) -> str:
+    return " ".join(_typed(flag, settings) for flag in settings)
+
+
+def _names(settings: Settings, flag: str) -> list[str]:
+    names = settings.get(flag, [])
+    return [names] if isinstance(names, str) else names  # Format 1 has one key, and not in a list.
+
+
+def _typed(flag: str, settings: Settings) -> str:
+    if flag not in settings:
+        return f"no {flag}"
+    value = settings[flag]
+    if flag == "--horizon" and isinstance(value, list):
+        is_range = value == list(range(value[0], value[-1] + 1))
+        return f"{flag} {f'{value[0]}-{value[-1]}' if is_range else ','.join(map(str, value))}"
+    values = [value] if flag == "--classes" or not isinstance(value, list) else value
+    words = [[flag, *(each if isinstance(each, list) else [each])] for each in values]
+    return " ".join("none" if word is None else str(word) for each in words for word in each)

@@ -1,0 +1,187 @@
+"""Opens what a run needs. All that can be refused is, cheapest first, before any file is changed."""
+
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from itertools import chain
+from typing import Any, BinaryIO
+
+from streamrnn.cli import parquet, simulated
+from streamrnn.cli.chunk import Chunk
+from streamrnn.cli.feed import Feed, ReadOptions
+from streamrnn.cli.jobs import Classify, Job, job_class
+from streamrnn.cli.jobs.job import refusals_as_messages
+from streamrnn.cli.jobs.network import with_network_defaults
+from streamrnn.cli.messages import CommandError, say, warn
+from streamrnn.cli.mqtt.connection import Address
+from streamrnn.cli.mqtt.journal import Journal
+from streamrnn.cli.mqtt.sink import MqttSink
+from streamrnn.cli.mqtt.source import MqttFeed
+from streamrnn.cli.output import CsvFile, CsvStream, Sink, is_regular
+from streamrnn.cli.paths import beside, check_paths, claimed
+from streamrnn.cli.progress import progress_bar
+from streamrnn.cli.reader import TextFeed
+from streamrnn.cli.report import Report
+from streamrnn.cli.request import Request
+from streamrnn.cli.resume.checkpoint import Checkpoint
+from streamrnn.cli.resume.settings import check_columns, check_flags, column_settings, spellings
+from streamrnn.cli.resume.skipping import Skipper
+from streamrnn.cli.run import Run
+from streamrnn.cli.signals import StopSignals
+from streamrnn.cli.table import Table
+from streamrnn.cli.timing.order import oldest_first
+
+
+def run(request: Request, signals: StopSignals) -> None:
+    with ExitStack() as stack:
+        feed = _open_feed(request, stack)
+        sink = _open_sink(request, feed, signals, stack)
+        checkpoint = Checkpoint(request.checkpoint, feed, request.max_bytes) if request.checkpoint else None
+        saved = checkpoint.notes if checkpoint else {}
+        job = _job(request, saved)
+        report = Report(job, request.plot, feed.name)
+        options = _read_options(request, job, saved)
+        table = Table(feed, job.columns, options)
+        chunks = _from_first_row(table.chunks(), feed, may_be_empty=bool(saved))
+        if saved:
+            check_columns(str(request.checkpoint), saved, job.columns, feed.header)
+
+        def another_pass() -> Iterator[Chunk]:
+            with feed.looked_ahead():
+                yield from Table(feed, job.columns, replace(options, parses_times=False), quiet=True).chunks()
+
+        if isinstance(job, Classify) and not (saved or feed.live):
+            job.make_room_for(another_pass())
+        feed.resume(saved.get("input"))
+        feed.open()  # So that a broker keeps the readings that come while the model compiles.
+        model = _model(request, job, checkpoint)
+        notes = {"command": request.command, "trims_keys": options.trims_keys}
+        notes |= {"settings": saved.get("settings") or column_settings(job.columns) | job.settings}
+        notes |= {"spellings": saved.get("spellings") or spellings(job.columns, feed.header)}
+        running = Run(job, model, feed, table, sink, checkpoint, notes, report, signals)
+
+        skipper = Skipper(job, feed, checkpoint, running.place, running.schedule)
+        chunks = skipper.new_rows(chunks, another_pass)
+        if job.interval and not feed.live:
+            chunks = oldest_first(chunks, feed)
+            chunks = chain(list(filter(None, [next(chunks, None)])), chunks)
+        skipper.tell()
+        # A live feed will not bring its rows again, so its results are kept even if nothing was saved.
+        adds = bool(saved) or (bool(checkpoint) and feed.live)
+        sink.start(job.blank_columns(model), adds=adds, position=saved.get("output"), replays=skipper.replays)
+        on_terminal = request.output is None and sys.stdout.isatty()
+        with progress_bar(feed, rows_on_terminal=on_terminal) as show_progress:
+            running.complete(chunks, show_progress)
+
+
+def _open_feed(request: Request, stack: ExitStack) -> Feed:
+    source, stream = request.source, None
+    if isinstance(source, str):
+        stream = sys.stdin.buffer if source == "-" else stack.enter_context(open(source, "rb"))  # noqa: SIM115
+    _claim_paths(request, stream, stack)
+    if isinstance(source, Address):
+        journal = None
+        if request.checkpoint:
+            path = beside(request.checkpoint, "journal")
+            journal = Journal(stack.enter_context(claimed(path, path)), path)
+        else:
+            warn("without --checkpoint, a restart loses the models, and the readings sent meanwhile")
+        own_topic = request.output.topic if isinstance(request.output, Address) else None
+        return stack.enter_context(closing(MqttFeed(source, journal, own_topic)))
+    if stream is None:
+        say(simulated.DESCRIPTION.format(command=request.command))
+        return TextFeed(io.BytesIO(simulated.text().encode()), simulated.NAME)
+    feed = TextFeed(stream, "standard input" if source == "-" else str(source), request.encoding)
+    is_parquet = not feed.live and feed.read(0, 4) == feed.read(max(feed.size - 4, 0), 4) == parquet.MAGIC
+    is_parquet |= feed.name.lower().endswith(parquet.SUFFIXES)
+    return parquet.ParquetFeed(stream, feed.name) if is_parquet else feed
+
+
+def _claim_paths(request: Request, source: BinaryIO | None, stack: ExitStack) -> None:
+    written = {"--output": request.output, "--checkpoint": request.checkpoint, "--plot": request.plot}
+    streams = {"the input": source, "standard output": None if request.output else sys.stdout}
+    check_paths(
+        {flag: path for flag, path in written.items() if isinstance(path, str)},
+        {name: stream for name, stream in streams.items() if stream is not None},
+    )
+    if path := request.checkpoint:
+        if request.freeze and not os.path.exists(path):
+            raise CommandError(f"--freeze needs a model that has learned, and {path} does not exist")
+        stack.enter_context(claimed(beside(path, "lock"), f"--checkpoint {path}", is_lock_file=True))
+
+
+def _open_sink(request: Request, feed: Feed, signals: StopSignals, stack: ExitStack) -> Sink:
+    output = request.output
+    if output is None:
+        stdout = CsvStream(sys.stdout.buffer, "standard output")
+        return stdout if request.source is not None else simulated.Excerpt(stdout)
+    if isinstance(output, Address):
+        return stack.enter_context(closing(MqttSink(output, lambda: signals.received)))
+    if not is_regular(output):
+        return CsvStream(stack.enter_context(open(output, "ab", 0)), output)
+    if not output.lower().endswith(parquet.SUFFIXES):
+        return CsvFile(stack.enter_context(claimed(output, f"--output {output}")), output)
+    if feed.live and request.checkpoint:
+        raise CommandError(
+            "a Parquet file is whole only when the run ends, so a kill would lose a live feed's results. "
+            "With --checkpoint, write CSV"
+        )
+    stack.enter_context(claimed(beside(output, "lock"), f"--output {output}", is_lock_file=True))
+    return stack.enter_context(closing(parquet.ParquetSink(output, feed)))
+
+
+def _job(request: Request, saved: dict[str, Any]) -> Job:
+    """Flags that are left out come from the checkpoint, and for a new model from the defaults."""
+    columns, typed = request.columns, request.typed
+    if saved:
+        check_flags(str(request.checkpoint), saved, request.command, columns, typed)
+        settings = typed | saved["settings"]
+        if request.command == "learn" and "--coverage" not in typed:  # New columns only when asked for.
+            settings.pop("--coverage", None)
+    else:
+        settings = job_class(request.command, typed).defaults | with_network_defaults(typed)
+    if "--interval" in settings and not columns.times:
+        raise CommandError(f"{request.checkpoint} was made with --interval, so it needs --time")
+    if columns.known and columns.keys and request.checkpoint and "--interval" not in settings:
+        raise CommandError("with --known and --key, --checkpoint needs --interval to find each key's place")
+    job = job_class(request.command, settings)(
+        replace(columns, has_classes="--classes" in settings), settings
+    )
+    if saved.get("job"):
+        job.recall(saved["job"])
+    return job
+
+
+def _read_options(request: Request, job: Job, saved: dict[str, Any]) -> ReadOptions:
+    trims_keys = saved.get("trims_keys", bool(saved))
+    options = request.read_options
+    return replace(
+        options, trims_keys=trims_keys, parses_times=bool(job.interval), day_first=saved.get("day_first")
+    )
+
+
+def _from_first_row(chunks: Iterator[Chunk], feed: Feed, *, may_be_empty: bool) -> Iterator[Chunk]:
+    if feed.is_service:
+        return chunks
+    if (first := next(filter(len, chunks), None)) is not None:
+        return chain([first], chunks)
+    if may_be_empty and feed.unfinished:
+        return chunks
+    raise CommandError(f"{feed.name} has no rows of data")
+
+
+def _model(request: Request, job: Job, checkpoint: Checkpoint | None) -> Any:
+    model = checkpoint.model if checkpoint and checkpoint.notes else job.new_model(request.max_bytes)
+    if checkpoint:
+        checkpoint.model = model
+    if request.max_bytes and job.columns.keys:
+        model.max_bytes = request.max_bytes
+    if request.freeze != model.frozen:
+        model.freeze() if request.freeze else model.unfreeze()
+    if request.specialize:
+        with refusals_as_messages():
+            model.specialize()
+    return model

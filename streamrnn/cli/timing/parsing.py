@@ -1,0 +1,181 @@
+"""The text of a time to seconds. `datetime` and dateutil read it; this keeps them from guessing."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from dateutil import parser
+
+from streamrnn.cli.bad_lines import BadLine
+from streamrnn.cli.messages import quoted
+
+EPOCH, DAY = datetime(1970, 1, 1), 86_400
+# For --time-format: seconds in a unit, and the seconds at which counting starts.
+COUNTS = {"s": (1, 0), "ms": (1e-3, 0), "us": (1e-6, 0), "ns": (1e-9, 0), "excel": (DAY, -25_569 * DAY)}
+ORDERS = {"dmy": True, "mdy": False}  # Whether the day is first.
+_LATEST = 1e11  # In seconds this is the year 5138, and in milliseconds 1973.
+_DAYS_REMEMBERED = 4096
+
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?").fullmatch
+_DIGITS_OF_DATE = re.compile(
+    r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([012]\d([0-5]\d){0,2})?"
+).fullmatch
+_CLOCK = re.compile(
+    r"(?<![-+\d])([01]?\d|2[0-4]):([0-5]\d)(?::((?:[0-5]\d|60)(?:[.,]\d+)?))?(?![:\d])"
+).search
+_DOTTED_CLOCK = re.compile(r"(?<=\d[ T])(\d\d?)\.(\d\d)(?:\.(\d\d))?(?=$| ?[aApP])")
+_YEAR_LAST = re.compile(r"(?<![\w./:+-])(\d\d?)[-/. ]+(\d\d?)[-/. ]+(?:\d\d){1,2}(?![:\d])").search
+_BEFORE_OFFSET = re.compile(r"(GMT|UTC)(?=[-+]\d)")  # dateutil would turn the sign round, as POSIX does.
+
+Moment = tuple[float, float]  # Seconds on the text's own clock, and that clock's lead on UTC or NaN.
+
+
+class OpenDate(Exception):
+    """A date's day and month could be either way round."""
+
+
+class TimeParser:
+    def __init__(self, layout: str | None = None, *, has_zone: bool = False) -> None:
+        self._layout, self._has_zone = None if layout in ORDERS else layout, has_zone
+        self.day_first = ORDERS.get(layout or "")
+        self._clock_is_apart = self._layout is None or bool(re.search("%[HI]:%M", self._layout))
+        self._days: dict[str, tuple[float, float, int]] = {}
+        self._last_short_date: datetime | None = None
+        self._has_read_number = False
+        self._digits_are_dates = False
+        self._warning = ""
+
+    def read(self, text: str) -> Moment:
+        try:
+            if self._layout is None and text[4:5] == "-" and text[13:14] in ":":
+                try:
+                    return _as_moment(datetime.fromisoformat(text))
+                except ValueError:
+                    pass
+            if self._layout in COUNTS or (self._layout is None and _NUMBER(text)):
+                return self._read_number(text)
+            return self._read_by_day(text)
+        except (ValueError, ArithmeticError) as error:
+            hint = f"--time-format {self._layout}" if self._layout else "any usual form; add --time-format"
+            raise BadLine(f"{quoted(text)} is not a time in {hint}") from error
+
+    def joined(self, columns: Sequence[Sequence[str]]) -> Sequence[str]:
+        """One text for each row's time columns."""
+        if len(columns) == 1:
+            return columns[0]
+        return list(map(" ".join if self._layout else _with_marks, zip(*columns, strict=True)))
+
+    def take_warning(self) -> str:
+        warning, self._warning = self._warning, ""
+        return warning
+
+    def _read_number(self, text: str) -> Moment:
+        count = float(text.replace(",", "."))
+        if self._layout is None and not self._has_read_number:
+            self._settle_numbers(text, count)
+        if self._digits_are_dates:
+            return _as_moment(datetime.strptime(text, "%Y%m%d%H%M%S"[: len(text) - 2]))
+        if self._layout is not None:
+            unit, start = COUNTS[self._layout]
+            count = round(count * unit + start, 6)
+        while self._layout is None and _LATEST <= abs(count) < 1e20:
+            count /= 1000
+        if not abs(count) < _LATEST:
+            raise ValueError(text)
+        return count, math.nan if self._layout == "excel" else 0.0
+
+    def _settle_numbers(self, text: str, count: float) -> None:
+        self._digits_are_dates = bool(_DIGITS_OF_DATE(text))
+        if self._digits_are_dates and len(text) == 10:
+            raise BadLine(f"{quoted(text)} could be a date or Unix seconds; add --time-format %Y%m%d%H, or s")
+        if 30_000 < count < 60_000:
+            self._warning = f"{text} is read as seconds. For a spreadsheet's days, add --time-format excel"
+        self._has_read_number = True
+
+    def _read_by_day(self, text: str) -> Moment:
+        """A general parser takes as long as ten rows, so it reads each day once and the clock is added."""
+        if self._layout is None and ":" not in text:
+            text = _DOTTED_CLOCK.sub(lambda clock: ":".join(filter(None, clock.groups())), text)
+        clock = _CLOCK(text) if self._clock_is_apart else None
+        day = text
+        if clock:
+            hour, minute, second = clock.groups()
+            zeros = "" if second is None else ":00" if len(second) == 2 else f":00{second[2]}0"
+            day = f"{text[: clock.start()]}01:00{zeros}{text[clock.end() :]}"
+        if day not in self._days:
+            if len(self._days) >= _DAYS_REMEMBERED:
+                self._days.clear()
+            moment = self._parse(day, text)
+            is_twelve_hour = re.search(r"(?i)(?<![a-z])[ap]\.?m\b", day) or moment.hour == 13
+            self._days[day] = *_as_moment(moment), 12 if is_twelve_hour else 25
+        seconds, lead, hours = self._days[day]
+        if clock:
+            seconds += (int(hour) % hours - 1) * 3600 + int(minute) * 60
+            seconds += float(second.replace(",", ".")) if second else 0
+        return seconds, lead
+
+    def _parse(self, day: str, text: str) -> datetime:
+        if self._layout is not None:
+            return datetime.strptime(day, self._layout)
+        day = _BEFORE_OFFSET.sub("", day)
+        if date := _YEAR_LAST(day):
+            shown = day_first_shown_by([day])
+            if shown is None and self.day_first is None and int(date[1]) != int(date[2]):
+                raise OpenDate(
+                    f"the date in {quoted(text)} could have its day or its month first. "
+                    "Say which with --time-format dmy or --time-format mdy"
+                )
+            if shown is not None and self.day_first not in (None, shown):
+                raise BadLine(f"{quoted(text)} has day and month the other way round; see --time-format")
+            self.day_first = self.day_first if shown is None else shown
+        options: dict[str, Any] = {"dayfirst": bool(date and self.day_first), "tzinfos": self._zone_named}
+        moment: datetime = parser.parse(day, default=datetime(2000, 1, 1), **options)
+        if parser.parse(day, default=datetime(2004, 3, 3), **options).date() != moment.date():
+            raise BadLine(
+                f"{quoted(text)} lacks a year, month or day; add their columns with more --time flags, "
+                "or give --time-format"
+            )
+        if str(moment.year) not in day:
+            self._check_short_year(moment, text)
+        return moment
+
+    def _check_short_year(self, moment: datetime, text: str) -> None:
+        last, self._last_short_date = self._last_short_date, moment
+        if last and last.year != moment.year and (last.month, last.day) == (moment.month, moment.day):
+            raise BadLine(f"{quoted(text)} seems to have its year first; say so with --time-format")
+
+    def _zone_named(self, name: str | None, lead: int | None) -> int | None:
+        if name and lead is None and not self._has_zone:  # IST is in Ireland, Israel and India.
+            raise BadLine(f"the zone {quoted(name)} needs its full name, as in --timezone Europe/Berlin")
+        return lead
+
+
+def as_time_text(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _as_moment(moment: datetime) -> Moment:
+    if moment.tzinfo is None:
+        return (moment - EPOCH).total_seconds(), math.nan
+    lead = (moment.utcoffset() or timedelta()).total_seconds()
+    return moment.timestamp() + lead, lead
+
+
+def day_first_shown_by(texts: Iterable[str]) -> bool | None:
+    for date in filter(None, map(_YEAR_LAST, texts)):
+        if (int(date[1]) > 12) != (int(date[2]) > 12):
+            return int(date[1]) > 12
+    return None
+
+
+def _with_marks(cells: Sequence[str]) -> str:
+    """Bare numbers are a date's three, then hour, minute and second."""
+    n_date = 3 if len(cells) > 2 and cells[0].isdigit() and cells[2].isdigit() else 1
+    date, clock = "-".join(cell.zfill(2) for cell in cells[:n_date]), cells[n_date:]
+    if clock and clock[0].isdigit() and len(clock[0]) <= 2:
+        return f"{date} {':'.join(cell.zfill(2) for cell in [*clock, '00'][: max(len(clock), 2)])}"
+    if len(clock) == 1 and clock[0].isdigit():  # 930 is half past nine.
+        return f"{date} {clock[0].zfill(4)}"
+    return " ".join([date, *clock])

@@ -1,0 +1,48 @@
+"""--timezone: times with no zone are on this zone's clock, and habits follow it for all times."""
+
+from collections.abc import Callable
+from datetime import UTC, timedelta, tzinfo
+
+import numpy as np
+
+from streamrnn.base.arguments import Floats
+from streamrnn.cli.timing.parsing import DAY, EPOCH
+
+_EARLIEST, _LATEST = -6e10, 2.5e11  # `datetime` stops at the years 1 and 9999.
+
+
+class Zone:
+    def __init__(self, zone: tzinfo | None) -> None:
+        self._zone = zone
+        self._latest: dict[str, tuple[float, float]] = {}  # By key, near a change: its time and last step.
+
+    def universal(self, moments: Floats, keys: Callable[[], list[str]]) -> Floats:
+        """From rows of `Moment` to Unix seconds, beside the lead of the clock that habits follow."""
+        shown, own_lead = moments.T
+        is_naive, lead = np.isnan(own_lead), np.nan_to_num(own_lead)
+        seconds = shown - lead
+        if self._zone is None:
+            return np.column_stack([seconds, lead])
+        days, day_of_row = np.unique(seconds // DAY, return_inverse=True)
+        around = np.array([[self._lead((day + shift) * DAY) for day in days.tolist()] for shift in (-1, 2)])
+        before, after = around[:, day_of_row]
+        times = np.column_stack([seconds - is_naive * before, before])
+        if len(near_change := np.flatnonzero(before != after)):
+            row_keys = keys()
+            for row in near_change:
+                if is_naive[row]:
+                    times[row, 0] = self._choose(row_keys[row], shown[row], (before[row], after[row]))
+                times[row, 1] = self._lead(times[row, 0])
+        return times
+
+    def _lead(self, seconds: float) -> float:
+        moment = EPOCH.replace(tzinfo=UTC) + timedelta(seconds=min(max(seconds, _EARLIEST), _LATEST))
+        return (moment.astimezone(self._zone).utcoffset() or timedelta()).total_seconds()
+
+    def _choose(self, key: str, shown: float, leads: tuple[float, float]) -> float:
+        """When clocks go back an hour comes twice. Take the one that carries on from the key's last rows."""
+        options = [shown - lead for lead in leads if self._lead(shown - lead) == lead] or [shown - leads[0]]
+        last, step = self._latest.get(key, (options[0], 0.0))
+        time = min(options, key=lambda option: abs(option - last - step))
+        self._latest[key] = time, (time - last or step) if abs(time - last) < DAY else 0.0
+        return time
