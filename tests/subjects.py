@@ -140,6 +140,9 @@ SUBJECTS = [
     *(learner_subject(loss=loss) for loss in exported(Loss)),
     *_pairs(),
     Subject("AutoLearner", partial(AutoLearner, 1)),
+    Subject(
+        "AutoLearner-prompt", partial(AutoLearner, 1, max_delay=6, min_delay=0), takes_late_targets=False
+    ),
     reading_subject("Forecaster", Forecaster),
     reading_subject("Forecaster-path", partial(Forecaster, 1, range(1, 7))),
     reading_subject("Forecaster-learners", partial(Forecaster, 1, [1, 3], learner=OnlineLearner)),

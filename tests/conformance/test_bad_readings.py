@@ -17,7 +17,8 @@ LEARNED = 0.62
 BAD_VALUES = np.nan, np.inf, -np.inf, 1e20, 1e200, -9999.0, 1e-40
 # Where NaN stands for "none" by design, beside the fields that start as NaN.
 HOLDS_NAN = "pending", "last_inputs", "last_readings", "latest", "bases", "half_widths"
-BY_NAME = {subject.name: subject for subject in SUBJECTS if subject.predicts}
+VARIANTS = "AutoLearner-prompt", "Forecaster-path"  # slow, and made of the same parts as their namesakes
+BY_NAME = {subject.name: subject for subject in SUBJECTS if subject.predicts and subject.name not in VARIANTS}
 SCALED = [name for name, subject in BY_NAME.items() if not subject.raw_targets]
 BOUNDED = [name for name, subject in BY_NAME.items() if not subject.unbounded]
 
