@@ -58,7 +58,8 @@ def test_learners_inside_a_model_are_specialized_as_far_as_the_limit(most_copies
 
 
 def test_it_lasts_through_a_checkpoint_and_into_a_fleet_and_comes_from_the_cache(tmp_path, monkeypatch):
-    OnlineLearner(1, **LEARNERS["defaults"]).specialize().save(tmp_path / "model.npz")
+    (model := OnlineLearner(1, **LEARNERS["defaults"])).specialize().save(tmp_path / "model.npz")
+    Fleet(model)
     layout_of.cache_clear()
     gc.collect()
     monkeypatch.setattr(machine, "object_code", None)
