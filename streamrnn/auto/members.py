@@ -6,6 +6,7 @@ The members span those ranges, and the jury finds the ones that fit. docs/auto-l
 
 import math
 from dataclasses import replace
+from functools import partial
 
 from streamrnn.algorithms.rtrl import RTRL
 from streamrnn.auto.design import BlendDesign, Member, can_pair_channels
@@ -15,13 +16,12 @@ from streamrnn.auto.panels.design import SteadyDesign
 from streamrnn.auto.parts import MemberKalman, NoCell, ReadoutOnly
 from streamrnn.cells.elman import Elman
 from streamrnn.cells.lru import LRU
-from streamrnn.cells.lstm import LSTM
 from streamrnn.learner.design import LearnerDesign
 from streamrnn.network.cell import Cell
 from streamrnn.network.scaler import WILD
 
 # Training a cell costs the square of its weights, so cells shrink as inputs grow, and at last drop out.
-FEW_INPUTS, MOST_INPUTS_FOR_LSTM, MOST_INPUTS_FOR_ELMAN = 2, 16, 128
+FEW_INPUTS, SOME_INPUTS, MOST_INPUTS_FOR_ELMAN = 2, 16, 128
 # Most members see inputs clipped to this many spreads, so that an unheard-of input cannot carry the vote.
 INPUT_LIMIT = 4.0
 
@@ -42,6 +42,7 @@ JURY = JuryDesign(
     doubt=0.7,
     late_age=1000.0,
     tolerance=3.0,
+    largest_square=4.0,
     factor_rate=0.05,
     growth=0.2,
     most_growth=2.0,
@@ -75,7 +76,7 @@ def default_ensemble(
 def _steady_panels(n_inputs: int, rests_when_dense: bool) -> SteadyDesign:
     n_kinds = min(max(TREND_FEATURES // n_inputs, 2 if n_inputs <= TREND_FEATURES else 1), 7)
     return SteadyDesign(
-        n_lags=max(LAGGED_VALUES // n_inputs - 1, 0),
+        n_lags=LAGGED_VALUES // n_inputs - 1 if n_inputs <= SOME_INPUTS else 0,
         n_kinds=n_kinds,
         spans=SPANS[max(n_kinds - 3, 0)],
         input_limit=6.0,
@@ -91,7 +92,10 @@ def _steady_panels(n_inputs: int, rests_when_dense: bool) -> SteadyDesign:
         rests_when_dense=rests_when_dense,
         n_few=5,
         n_many=16,
-        most_spacing=4.0,
+        most_spacing=3.0,
+        level_effect=0.1,
+        independent_gap=2.0,
+        most_emphasis=3.0,
         emphasis_rate=2.0,
         emphasis_decay=0.1,
     )
@@ -102,40 +106,12 @@ def default_blend(
 ) -> BlendDesign:
     # Errors overlap by as long as targets really take, and not by as long as they may.
     lateness = math.log(min_delay + 1, max_delay + 1) if min_delay is not None and max_delay else 1.0
-
-    def member(
-        name: str,
-        kalman: MemberKalman,
-        past: int,
-        cell: Cell | None = None,
-        gain: float = 1.0,
-        limit: float = INPUT_LIMIT,
-        changes: bool = True,
-        levels: bool = True,
-        per_channel: bool = False,
-    ) -> Member:
-        """`past` is how many recent values the readout sees, over all inputs together."""
-        seen, predicted = (1, 1) if per_channel else (n_inputs, n_outputs)
-        design = LearnerDesign(
-            (changes + levels) * seen,
-            predicted,
-            cell or NoCell(),
-            RTRL() if kalman.cell_variance else ReadoutOnly(),
-            replace(kalman, overlap_power=lateness * kalman.overlap_power),
-            loss,
-            lags=max(past // seen, 1),
-            max_delay=max_delay,
-            unlagged_inputs=seen if changes and levels else 0,
-            input_gain=gain,
-            readout_gain=0.0,
-            input_limit=limit,
-            holds_scales=True,
-        )
-        return Member(name, design, changes, levels, per_channel)
-
+    member = partial(
+        new_member, n_inputs, n_outputs, max_delay, lateness=lateness, loss=loss, holds_scales=True
+    )
     members, few = [], n_inputs <= FEW_INPUTS
     if n_inputs <= MOST_INPUTS_FOR_ELMAN:
-        units = 12 if few else 6 if n_inputs <= MOST_INPUTS_FOR_LSTM else 4
+        units = 12 if few else 6 if n_inputs <= SOME_INPUTS else 4
         kalman = MemberKalman(3e-6, 3.0, cell_noise=3e-7, cell_variance=0.03, overlap_power=0.5)
         members.append(member("elman", kalman, 8, Elman(units), gain=0.8, limit=WILD))
     if loss != "squared":  # each class has its own row of weights, so these are fewer and smaller
@@ -146,25 +122,62 @@ def default_blend(
             member("linear_tracking", MemberKalman(0.1, 3.0), 2),
         ]
         return BlendDesign(n_inputs, n_outputs, max_delay, tuple(members), loss, holds_scales=True)
-    if n_inputs <= MOST_INPUTS_FOR_LSTM:
-        kalman = MemberKalman(3e-4, 3.0, cell_noise=1e-6, cell_variance=0.1)
-        members.append(member("lstm", kalman, 8, LSTM(5 if few else 3), gain=0.6))
     members += [
         member(
             "reservoir", MemberKalman(1e-4, 100.0, overlap_power=0), 1, Elman(80), gain=0.6, changes=False
         ),
         member("resonators", MemberKalman(1e-5, 10.0, overlap_power=0.5), 8, LRU(40)),
         member("linear_changes", MemberKalman(1e-7, 0.1), 96, limit=WILD),
-        member("linear_levels", MemberKalman(1e-5, 100.0, overlap_power=0), 96, limit=WILD, changes=False),
         member("linear_drifting", MemberKalman(1e-2, 10.0), 8),
         member("linear_tracking", MemberKalman(1.0, 3.0), 2),
         member("linear_cautious", MemberKalman(1e-7, 1e-3), 1, levels=False),
     ]
+    if few:
+        kalman = MemberKalman(1e-5, 100.0, overlap_power=0)
+        members.append(member("linear_levels", kalman, 96, limit=WILD, changes=False))
     if can_pair_channels(n_inputs, n_outputs):
         members.append(
             member("linear_own_channel", MemberKalman(1e-6, 1.0, lag_decay=2), 24, per_channel=True)
         )
     return BlendDesign(n_inputs, n_outputs, max_delay, tuple(members), holds_scales=True)
+
+
+def new_member(
+    n_inputs: int,
+    n_outputs: int,
+    max_delay: int,
+    name: str,
+    kalman: MemberKalman,
+    past: int,
+    cell: Cell | None = None,
+    gain: float = 1.0,
+    limit: float = INPUT_LIMIT,
+    changes: bool = True,
+    levels: bool = True,
+    per_channel: bool = False,
+    *,
+    lateness: float = 1.0,
+    loss: str = "squared",
+    holds_scales: bool = False,
+) -> Member:
+    """`past` is how many recent values the readout sees, over all inputs together."""
+    seen, predicted = (1, 1) if per_channel else (n_inputs, n_outputs)
+    design = LearnerDesign(
+        (changes + levels) * seen,
+        predicted,
+        cell or NoCell(),
+        RTRL() if kalman.cell_variance else ReadoutOnly(),
+        replace(kalman, overlap_power=lateness * kalman.overlap_power),
+        loss,
+        lags=max(past // seen, 1),
+        max_delay=max_delay,
+        unlagged_inputs=seen if changes and levels else 0,
+        input_gain=gain,
+        readout_gain=0.0,
+        input_limit=limit,
+        holds_scales=holds_scales,
+    )
+    return Member(name, design, changes, levels, per_channel)
 
 
 def watcher(n_inputs: int, n_outputs: int) -> LearnerDesign:

@@ -25,6 +25,7 @@ class JuryDesign(Settings):
     doubt: float
     late_age: float
     tolerance: float
+    largest_square: float
     factor_rate: float
     growth: float
     most_growth: float
@@ -57,7 +58,12 @@ class JuryDesign(Settings):
             ages=ages,
             shares=shares,
             recent=Recent(
-                n_outputs, len(drifts), self.rates, horizon=moments.horizon, fading_age=self.fading_age
+                n_outputs,
+                len(drifts),
+                self.rates,
+                horizon=moments.horizon,
+                fading_age=self.fading_age,
+                largest_square=self.largest_square,
             ),
             confidence=self._confidence(loss, coverage, ages, width, moments.horizon),
             moments=moments,

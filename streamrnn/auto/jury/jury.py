@@ -138,6 +138,9 @@ class Jury(Block):
 
     @kernel
     def forget_up_to(self, age: float) -> None:
+        """After a change of scale. The evidence of greater ages is too slow to gather again."""
+        fill(self.notes[AMOUNT], 0.0)
+        fill(self.recent.rehearsed_counts, 0.0)
         for group in range(self.ages.n_groups):
             fill(self.ages.evidence[group, : math.ceil(place_of(age)) + 1], 0.0)
 
@@ -145,7 +148,7 @@ class Jury(Block):
     def forget(self) -> None:
         self.ages.forget()
         self.recent.forget()
-        fill(self.notes[AMOUNT], 0.0)
+        self.forget_up_to(1.0)
 
 
 @inline

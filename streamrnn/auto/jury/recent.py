@@ -28,6 +28,7 @@ class Recent(Block):
     n_rows: int = setting()
     horizon: float = setting()  # in targets
     fading_age: float = setting()  # at which half is left
+    largest_square: float = setting()  # in typical ones: what a tick may count for in the consensus
     rates: Vector64 = state("n_rates")
     counts: Vector64 = state("n_outputs")
     means: Matrix64 = state("n_sides", "n_rows")
@@ -70,9 +71,13 @@ class Recent(Block):
     def take_rehearsed(self, k: int, errors: Vector64) -> None:
         self.rehearsed_counts[k] += 1
         squares, weights, least = self.squares[k], self.consensus[k], math.inf
-        rate = fading_rate(self.rehearsed_counts[k], self.horizon / 4)
+        rate = fading_rate((self.rehearsed_counts[k] + 1) / 2, self.horizon / 8)  # early errors are large
+        size, most = 0.0, self.largest_square * dot(weights, squares)
         for row in range(self.n_others):
-            squares[row] += rate * (errors[row] ** 2 - squares[row])
+            size += weights[row] * errors[row] ** 2
+        shrink = most / size if size > most > 0 else 1.0  # a burst of bad ticks would make all look alike
+        for row in range(self.n_others):
+            squares[row] += rate * (shrink * errors[row] ** 2 - squares[row])
             least = min(least, squares[row] + LEAST_SQUARE)
         for row in range(self.n_others):
             weights[row] = (least / (squares[row] + LEAST_SQUARE)) ** 4
@@ -87,5 +92,4 @@ class Recent(Block):
     @kernel
     def forget(self) -> None:
         fill(self.counts, 0.0)
-        fill(self.rehearsed_counts, 0.0)
         clear(self.means)

@@ -41,6 +41,9 @@ class SteadyDesign(Settings):
     n_few: int
     n_many: int
     most_spacing: float
+    level_effect: float
+    independent_gap: float
+    most_emphasis: float
     emphasis_rate: float
     emphasis_decay: float
 
@@ -54,6 +57,9 @@ class SteadyDesign(Settings):
             "target_limit",
             "horizon",
             "most_spacing",
+            "level_effect",
+            "independent_gap",
+            "most_emphasis",
             "emphasis_rate",
             "emphasis_decay",
         ):
@@ -111,6 +117,9 @@ class SteadyDesign(Settings):
             linear_row=len(self.penalties) // 2 * on_trends.n_cuts + 1,
             n_few=self.n_few,
             most_spacing=self.most_spacing,
+            level_effect=self.level_effect,
+            independent_gap=self.independent_gap,
+            most_emphasis=self.most_emphasis,
             emphasis_rate=self.emphasis_rate,
             emphasis_decay=self.emphasis_decay,
         )

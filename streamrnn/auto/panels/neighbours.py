@@ -10,12 +10,11 @@ that acts through a curve, so a further stretch is learned, down the gradient of
 import math
 
 from streamrnn.auto.features import Features, centre_of, in_spreads
-from streamrnn.auto.moments import within
 from streamrnn.auto.panels.panel import Panel
 from streamrnn.auto.panels.ridge import Ridge
 from streamrnn.auto.rehearsal import scatter
 from streamrnn.jit.compiler import inline
-from streamrnn.linalg import Matrix64, Vector64, add_scaled, at_least, at_most, dot, fill, lanes
+from streamrnn.linalg import Matrix64, Vector64, at_least, at_most, copy, dot, fill, lanes
 from streamrnn.memory.examples import Examples
 from streamrnn.memory.search import lowest
 from streamrnn.runtime.block import kernel, scratch, setting, state
@@ -23,8 +22,7 @@ from streamrnn.runtime.block import kernel, scratch, setting, state
 FEW, MANY = range(2)
 SOFTNESS = 0.01  # added to d, so that an exact match does not have all the weight
 LEAST_STRETCH = 0.005  # of the largest: a feature with less is not worth searching
-LARGEST_EMPHASIS, LARGEST_RATIO = 8.0, 1e6
-INDEPENDENT_GAP = 24.0  # examples that are closer together teach much the same, so each teaches less
+LARGEST_RATIO = 1e6
 
 
 class Neighbours(Panel):
@@ -36,11 +34,16 @@ class Neighbours(Panel):
     rests_when_dense: bool = setting()  # the search is dear, and adds little to a target of the last tick
     n_few: int = setting()
     most_spacing: float = setting()
+    level_effect: float = setting()  # that each level is granted, as plants bend mostly with their levels
+    independent_gap: float = setting()  # examples that are closer teach much the same, so each teaches less
+    most_emphasis: float = setting()
     emphasis_rate: float = setting()
     emphasis_decay: float = setting()
     n_unrehearsed: int = state(most="examples.capacity")  # the latest, which the rehearsal may not use
     turn: int = state()
     steepness: float = state()  # the mean square of the gradient
+    usual_move: float = state()
+    last_query: Vector64 = state("examples.n_features")
     emphases: Vector64 = state("examples.n_features")  # the logarithms of the learned stretches
     stretches: Vector64 = state("examples.n_features", initial=1)
     # For each tick whose targets may come: one output, its rehearsed vote, and that by the emphases.
@@ -132,21 +135,34 @@ class Neighbours(Panel):
             if k == self.past_outputs[slot]:
                 deviation = features.target_moments.deviations[k]
                 error = in_spreads(self.past_votes[slot], targets[k], deviation, LARGEST_RATIO)
-                self.emphasize(self.past_slopes[slot], error, weight, min(gap / INDEPENDENT_GAP, 1.0))
-        # Examples that follow each other are much alike, so as the memory fills it takes fewer.
+                self.emphasize(self.past_slopes[slot], error, weight, min(gap / self.independent_gap, 1.0))
+        # Examples that follow each other are much alike, unless the inputs move fast. So as the memory
+        # fills, it takes fewer. Their targets have no say in which, as that would bias the votes.
         spacing = 1 + (self.most_spacing - 1) * examples.count / examples.capacity
-        if scatter(features.examples * math.sqrt(2)) * spacing < gap:
+        if scatter(features.examples * math.sqrt(2)) * spacing < gap * self.briskness(weight):
             examples.remember(query_of(self), targets)
             self.n_unrehearsed = min(self.n_unrehearsed + 1, examples.capacity)
+
+    @kernel
+    def briskness(self, weight: float) -> float:
+        """How far the features have moved since the last example. It is 1 on average, and never 0."""
+        query, square = query_of(self), 0.0
+        for i in range(len(query)):
+            square += self.stretches[i] * (query[i] - self.last_query[i]) ** 2
+        copy(self.last_query, query)
+        self.usual_move += weight * (math.sqrt(square) - self.usual_move)
+        return 0.25 + 0.75 * math.sqrt(square) / self.usual_move if self.usual_move > 0 else 1.0
 
     @kernel
     def emphasize(self, slopes: Vector64, error: float, weight: float, news: float) -> None:
         square = error * error * dot(slopes, slopes)
         if 0 < square < math.inf:
             self.steepness += max(weight, 0.01) * (square - self.steepness)
-            add_scaled(self.emphases, -self.emphasis_decay * weight, self.emphases)
             step = self.emphasis_rate * math.sqrt(weight * news / max(self.steepness, 1e-300))
-            add_scaled(self.emphases, -step * error, slopes)
+            emphases, limit = self.emphases, self.most_emphasis
+            for i in lanes(emphases):
+                moved = (1 - self.emphasis_decay * weight) * emphases[i] - step * error * slopes[i]
+                emphases[i] = at_least(at_most(moved, limit), -limit)
 
     @kernel
     def begin_rehearsal(self) -> None:
@@ -174,7 +190,8 @@ class Neighbours(Panel):
             for k in range(len(deviations)):
                 effect = self.ridge.weights[self.linear_row * len(deviations) + k, i] * deviation
                 square += in_spreads(effect, 0.0, deviations[k], LARGEST_RATIO) ** 2
-            stretches[i] = math.sqrt(square) * math.exp(within(self.emphases[i], 0.0, LARGEST_EMPHASIS))
+            size = math.sqrt(square) + (self.level_effect if i < features.n_inputs else 0.0)
+            stretches[i] = size * math.exp(self.emphases[i])
             largest = max(largest, stretches[i])
         for i in range(len(stretches)):
             stretches[i] = -stretches[i] / largest if largest > 0 else -1.0
