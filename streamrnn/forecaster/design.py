@@ -33,7 +33,7 @@ class Vigilance(Settings):
     """How readings are doubted, and how long things last. `Watch`, `Limits` and `Clock` have the meanings."""
 
     wild_errors: float = 8.0
-    wild_peaks: float = 1.5
+    wild_peaks: float = 1.2
     peak_rate: float = 1e-3
     longest_stuck_alarm: int = 1200
     long_rest: int = 32

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamrnn import checkpoint
-from streamrnn.auto import AutoLearner
 from streamrnn.auto.members import watcher
 from streamrnn.base.arguments import Floats
 from streamrnn.base.clock import TIME
@@ -18,6 +18,8 @@ from streamrnn.base.times import interval_seconds, time_row, time_table
 from streamrnn.forecaster import arguments
 from streamrnn.forecaster.arguments import MOST_HORIZONS as MOST_HORIZONS
 from streamrnn.forecaster.design import ForecastDesign, ForecasterDesign, Vigilance
+from streamrnn.forecaster.path.design import PathDesign, PathTuning
+from streamrnn.forecaster.path.members import path_blend
 from streamrnn.forecaster.stats import ForecastStats, stats_of
 from streamrnn.runtime.entries import SETTLE
 from streamrnn.runtime.layout import Layout
@@ -94,7 +96,11 @@ class Forecaster(Model[ForecasterDesign]):
             bounds=arguments.checked_bounds(bounds, design.n_channels),
             wrap=arguments.checked_wrap(wrap, design.n_channels),
         )
-        self._make_horizons(design, AutoLearner if learner is None else learner, seed, max_bytes)
+        if learner is None:
+            blend = path_blend(design.n_channels + design.n_inputs, design.n_channels, shown)
+            super().__init__(PathDesign(**vars(design), blend=blend, tuning=PathTuning()), seed, max_bytes)
+        else:
+            self._make_horizons(design, learner, seed, max_bytes)
 
     def _make_horizons(self, shared: ForecasterDesign, learner: Any, seed: int, max_bytes: int) -> None:
         if not callable(learner):
@@ -126,7 +132,7 @@ class Forecaster(Model[ForecasterDesign]):
     @classmethod
     def _checked_layout(cls, design: Any, max_bytes: int) -> Layout:
         if isinstance(design, ForecasterDesign):
-            _refuse_past(max_bytes, design.least_bytes(), design)
+            _refuse_past(max_bytes, _least_bytes(design), design)
         return super()._checked_layout(design, max_bytes)
 
     def __repr__(self) -> str:
@@ -242,6 +248,11 @@ class Forecaster(Model[ForecasterDesign]):
     def _present(self, results: Floats, keys: Any = None) -> Forecast:
         bands = results[:, :-2].reshape(len(results), *self._band_shape())
         return Forecast(bands[:, 0], bands[:, 1], bands[:, 2], results[:, -2], results[:, -1] == 1)
+
+
+@lru_cache(maxsize=128)
+def _least_bytes(design: ForecasterDesign) -> int:
+    return design.least_bytes()
 
 
 def _refuse_past(max_bytes: int, least_bytes: int, design: ForecasterDesign) -> None:

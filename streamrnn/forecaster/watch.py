@@ -65,7 +65,9 @@ class Watch(Block):
         size = min(error, abs(value - self.latest) / allowance)
         # A coarse sensor's step is no news, however rarely it comes.
         coarseness = 0.0 if 0 < step < 0.9 * self.resolution else 1.5 * self.resolution
-        limit = max(self.wild_errors * self.typical, self.wild_peaks * self.peak, 2 * coarseness)
+        # Where large errors are common, the next may be far larger still.
+        tail = min(max(self.peak / (3 * self.typical), 1.0), 3.0) if self.typical > 0 else 1.0
+        limit = max(self.wild_errors * self.typical, self.wild_peaks * tail * self.peak, 2 * coarseness)
         is_wild = size > limit and self.errors >= FEWEST_ERRORS
         is_idle = self.alarm.runs[0] >= IDLE_RUN
 

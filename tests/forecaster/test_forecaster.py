@@ -31,11 +31,12 @@ def test_shapes():
     assert Forecaster(horizon=[4]).run([]).lower.shape == (0, 1, 1)
 
 
-def test_each_horizon_is_learned_as_if_it_were_alone():
+def test_with_a_learner_each_horizon_is_learned_as_if_it_were_alone():
     values = signal(ticks=500)
-    together = Forecaster(1, [6, 1]).run(values)
+    together = Forecaster(1, [6, 1], learner=OnlineLearner).run(values)
     for index, steps in enumerate([6, 1]):
-        np.testing.assert_array_equal(together.upper[:, index], Forecaster(1, steps).run(values).upper)
+        alone = Forecaster(1, steps, learner=OnlineLearner).run(values)
+        np.testing.assert_array_equal(together.upper[:, index], alone.upper)
 
 
 def test_a_forecast_is_learned_from_exactly_when_its_time_comes():
