@@ -83,7 +83,7 @@ class PathDesign(ForecasterDesign):
     def least_bytes(self) -> int:
         channel = self._build_channel(self._build_steps(), *self._build_drivers())
         own = Layout(channel).nbytes - Layout(channel.drivers).nbytes
-        return super().least_bytes() + self.n_channels * own + Layout(self.blend.build()).nbytes
+        return super().least_bytes() + self.n_channels * own + Layout(self.blend.build(is_member=True)).nbytes
 
     @cached_property
     def _steps(self) -> list[int]:
@@ -226,7 +226,7 @@ class PathDesign(ForecasterDesign):
             steps=steps,
             n_steps=len(steps),
             rows=tuple(Row(index=bisect.bisect_left(self._steps, horizon)) for horizon in self.shown),
-            blend=self.blend.build(),
+            blend=self.blend.build(is_member=True),
             drivers=drivers,
             scaler=Scaler(self.n_channels + self.n_inputs),
             n_other_inputs=n_inputs,

@@ -1,45 +1,18 @@
 """The blend of a new path forecaster. The rest of the model has the long memory, so this one is small."""
 
-from streamrnn.algorithms.rtrl import RTRL
-from streamrnn.auto.design import BlendDesign, Member, can_pair_channels
-from streamrnn.auto.parts import MemberKalman, NoCell, ReadoutOnly
+from functools import partial
+
+from streamrnn.auto.design import BlendDesign, can_pair_channels
+from streamrnn.auto.members import new_member
+from streamrnn.auto.parts import MemberKalman
 from streamrnn.cells.elman import Elman
 from streamrnn.cells.lstm import LSTM
-from streamrnn.learner.design import LearnerDesign
-from streamrnn.network.cell import Cell
 from streamrnn.network.scaler import WILD
 
 
 def path_blend(n_inputs: int, n_outputs: int, horizons: tuple[int, ...]) -> BlendDesign:
     max_delay = min(horizons) - 1
-
-    def member(
-        name: str,
-        kalman: MemberKalman,
-        past: int,
-        cell: Cell | None = None,
-        gain: float = 1.0,
-        limit: float = 4.0,
-        changes: bool = True,
-        levels: bool = True,
-        per_channel: bool = False,
-    ) -> Member:
-        seen, predicted = (1, 1) if per_channel else (n_inputs, n_outputs)
-        design = LearnerDesign(
-            (changes + levels) * seen,
-            predicted,
-            cell or NoCell(),
-            RTRL() if kalman.cell_variance else ReadoutOnly(),
-            kalman,
-            lags=max(past // seen, 1),
-            max_delay=max_delay,
-            unlagged_inputs=seen if changes and levels else 0,
-            input_gain=gain,
-            readout_gain=0.0,
-            input_limit=limit,
-        )
-        return Member(name, design, changes, levels, per_channel)
-
+    member = partial(new_member, n_inputs, n_outputs, max_delay)
     fixed = MemberKalman(1e-4, 100.0, overlap_power=0)
     members = [
         member("reservoir", fixed, 1, Elman(80), gain=0.6, changes=False),
