@@ -6,6 +6,7 @@ each algorithm, and the optimisers go round those pairs in turn.
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -61,7 +62,9 @@ class Subject:
 
     def all_outputs(self, model, x, d):
         if self.takes_readings:
-            return np.hstack([field.reshape(len(d), -1) for field in self._arrays(model.run(d, x))])
+            return np.hstack(
+                [field.reshape(len(d), math.prod(field.shape[1:])) for field in self._arrays(model.run(d, x))]
+            )
         return self.run(model, x, d)[:, None]
 
     def step(self, model, x, d):
