@@ -10,6 +10,7 @@ import numpy as np
 from streamrnn.base.arguments import Floats, as_row
 
 Features = Mapping[Hashable, Any]
+_TIMES = datetime.date, np.datetime64
 
 
 class FeatureSlots:
@@ -28,7 +29,7 @@ class FeatureSlots:
         """The inputs as they would be after `admit(x)`. Changes nothing."""
         row = np.full(self.size, np.nan)
         for key, slot in self._slots_with(x).items():
-            value = x.get(key)
+            value = None if isinstance(x.get(key), _TIMES) else x.get(key)
             row[slot] = value if type(value) is float else as_row(f"the feature {key!r}", value, 1)[0]
         return row
 
@@ -42,6 +43,9 @@ class FeatureSlots:
             )
             warnings.warn(message, RuntimeWarning, stacklevel=4)
 
+    def key_of(self, slot: int) -> Hashable:
+        return list(self._slots)[slot]
+
     def _slots_with(self, x: Features) -> dict[Hashable, int]:
         return self._slots | dict(zip(self._new_keys(x), range(len(self._slots), self.size), strict=False))
 
@@ -52,4 +56,4 @@ class FeatureSlots:
 
 def _keys(x: Features) -> list[Hashable]:
     """River's datasets keep each row's date among its features, where it is a label and not a reading."""
-    return [key for key, value in x.items() if not isinstance(value, datetime.date)]
+    return [key for key, value in x.items() if not isinstance(value, _TIMES)]

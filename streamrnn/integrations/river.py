@@ -1,7 +1,6 @@
 """River estimators. Each `learn_one` is one tick of the stream, and predicting changes nothing."""
 
 import copy
-import functools
 import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -9,26 +8,30 @@ from typing import Any
 import numpy as np
 
 import streamrnn
-from streamrnn.base.arguments import as_row
+from streamrnn.base.arguments import Floats, as_row
 from streamrnn.base.extras import require
 from streamrnn.forecaster.forecaster import MOST_HORIZONS
+from streamrnn.integrations import separate_steps
 from streamrnn.integrations.feature_slots import Features, FeatureSlots
 from streamrnn.runtime.settings import whole_number
 
 require("river")
 
-from river import base, time_series  # noqa: E402
+from river import anomaly, base, time_series  # noqa: E402
 
-__all__ = ["Classifier", "Forecaster", "Regressor"]
+__all__ = ["AnomalyDetector", "Classifier", "Forecaster", "Regressor"]
+
+
+def _checked(learner: Any) -> Any:
+    if not callable(learner):
+        raise TypeError("learner must make a learner, as a class or a functools.partial of one does")
+    return learner
 
 
 class _Adapter:
     """The model is built by the first `learn_one`, since that tells how many features there are."""
 
-    def __init__(self, learner: Callable[..., Any], max_features: int | None, seed: int) -> None:
-        if not callable(learner):
-            raise TypeError("learner must make a learner, as a class or a functools.partial of one does")
-        self.learner = learner
+    def __init__(self, max_features: int | None, seed: int) -> None:
         self.max_features = None if max_features is None else whole_number("max_features", max_features, 1)
         self.seed = seed
         self._model: Any = None
@@ -65,7 +68,8 @@ class Regressor(_Adapter, base.Regressor):  # type: ignore[misc]
         max_features: int | None = None,
         seed: int = 0,
     ) -> None:
-        super().__init__(learner, max_features, seed)
+        super().__init__(max_features, seed)
+        self.learner = _checked(learner)
 
     def _build(self, n_inputs: int) -> Any:
         return self.learner(n_inputs, 1, seed=self.seed) if n_inputs else None
@@ -83,8 +87,8 @@ class Classifier(_Adapter, base.Classifier):  # type: ignore[misc]
     """Predicts a label from this row's features and those of earlier rows.
 
     Args:
-        learner: Called as `learner(n_inputs, max_classes, loss="cross_entropy", seed=seed)`. By default,
-            an OnlineLearner whose readout also sees the row's features.
+        learner: Called as `learner(n_inputs, max_classes, loss="cross_entropy", seed=seed)`.
+            By default, an AutoLearner.
         max_features: How many keys there is room for. By default, those of the first row that has any.
         max_classes: How many labels there is room for.
         seed: Passed to `learner`.
@@ -98,8 +102,8 @@ class Classifier(_Adapter, base.Classifier):  # type: ignore[misc]
         max_classes: int = 10,
         seed: int = 0,
     ) -> None:
-        default = functools.partial(streamrnn.OnlineLearner, lags=1)  # River allows no such default argument
-        super().__init__(default if learner is None else learner, max_features, seed)
+        super().__init__(max_features, seed)
+        self.learner = streamrnn.AutoLearner if learner is None else _checked(learner)
         self.max_classes = whole_number("max_classes", max_classes, 2)
         self._classes: dict[Hashable, int] = {}
 
@@ -131,38 +135,49 @@ class Classifier(_Adapter, base.Classifier):  # type: ignore[misc]
 
 
 class Forecaster(_Adapter, time_series.base.Forecaster):  # type: ignore[misc]
-    """Forecasts a series, with a `streamrnn.Forecaster` for each step ahead.
+    """Forecasts a series with one `streamrnn.Forecaster`, whose known inputs are the features.
 
     Args:
         horizon: The most steps ahead that will be asked for.
         learner: As for `streamrnn.Forecaster`.
         max_features: How many keys there is room for. By default, those of the first row.
-        seed: Passed to `learner`.
+        seed: For the first weights.
     """
+
+    # River gives features only with the value that they explain. So the model trails by `horizon` rows,
+    # which wait here as (value, features) until the features that follow them are known.
+    _waiting: tuple[tuple[float, Floats], ...] = ()
+    _recent: list[float] | None = None  # only in pickles that have a model for each step
 
     def __init__(
         self,
         horizon: int = 12,
         *,
-        learner: Callable[..., Any] = streamrnn.AutoLearner,
+        learner: Callable[..., Any] | None = None,
         max_features: int | None = None,
         seed: int = 0,
     ) -> None:
-        super().__init__(learner, max_features, seed)
+        super().__init__(max_features, seed)
+        self.learner = None if learner is None else _checked(learner)
         self.horizon = whole_number("horizon", horizon, 1, MOST_HORIZONS)
-        # River gives features with the value that they explain. So the model for h steps ahead trails by
-        # h ticks, and takes each value together with the features that come h ticks after it.
-        self._recent = [math.nan] * self.horizon
 
     def _build(self, n_inputs: int) -> Any:
-        options: dict[str, Any] = {"n_inputs": n_inputs, "learner": self.learner, "seed": self.seed}
-        return {steps: streamrnn.Forecaster(1, steps, **options) for steps in range(1, self.horizon + 1)}
+        options: dict[str, Any] = {"learner": self.learner, "seed": self.seed}
+        if self._recent is not None:
+            return separate_steps.build(self.horizon, n_inputs, options)
+        return streamrnn.Forecaster(1, range(1, self.horizon + 1), n_known=n_inputs, **options)
 
     def learn_one(self, y: float | None, x: Features | None = None) -> None:
         value, row = as_row("y", y, 1).item(), self._admit(x or {})
-        for steps, model in self._model.items():
-            model.update(self._recent[-steps], row)
-        self._recent = [*self._recent[1:], value]
+        if self._recent is not None:
+            self._recent = separate_steps.learn(self._model, self._recent, value, row)
+        elif not row.size:
+            self._model.update(value)
+        else:
+            waiting = (*self._waiting, (value, row))
+            if len(waiting) > self.horizon:
+                self._model.update(waiting[0][0], future=np.array([later for _, later in waiting[1:]]))
+            self._waiting = waiting[-self.horizon :]
 
     def forecast(self, horizon: int, xs: Sequence[Features] | None = None) -> list[float]:
         """The next `horizon` values. `xs` holds the features of each."""
@@ -172,8 +187,46 @@ class Forecaster(_Adapter, time_series.base.Forecaster):  # type: ignore[misc]
             raise ValueError(f"xs must hold the features of each of the {horizon} steps, not of {len(xs)}")
         if self._model is None:
             return [0.0] * horizon
-        rows = np.array([self._features.row(x or {}) for x in ([{}] * horizon if xs is None else xs)])
-        return [
-            copy.deepcopy(self._model[steps]).run(self._recent[-steps:], rows[:steps]).mean.item(-1)
-            for steps in range(1, horizon + 1)
-        ]
+        coming = np.full((self.horizon, self._features.size), np.nan)
+        for step, x in enumerate(() if xs is None else xs):
+            coming[step] = self._features.row(x or {})
+        if self._recent is not None:
+            return separate_steps.forecast(self._model, self._recent, coming[:horizon])
+        if self._waiting:
+            values, rows = zip(*self._waiting, strict=True)
+            path = copy.deepcopy(self._model).run(values, future=np.vstack([*rows, coming])).mean[-1]
+        else:
+            path = self._model.forecast().mean
+        return list(path[:horizon, 0].tolist())
+
+
+class AnomalyDetector(_Adapter, anomaly.base.AnomalyDetector):  # type: ignore[misc]
+    """Scores each row with a `streamrnn.Monitor` that has a channel for each feature. Above 1 is abnormal.
+
+    Args:
+        sensitivity: As for `streamrnn.Monitor`.
+        max_features: How many keys there is room for. By default, those of the first row that has any.
+        seed: For the first weights.
+
+    Attributes:
+        events: Those that the latest `learn_one` raised, each as `(feature, event)`.
+    """
+
+    def __init__(self, *, sensitivity: float = 1.0, max_features: int | None = None, seed: int = 0) -> None:
+        super().__init__(max_features, seed)
+        self.sensitivity = sensitivity
+        self.events: list[tuple[Hashable, streamrnn.Event]] = []
+
+    def _build(self, n_inputs: int) -> Any:
+        return streamrnn.Monitor(n_inputs, sensitivity=self.sensitivity, seed=self.seed) if n_inputs else None
+
+    def learn_one(self, x: Features) -> None:
+        row = self._admit(x)
+        if self._model is not None:
+            raised = self._model.update(row).events
+            self.events = [(self._features.key_of(event.channel), event) for event in raised]
+
+    def score_one(self, x: Features) -> float:
+        if self._model is None:
+            return 0.0
+        return float(copy.deepcopy(self._model).update(self._features.row(x)).scores.max())

@@ -3,13 +3,14 @@
 import pickle
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamrnn import checkpoint
 from streamrnn.base.extras import require
 from streamrnn.base.model import Model
+from streamrnn.base.times import Times
 from streamrnn.integrations.keyed_state import Rows, advance
 
 require("pyspark", "'streamrnn[spark]'")
@@ -20,7 +21,12 @@ from pyspark.sql.streaming import StatefulProcessor, StatefulProcessorHandle  # 
 
 __all__ = ["predict_stream"]
 
-_OUTPUT_TYPES = {"f": types.DoubleType(), "b": types.BooleanType(), "U": types.StringType()}
+_OUTPUT_TYPES = {
+    "f": types.DoubleType(),
+    "b": types.BooleanType(),
+    "U": types.StringType(),
+    "O": types.StringType(),
+}
 _ALLOWED_TYPES = {
     "key": ("a string or an integer", (types.StringType, types.IntegralType)),
     "time": (
@@ -28,7 +34,18 @@ _ALLOWED_TYPES = {
         (types.TimestampType, types.IntegralType, types.DoubleType),
     ),
     "reading": ("a number or a boolean", (types.NumericType, types.BooleanType)),
+    "known input": ("an array of the values to come", (types.ArrayType,)),
 }
+_WATERMARK = "spark.watermarkDelayMs"  # the mark that `withWatermark` leaves in its column's metadata
+
+
+_N_LEADING = 4  # columns before the readings: key, time, has_time and zone
+
+
+class _Names(NamedTuple):
+    inputs: list[str]
+    targets: list[str]
+    known: list[str]
 
 
 def predict_stream(
@@ -39,28 +56,32 @@ def predict_stream(
     time: str,
     targets: str | Sequence[str],
     inputs: str | Sequence[str] = (),
+    known: str | Sequence[str] = (),
 ) -> DataFrame:
     """Give each key a copy of `template`, and run it over that key's rows in order of time.
 
     Args:
         stream: A streaming DataFrame, in a session that uses the RocksDB state store.
-        template: An OnlineLearner, AutoLearner or Forecaster, copied as it is now.
+        template: An OnlineLearner, AutoLearner, Forecaster or Monitor, copied as it is now.
         key, time: The columns that say whose row it is, and when.
-        targets: The columns to predict or to forecast.
-        inputs: The columns to predict from, or a Forecaster's outside inputs.
+        targets: The columns to predict, forecast or watch.
+        inputs: The columns to predict from, or the outside inputs of a Forecaster or Monitor.
+        known: A Forecaster's known inputs. Each is an array with its values for the ticks after the row.
 
     Returns:
         A row for each row of `stream`: the columns named here, the model's outputs, and `status`, which is
         "ok", "late" (no newer than a row already learned) or "invalid" (no key or no time).
     """
     if not isinstance(template, Model):
-        raise TypeError(f"template must be an OnlineLearner, AutoLearner or Forecaster, not {template!r}")
-    inputs, targets = ([names] if isinstance(names, str) else list(names) for names in (inputs, targets))
-    if not targets:
+        raise TypeError(f"template must be a learner, a Forecaster or a Monitor, not {template!r}")
+    if template._design.keeps_all_history():
+        raise ValueError("a key's stream never ends, so its model cannot keep all history: use BPTT(h)")
+    columns = _Names(*([it] if isinstance(it, str) else list(it) for it in (inputs, targets, known)))
+    if not columns.targets:
         raise ValueError("targets must name at least one column")
     first_state = checkpoint.to_bytes(template)
-    outputs = _output_types(first_state, inputs, targets)
-    names = [key, time, *inputs, *targets, *outputs]
+    outputs = _output_types(first_state, columns)
+    names = [key, time, *columns.inputs, *columns.targets, *columns.known, *outputs]
     if repeated := [name for name, count in Counter(map(str.lower, names)).items() if count > 1]:
         raise ValueError(f"the result would have two columns called {repeated[0]!r}: its columns are {names}")
 
@@ -71,28 +92,34 @@ def predict_stream(
     is_timestamp = isinstance(time_type, types.TimestampType)
     ticks = functions.unix_micros(times) if is_timestamp else times
     has_time = functions.coalesce(functions.abs(ticks.cast("double")) < np.inf, functions.lit(False))
+    local = functions.from_utc_timestamp(times, functions.current_timezone()) if is_timestamp else None
+    zone = functions.lit(0) if local is None else functions.unix_micros(local) - ticks
+    readings = [_column(stream, name, "reading").cast("double") for name in columns.inputs + columns.targets]
+    readings += [_column(stream, name, "known input").cast("array<double>") for name in columns.known]
     rows = stream.select(
         keys.cast("string").alias("key"),
         functions.when(has_time, ticks).otherwise(0).alias("time"),
         has_time.alias("has_time"),
-        *(
-            _column(stream, name, "reading").cast("double").alias(f"reading_{index}")
-            for index, name in enumerate([*inputs, *targets])
-        ),
+        functions.when(has_time, zone).otherwise(0).alias("zone"),
+        *(reading.alias(f"reading_{index}") for index, reading in enumerate(readings)),
     )
     added = [types.StructField(f"output_{index}", kind) for index, kind in enumerate(outputs.values())]
     schema = types.StructType([*rows.schema, *added])
-    learner = _KeyedLearner(stream.sparkSession.sparkContext.broadcast(first_state), inputs, targets)
+    template_bytes = stream.sparkSession.sparkContext.broadcast(first_state)
+    learner = _KeyedLearner(template_bytes, columns, list(outputs), 1e6 if is_timestamp else 1.0)
     results = rows.groupBy("key").transformWithStateInPandas(learner, schema, "Append", "None")
     ticks = functions.when(results["has_time"], results["time"])
     times = functions.timestamp_micros(ticks) if is_timestamp else ticks.cast(time_type)
-    return results.select(results["key"].cast(key_type), times, *results.columns[3:]).toDF(*names)
+    # The watermark itself passes through, but later steps look for its column by this mark.
+    marks = {name: mark for name, mark in stream.schema[time].metadata.items() if name == _WATERMARK}
+    first = results["key"].cast(key_type), times.alias("time", metadata=marks)
+    return results.select(*first, *results.columns[_N_LEADING:]).toDF(*names)
 
 
-def _output_types(template: bytes, inputs: list[str], targets: list[str]) -> dict[str, types.DataType]:
+def _output_types(template: bytes, names: _Names) -> dict[str, types.DataType]:
     """From a run on no rows, which also refuses a template that does not suit the columns."""
-    no_inputs, no_targets = (dict.fromkeys(names, np.empty(0)) for names in (inputs, targets))
-    _, outputs = advance(template, Rows(np.empty(0), np.empty(0, bool), no_inputs, no_targets))
+    no_inputs, no_targets, no_known = (dict.fromkeys(each, np.empty(0)) for each in names)
+    _, outputs = advance(template, Rows(np.empty(0), np.empty(0, bool), no_inputs, no_targets, no_known))
     return {name: _OUTPUT_TYPES[column.dtype.kind] for name, column in outputs.items()}
 
 
@@ -108,8 +135,8 @@ def _column(stream: DataFrame, name: str, role: str) -> Column:
 
 
 class _KeyedLearner(StatefulProcessor):  # type: ignore[misc]
-    def __init__(self, template: Any, inputs: list[str], targets: list[str]) -> None:
-        self._template, self._inputs, self._targets = template, inputs, targets
+    def __init__(self, template: Any, names: _Names, outputs: list[str], per_second: float) -> None:
+        self._template, self._names, self._outputs, self._per_second = template, names, outputs, per_second
 
     def __getstate__(self) -> dict[str, Any]:
         # Spark first unpickles a processor on the driver, in a process that cannot load a broadcast. So the
@@ -123,17 +150,18 @@ class _KeyedLearner(StatefulProcessor):  # type: ignore[misc]
     def handleInputRows(
         self, key: Any, rows: Iterator[pd.DataFrame], timerValues: Any
     ) -> Iterator[pd.DataFrame]:
-        frame = pd.concat(rows, ignore_index=True)  # neither the chunks nor their rows come in any order
-        readings = iter(frame.iloc[:, 3:].to_numpy(np.float64).T)
-        inputs, targets = (
-            {name: next(readings) for name in names} for names in (self._inputs, self._targets)
-        )
-        valid = (frame["has_time"] & frame["key"].notna()).to_numpy()
+        # Each call of pandas costs as much as many ticks, so the work is done on NumPy's columns.
+        frames = list(rows)  # neither these chunks nor their rows come in any order
+        columns = {name: np.concatenate([frame[name].to_numpy() for frame in frames]) for name in frames[0]}
+        _, times, has_time, zones, *rest = columns.values()
+        readings = iter(rest)
+        inputs, targets, known = ({name: next(readings) for name in names} for names in self._names)
+        valid, clock = has_time & (key[0] is not None), Times(times / self._per_second, zones / 1e6)
         saved = self._state.get()
         before = pickle.loads(self._template).value if saved is None else bytes(saved[0])
-        after, outputs = advance(before, Rows(frame["time"].to_numpy(), valid, inputs, targets))
+        after, outputs = advance(before, Rows(times, valid, inputs, targets, known, clock))
         if after is not before:
             self._state.update((after,))
-        added = pd.DataFrame({f"output_{index}": column for index, column in enumerate(outputs.values())})
-        # pandas 3 keeps joined text in Arrow chunks, which PySpark cannot send back.
-        yield pd.concat([frame, added], axis="columns").astype({"key": object})
+        if outputs.keys() != set(self._outputs):
+            raise ValueError(f"the saved models give the columns {list(outputs)}, not {self._outputs}")
+        yield pd.DataFrame(columns | {f"output_{i}": outputs[name] for i, name in enumerate(self._outputs)})

@@ -1,22 +1,9 @@
 """A fixed number of examples, and which of them are nearest to a new one."""
 
-from numba import types
-
-from streamrnn.linalg import Matrix, Matrix64, Vector, Vector64, copy, fill, lanes
+from streamrnn.linalg import Matrix64, Vector64, copy, fill, lanes
+from streamrnn.linalg.views import Matrix32, Vector32
 from streamrnn.memory.search import lowest
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
-
-
-class Vector32(Vector):
-    """A vector that is float32 whatever the network's dtype."""
-
-    real = types.float32
-
-
-class Matrix32(Matrix):
-    """A matrix that is float32 whatever the network's dtype."""
-
-    real = types.float32
 
 
 class Examples(Block):

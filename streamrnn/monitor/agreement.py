@@ -90,6 +90,9 @@ class Agreement(Block):
         """A missing value counts as its fit, with that fit's variance."""
         offsets, is_settled = self.spare, self.fill_in()
         for j in range(self.size):
+            if math.isnan(self.means[j]) and not math.isnan(self.values[j]) and self.count:
+                self.restart()  # a newcomer would seem to have been constant
+        for j in range(self.size):
             if math.isnan(self.means[j]):
                 self.means[j] = self.values[j]
             offset = self.values[j] - self.means[j]

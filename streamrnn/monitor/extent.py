@@ -14,9 +14,9 @@ class Extent(Block):
     highs: Peaks = setting()
     lows: Peaks = setting()  # of the readings with their sign changed
     steps: Peaks = setting()
-    reach: float = (
-        setting()
-    )  # in ordinary ranges. No outlier stretches the range or enters a memory beyond it
+    # In ordinary ranges. No outlier stretches the range further, or enters a memory from further out.
+    reach: float = setting()
+    bursty_reach: float = setting()
     resolution: float = state()  # the smallest change ever seen, or zero
     origin: float = state(initial=math.nan)
     unit: float = state()  # zero until the channel has varied
@@ -50,14 +50,14 @@ class Extent(Block):
         return True
 
     @kernel
-    def width(self) -> float:
+    def width(self, is_steady: bool) -> float:
         """The whole range of the remembered readings, unless outliers have stretched it beyond reach."""
         whole = _highest(self.highs) + _highest(self.lows)
-        return min(whole, _most_width(self)) if is_ready(self.highs) else whole
+        return min(whole, _most_width(self, is_steady)) if is_ready(self.highs) else whole
 
     @kernel
-    def within_reach(self, reading: float) -> float:
-        room = _most_width(self)
+    def within_reach(self, reading: float, is_steady: bool) -> float:
+        room = _most_width(self, is_steady)
         if not room > 0:
             return reading
         return min(max(reading, self.highs.ordinary - room), room - self.lows.ordinary)
@@ -70,8 +70,10 @@ def _highest(peaks: Peaks) -> float:
 
 
 @inline
-def _most_width(extent: Extent) -> float:
-    return extent.reach * max(ordinary_width(extent), extent.resolution)
+def _most_width(extent: Extent, is_steady: bool) -> float:
+    return (extent.reach if is_steady else extent.bursty_reach) * max(
+        ordinary_width(extent), extent.resolution
+    )
 
 
 @inline

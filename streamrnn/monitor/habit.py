@@ -9,12 +9,12 @@ import math
 
 from streamrnn.jit.compiler import inline
 from streamrnn.linalg import Vector64, at_least, at_most, fill, lanes, total, zero_pack
-from streamrnn.memory.examples import Vector32
+from streamrnn.linalg.views import Vector32
 from streamrnn.memory.search import lowest
 from streamrnn.monitor.peaks import Peaks, forget, judge
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
-CLEARLY_BETTER = 0.85
+FLICKER = 0.03  # of the coarseness. A mean distance below this is a constant with a few flickers, not a cycle
 ROUNDING = 1e-3  # of the range. A smaller departure is never abnormal
 
 
@@ -35,13 +35,18 @@ class Habit(Block):
     regularity: float = (
         setting()
     )  # the best lag's distance over that of shorter ones, below which there is a season
+    clear_lead: float = setting()  # its distance over the middle lag's, below which it is trusted alone
     length: int = state()
     stretch_start: int = state()
+    last_abnormal: int = state()  # the length when the score was last abnormal, kept by the caller
     newest: int = state(most="last_slot")
     n_chosen: int = state(most="n_lags")
+    since_choice: int = state()
     cell_ticks: int = state()
     cell_readings: int = state()
     cell_sum: float = state()
+    width: float = state(initial=math.nan)
+    coarseness: float = state()
     is_regular: bool = state()
     has_best_lag: bool = (
         state()
@@ -49,6 +54,7 @@ class Habit(Block):
     usual: float = state(initial=math.nan)  # for the open cell
     quick_departure: float = state()
     lasting_departure: float = state()
+    lasting_score: float = state()
     score: float = state()
     history: Vector32 = state("capacity")  # a ring in which older cells come later
     distances: Vector32 = state("capacity")  # entry i is for a lag of i + 1
@@ -58,29 +64,32 @@ class Habit(Block):
 
     @kernel
     def observe(self, value: float, width: float, coarseness: float, learns: bool) -> None:
-        """Take one tick's value, or NaN. `score` holds until the next cell closes."""
-        if not math.isnan(value):
-            self.cell_sum += value
-            self.cell_readings += 1
+        """Take one tick's value. `score` holds until the next cell closes."""
+        self.width, self.coarseness = width, coarseness
+        self.cell_sum += value
+        self.cell_readings += 1
         self.cell_ticks += 1
-        if self.cell_ticks < self.stride:
-            return
-        cell = self.cell_sum / self.cell_readings  # NaN if there were none
-        self.cell_ticks, self.cell_readings, self.cell_sum, self.score = 0, 0, 0.0, 0.0
+        if self.cell_ticks >= self.stride:
+            self.cell_ticks = 0
+            self.close_cell(learns)
+
+    @kernel
+    def close_cell(self, learns: bool) -> None:
+        cell, width = self.cell_sum / self.cell_readings, self.width  # NaN if there were no readings
+        self.cell_readings, self.cell_sum, self.score = 0, 0.0, 0.0
         departure = cell - self.usual
         if self.has_best_lag and abs(cell - self.at_lag(0)) < abs(departure):
             departure = cell - self.at_lag(0)
         if not math.isnan(departure):
             self.quick_departure += self.quick_rate * (departure - self.quick_departure)
             self.lasting_departure += self.lasting_rate * (departure - self.lasting_departure)
-            least = max(ROUNDING * width, 0.0 if self.is_regular else coarseness)
-            self.score = max(
-                judge(self.quick, abs(self.quick_departure), least, learns),
-                judge(self.lasting, abs(self.lasting_departure), least, learns),
-            )
+            least = max(ROUNDING * width, 0.0 if self.is_regular else self.coarseness)
+            self.lasting_score = judge(self.lasting, abs(self.lasting_departure), least, learns)
+            self.score = max(judge(self.quick, abs(self.quick_departure), least, learns), self.lasting_score)
         if learns and width >= 0 and not math.isnan(cell):
             self.compare(cell, width)
-            if self.length % self.stretch == self.stretch // 2 or not self.n_chosen:
+            self.since_choice += 1
+            if self.since_choice >= self.stretch or not self.n_chosen:
                 self.choose_lags()
         self.append(cell)
 
@@ -97,13 +106,14 @@ class Habit(Block):
         first, stop = self.shortest_lag - 1, min(self.length - self.length // 4, self.capacity)
         if stop <= first:
             return
-        self.n_chosen = lowest(self.distances[first:stop], self.lags, self.values, True)
-        self.has_best_lag = self.values[0] < CLEARLY_BETTER * self.values[self.n_chosen // 2]
+        self.since_choice, self.n_chosen = 0, lowest(self.distances[first:stop], self.lags, self.values, True)
+        self.has_best_lag = self.values[0] < self.clear_lead * self.values[self.n_chosen // 2]
         shorter = self.distances[: first + int(self.lags[0]) if self.n_chosen else 0]
         sums = zero_pack(shorter)
         for i in lanes(shorter):
             sums += shorter[i]
-        self.is_regular = self.values[0] * len(shorter) < self.regularity * total(sums)
+        mean = total(sums) / len(shorter)
+        self.is_regular = self.values[0] < self.regularity * mean and mean > FLICKER * self.coarseness
 
     @kernel
     def append(self, value: float) -> None:
@@ -131,14 +141,16 @@ class Habit(Block):
         self.usual = (values[count // 2] + values[(count - 1) // 2]) / 2 if count else math.nan
 
     @kernel
-    def move_clock(self, ticks: int) -> None:
-        """Habits follow the wall clock, so when it jumps, cells are skipped or written again."""
-        cells = min(abs(ticks) // self.stride, self.length, self.last_slot)
-        for _ in range(cells if ticks > 0 else 0):
-            self.append(math.nan)
-        if ticks < 0:
-            self.newest = (self.newest + cells) % self.capacity
+    def skip(self, ticks: int, learns: bool) -> None:
+        """Ticks with no reading. If negative, the clock was set back, and cells are written again."""
+        cells, self.cell_ticks = divmod(self.cell_ticks + ticks, self.stride)
+        if abs(cells) >= self.capacity:
+            self.restart()
+        elif cells < 0:
+            self.newest = (self.newest - cells) % self.capacity
             self.expect()
+        for _ in range(cells if cells < self.capacity else 0):
+            self.close_cell(learns)
 
     @kernel
     def close_stretch(self) -> None:
@@ -150,7 +162,9 @@ class Habit(Block):
 
     @kernel
     def restart(self) -> None:
-        self.length = self.stretch_start = self.n_chosen = self.cell_ticks = self.cell_readings = 0
+        self.length = self.stretch_start = self.last_abnormal = self.n_chosen = self.cell_ticks = (
+            self.cell_readings
+        ) = 0
         self.cell_sum = self.quick_departure = self.lasting_departure = self.score = 0.0
         self.usual, self.is_regular = math.nan, False
         fill(self.distances, 0.0)

@@ -10,9 +10,10 @@ from streamrnn.base.arguments import Floats
 from streamrnn.base.model import Model, Tables
 from streamrnn.base.reports import report
 from streamrnn.base.times import interval_seconds, time_row, time_table
-from streamrnn.monitor.design import MOST_CHANNELS, MonitorDesign, MonitorRules, default_learner
+from streamrnn.monitor.design import MOST_CHANNELS, MonitorDesign, default_learner
 from streamrnn.monitor.events import KINDS, Report, report_of
 from streamrnn.monitor.incidents import KIND, N_RESULTS, SCORE, SILENCE_SCORE
+from streamrnn.monitor.rules import MonitorRules
 from streamrnn.monitor.tick import N_ROW_RESULTS
 from streamrnn.runtime.settings import whole_number
 from streamrnn.runtime.status import UNREAD_ARGUMENTS

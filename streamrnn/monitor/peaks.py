@@ -20,11 +20,15 @@ class Peaks(Block):
     rank: int = setting()  # of the highest peak that is taken for ordinary
     margin: float = setting()  # over that peak
     floor: float = setting()  # over the median peak. It keeps streams with light tails quiet
+    headroom: float = setting()  # over the peak of twice the rank, so that equal peaks stay ordinary
     n_recent: int = setting()
-    recent_margin: float = (
+    recent_margin: float = setting()  # caps both by the recent peaks, so the past fades. Zero if it must not
+    shedding: int = (
         setting()
-    )  # caps that peak by the recent ones, so the past fades. Zero if it must not
-    ordinary: float = state(initial=math.nan)  # that peak
+    )  # every so many stretches the oldest peak goes, as a learner's first errors should
+    closed: int = state()
+    ordinary: float = state(initial=math.nan)  # the peak of that rank
+    limit: float = state(initial=math.nan)
     count: int = state(most="capacity")
     next_slot: int = state(most="last_slot")
     peak: float = state(initial=math.nan)  # of the open stretch
@@ -33,29 +37,46 @@ class Peaks(Block):
 
     @kernel
     def close_stretch(self) -> None:
-        peak, ranked, at = self.peak, self.by_size, 0
+        peak, ranked = self.peak, self.by_size
         if math.isnan(peak):
             return
-        if self.count < self.capacity:
-            at, self.count = self.count, self.count + 1
-        else:
-            while at < self.last_slot and ranked[at] != self.by_age[self.next_slot]:
-                at += 1
+        self.closed += 1
+        is_shedding = self.shedding and self.count > self.fewest and self.closed % self.shedding == 0
+        if self.count == self.capacity or is_shedding:
+            oldest = at_age(self, self.count)
+            self.count -= 1
+            for at in range(self.count):
+                if ranked[at] >= oldest:
+                    ranked[at] = ranked[at + 1]
+        at = self.count
         while at > 0 and ranked[at - 1] > peak:
             ranked[at], at = ranked[at - 1], at - 1
-        while at < self.count - 1 and ranked[at + 1] < peak:
-            ranked[at], at = ranked[at + 1], at + 1
         ranked[at] = self.by_age[self.next_slot] = peak
+        self.count, self.peak = self.count + 1, math.nan
         self.next_slot = self.next_slot + 1 if self.next_slot < self.last_slot else 0
-        self.peak = math.nan
         if self.count >= self.fewest:
-            self.ordinary = ranked[self.count - 1 - min(self.rank - 1, self.count // 4)]
+            self.set_limit()
+
+    @kernel
+    def set_limit(self) -> None:
+        """While there are few peaks, fewer are passed over."""
+        cap, top = math.inf, self.count - 1
         if self.recent_margin and self.count > self.n_recent:
             first = second = 0.0
             for age in range(1, self.n_recent + 1):
-                peak = self.by_age[self.next_slot - age + (self.capacity if age > self.next_slot else 0)]
+                peak = at_age(self, age)
                 first, second = max(first, peak), max(second, min(first, peak))
-            self.ordinary = min(self.ordinary, self.recent_margin * second)
+            cap = self.recent_margin * second
+        self.ordinary = min(self.by_size[top - min(self.rank - 1, self.count // 4)], cap)
+        common = min(self.by_size[top - min(2 * self.rank - 1, self.count // 2)], cap)
+        typical = min(quantile(self, 0.5), cap)
+        self.limit = max(self.margin * self.ordinary, self.headroom * common, self.floor * typical)
+
+
+@inline
+def at_age(peaks: Peaks, age: int) -> float:
+    """The newest is of age 1."""
+    return float(peaks.by_age[peaks.next_slot - age + (peaks.capacity if age > peaks.next_slot else 0)])
 
 
 @inline
@@ -66,7 +87,8 @@ def take(peaks: Peaks, value: float) -> None:
 
 @inline
 def forget(peaks: Peaks) -> None:
-    peaks.count, peaks.next_slot, peaks.peak, peaks.ordinary = 0, 0, math.nan, math.nan
+    peaks.count = peaks.next_slot = 0
+    peaks.peak = peaks.ordinary = peaks.limit = math.nan
 
 
 @inline
@@ -82,15 +104,13 @@ def is_ready(peaks: Peaks) -> bool:
 
 @inline
 def limit(peaks: Peaks, least: float) -> float:
-    if not is_ready(peaks):
-        return math.nan
-    return max(peaks.margin * peaks.ordinary, peaks.floor * quantile(peaks, 0.5), least)
+    return least if least > peaks.limit else peaks.limit
 
 
 @inline
-def score_of(value: float, limit: float) -> float:
+def score_of(value: float, most: float) -> float:
     """Above 1 is abnormal. It is zero if either is not known."""
-    ratio = value / limit
+    ratio = value / most
     return min(ratio, LARGEST_SCORE) if ratio > 0 else 0.0
 
 

@@ -9,6 +9,7 @@ from streamrnn.runtime.block import Block, kernel, setting, state
 
 # The learner predicts a channel's change from these, and then the outside inputs.
 CHANGE, TO_USUAL, TO_MEAN, LEVEL, N_OWN_INPUTS = range(5)
+MOST_DOUBTS = 2  # wild readings in a row that the forecasts do not follow
 
 
 class Surprise(Block):
@@ -17,10 +18,12 @@ class Surprise(Block):
     lasting_errors: Peaks = setting()  # those that the next reading bore out
     spreads: Peaks = setting()
     calms: Peaks = setting()
+    steadiness: float = setting()  # the most that a steady channel's high peaks are over its median one
     tail_power: float = setting()
     mean_rate: float = setting()
     spread_rate: float = setting()
     settling: int = setting()  # readings after a fresh start whose errors are not judged
+    is_steady: bool = state()  # rather than bursty, so that there is such a thing as its usual spread
     age: int = state()
     doubts: int = state()  # readings in a row that were not followed
     latest: float = state(initial=math.nan)  # the reading that the next forecast starts from
@@ -30,12 +33,25 @@ class Surprise(Block):
     error: float = state()
     spread: float = state()
     spike_score: float = state()
+    unexcused_score: float = state()  # as it would be if the reading were not the usual one
     spread_score: float = state()
 
     @kernel
-    def observe(self, reading: float, usual: float, inputs: Vector64, least: float, leeway: float) -> None:
-        """Score a reading. An error below `least` is no surprise, and `leeway` divides it after a gap."""
-        self.spike_score = self.spread_score = 0.0
+    def observe(
+        self,
+        reading: float,
+        usual: float,
+        is_regular: bool,
+        inputs: Vector64,
+        least: float,
+        most_change: float,
+        leeway: float,
+    ) -> None:
+        """Score a reading. An error below `least` is no surprise, and `leeway` divides it after a gap.
+
+        No forecast is further than `most_change` from the latest reading, as a rare input can mislead it.
+        """
+        self.spike_score = self.unexcused_score = self.spread_score = 0.0
         if math.isnan(self.latest):
             self.latest = self.mean = reading
         learner, seen, learns = self.learner, self.learner.input_row, not self.learner.is_frozen
@@ -46,7 +62,10 @@ class Surprise(Block):
         fill(learner.target_row, math.nan)
         learner.tick(seen, learner.target_row, learner.result_row)
         borne_out = min(abs(self.error), abs(reading - self.forecast) / leeway)
-        self.forecast = self.latest + learner.result_row[0]
+        change = learner.result_row[0]
+        self.forecast = self.latest + (
+            math.copysign(most_change, change) if abs(change) > most_change else change
+        )
         self.age += 1
         if self.age <= self.settling:
             self.error = 0.0
@@ -56,10 +75,13 @@ class Surprise(Block):
         if learns:
             take(self.errors, size)
             take(self.lasting_errors, borne_out)
-        self.spike_score = score_of(size, most)
+        self.spike_score = self.unexcused_score = score_of(size, most)
+        if is_regular and abs(reading - usual) < size:
+            self.spike_score = score_of(abs(reading - usual), most)
         # One spike is not a new spread.
-        self.spread += self.spread_rate * ((most / 2 if size > most / 2 else size) - self.spread)
-        self.spread_score = max(
+        ceiling = 2 * max(quantile(self.errors, 0.5), least)
+        self.spread += self.spread_rate * ((ceiling if size > ceiling else size) - self.spread)
+        self.spread_score = self.is_steady * max(
             judge(self.spreads, self.spread, least / 2, learns),
             judge(self.calms, 1 / (self.spread + least) if least > 0 else math.nan, 0.0, learns),
         )
@@ -67,24 +89,34 @@ class Surprise(Block):
     @kernel
     def spike_limit(self, least: float) -> float:
         """Lone spikes that stand far apart from the other errors stay abnormal, though they come again."""
-        upper, middle = quantile(self.errors, 0.9), quantile(self.errors, 0.5)
-        tail = self.errors.margin * upper * (upper / middle) ** self.tail_power
-        tail, usual = (
-            max(tail, self.errors.margin * self.lasting_errors.ordinary, least),
-            limit(self.errors, least),
-        )
-        return tail if tail < usual else usual
+        errors, usual = self.errors, limit(self.errors, least)
+        upper, middle = quantile(errors, 0.9), quantile(errors, 0.5)
+        if not middle > 0:
+            return usual
+        tail = errors.margin * max(upper * (upper / middle) ** self.tail_power, self.lasting_errors.ordinary)
+        return min(usual, max(tail, errors.floor * middle, least))
 
     @kernel
-    def follow(self, reading: float) -> None:
-        """Move on from the reading just observed, or from its forecast if it is NaN."""
-        is_doubted = math.isnan(reading)
+    def jumpiness(self) -> float:
+        """Above 1 if the latest error is far from ordinary, even if it is not abnormal."""
+        return score_of(abs(self.error), self.errors.margin * quantile(self.errors, 0.5))
+
+    @kernel
+    def is_wider(self) -> bool:
+        """Whether the spread is now well above what it has mostly been."""
+        return self.spread > self.spreads.margin * quantile(self.spreads, 0.5)
+
+    @kernel
+    def follow(self, reading: float, is_held: bool, is_wild: bool) -> None:
+        """Move on from the reading just observed, or from its forecast while the reading is in doubt."""
+        is_doubted = is_held or (is_wild and self.doubts < MOST_DOUBTS)
         self.doubts = self.doubts + 1 if is_doubted else 0
-        if is_doubted:
-            reading = self.forecast
-        self.change, self.latest = reading - self.latest, reading
-        self.mean += self.mean_rate * (reading - self.mean)
-        if self.age > 1 and not is_doubted:
+        if is_wild and not is_doubted:  # a new level, and the jump to it is nothing to learn from
+            self.latest = self.mean = reading
+        followed = self.forecast if is_doubted else reading
+        self.change, self.latest = followed - self.latest, followed
+        self.mean += self.mean_rate * (followed - self.mean)
+        if self.age > 1 and not (is_doubted or is_wild):
             self.learner.target_row[0] = self.change
             self.learner.deliver(self.learner.target_row, self.learner.ticks - 1)
 
@@ -99,3 +131,4 @@ class Surprise(Block):
         self.lasting_errors.close_stretch()
         self.spreads.close_stretch()
         self.calms.close_stretch()
+        self.is_steady = quantile(self.errors, 0.9) <= self.steadiness * quantile(self.errors, 0.5)

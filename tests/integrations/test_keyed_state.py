@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from streamrnn import AutoLearner, Forecaster, OnlineLearner
+from streamrnn import AutoLearner, Forecaster, Monitor, OnlineLearner
 from streamrnn.checkpoint import from_bytes, to_bytes
 from streamrnn.integrations.keyed_state import Rows, advance
 
@@ -71,3 +71,53 @@ def test_other_columns_are_refused():
         advance(state, rows([2], heat=[1]))
     with pytest.raises(ValueError, match=r"do not suit Forecaster\(1, 1"):
         advance(to_bytes(Forecaster()), rows([1], flow=[1], heat=[1]))
+
+
+def test_a_monitor_gives_each_event_on_its_row():
+    values = np.random.default_rng(0).normal(size=900)
+    values[700], state, outputs = 30, to_bytes(Monitor()), []
+    for batch in np.split(np.arange(900), [701]):
+        state, columns = advance(state, rows(batch, v=values[batch]))
+        outputs.append(columns)
+    joined = {name: np.concatenate([each[name] for each in outputs]) for name in outputs[0]}
+    assert list(joined) == ["v_score", "v_event", "v_event_reading", "v_event_expected", "status"]
+    np.testing.assert_array_equal(joined["v_score"], Monitor().run(values).scores[:, 0])
+    assert (joined["v_event"][701], joined["v_event_reading"][701], joined["v_event"][700]) == (
+        "spike",
+        30,
+        "",
+    )
+
+
+@pytest.mark.parametrize("kind", [Forecaster, Monitor])
+def test_a_model_with_an_interval_decides_which_rows_are_late(kind):
+    times, values = [0, 60, 65, 180, 9e9, 1e13, 240, 120, 300], np.arange(9.0)
+    state, first = advance(to_bytes(kind(interval=60)), rows(times[:6], v=values[:6]))
+    state, second = advance(state, rows(times[6:7], v=values[6:7]))
+    state, third = advance(state, rows(times[7:], v=values[7:]))
+    statuses = [*first["status"], *second["status"], *third["status"]]
+    assert statuses == ["ok", "ok", "late", "ok", "ok", "invalid", "ok", "late", "ok"]
+    twin = kind(interval=60)
+    twin.run(np.delete(values, 5), times=np.delete(times, 5))
+    assert to_bytes(from_bytes(state)[0]) == to_bytes(twin)
+
+
+def test_known_inputs_are_sequences_of_any_length():
+    rng, template = np.random.default_rng(0), Forecaster(horizon=range(1, 4), n_known=1)
+    values, future = rng.normal(size=80), rng.normal(size=(80, 3))
+    given = np.empty(80, object)
+    given[:] = list(future)
+    given[10], given[11], given[12] = None, future[11, :2], [*future[12], 9.0]
+    future[10] = future[11, 2] = np.nan
+    _, outputs = advance(to_bytes(template), rows(range(80), v=values)._replace(known={"plan": given}))
+    with pytest.raises(ValueError, match="known must name 1 columns"):
+        advance(to_bytes(template), rows([1], v=[1]))
+    expected = template.run(values, future=future[..., None])
+    np.testing.assert_array_equal(outputs["v_forecast_3"], expected.mean[:, 2, 0])
+
+
+def test_a_template_that_knows_its_columns_gets_them_by_name():
+    (a, b), template = np.random.default_rng(0).normal(size=(2, 60)), AutoLearner(2)
+    template.run({"a": a, "b": b}, a)
+    _, outputs = advance(to_bytes(template), rows(range(60), inputs={"b": b, "a": a}, d=a))
+    np.testing.assert_array_equal(outputs["d_predicted"], template.run(np.c_[a, b], a)[:, 0])

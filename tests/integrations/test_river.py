@@ -2,6 +2,7 @@ import datetime
 import pickle
 import subprocess
 import sys
+import types
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from river import checks, datasets, evaluate, linear_model, metrics, preprocessing, time_series
 
 import streamrnn
-from streamrnn.integrations.river import Classifier, Forecaster, Regressor
+from streamrnn.integrations.river import AnomalyDetector, Classifier, Forecaster, Regressor
 
 NETWORK = partial(streamrnn.OnlineLearner, cell=streamrnn.Elman(6), lags=1)
 DRIVE = np.random.default_rng(0).normal(size=1000).tolist()
@@ -43,9 +44,9 @@ def test_predicting_changes_nothing():
     assert pickle.dumps([regressor, classifier, forecaster]) == before
 
 
-def test_new_keys_take_free_inputs_and_absent_ones_are_missing():
+@pytest.mark.parametrize("date", [datetime.datetime(2025, 1, 1), np.datetime64("2025-01-01")])
+def test_new_keys_take_free_inputs_and_absent_ones_are_missing(date):
     model, learner = Regressor(learner=NETWORK, max_features=2), NETWORK(2)
-    date = datetime.datetime(2025, 1, 1)
     for x, row in [
         ({"z": 1, "day": date}, [1, None]),
         ({"z": 2, 7: 5.0}, [2, 5]),
@@ -104,16 +105,47 @@ def test_pipelines_learn_what_needs_memory():
 
 
 def test_forecasts_are_the_cores():
-    model, core = Forecaster(horizon=3), streamrnn.Forecaster(horizon=3)
+    model, core = Forecaster(horizon=3), streamrnn.Forecaster(horizon=range(1, 4))
     assert model.forecast(2) == [0, 0]
-    core.run([None] * 3)
     for value in DRIVE[:50]:
         model.learn_one(value)
-        assert model.forecast(3)[2] == core.update(value).mean[0]
+        assert model.forecast(3) == list(core.update(value).mean[:, 0])
     with pytest.raises(ValueError, match="each of the 3 steps, not of 1"):
         model.forecast(3, [{}])
     with pytest.raises(ValueError, match="make it with horizon=4"):
         model.forecast(4)
+
+
+def test_features_are_the_known_inputs_of_one_model():
+    model, core = Forecaster(horizon=3), streamrnn.Forecaster(horizon=range(1, 4), n_known=1)
+    plan = np.array(DRIVE[:83])
+    expected = core.run(2 * plan[:80], future=plan[:, None]).mean[..., 0]
+    for tick in range(80):
+        model.learn_one(2 * plan[tick], {"u": plan[tick]})
+        assert model.forecast(3, [{"u": u} for u in plan[tick + 1 : tick + 4]]) == list(expected[tick])
+
+
+def test_the_anomaly_detector_is_a_monitor_and_names_the_feature():
+    values = np.reshape(DRIVE, (500, 2)).copy()
+    values[400, 1] = 20
+    detector, scores, events = AnomalyDetector(), [], []
+    for a, b in values:
+        scores.append(detector.score_one({"b": b, "a": a}))
+        detector.learn_one({"a": a, "b": b})
+        events += detector.events
+    expected = streamrnn.Monitor(2).run(values)
+    assert scores == list(expected.scores.max(axis=1)) and np.argmax(scores) == 400
+    assert events == [("ab"[event.channel], event) for event in expected.events] and events[-1][0] == "b"
+
+
+@pytest.mark.filterwarnings("ignore:the feature .* is ignored")
+def test_the_anomaly_detector_passes_rivers_checks(monkeypatch):
+    """On simulated rows, as River's own would have to be downloaded."""
+    labels = np.arange(333) % 70 == 69
+    values = np.reshape(DRIVE[:999], (333, 3)) + 8 * labels[:, None]
+    rows = [(dict(zip("abc", row, strict=True)), y) for row, y in zip(values.tolist(), labels, strict=True)]
+    monkeypatch.setattr(datasets, "CreditCard", lambda: types.SimpleNamespace(take=lambda count: rows))
+    checks.check_estimator(AnomalyDetector())
 
 
 def test_features_explain_the_value_that_they_come_with():

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from services import need, wait_for
 
-from streamrnn import AutoLearner, Elman, Fleet, Forecaster, OnlineLearner
+from streamrnn import BPTT, AutoLearner, Elman, Fleet, Forecaster, Monitor, OnlineLearner
 from streamrnn.checkpoint import to_bytes
 
 ROOT = Path(__file__).parents[2]
@@ -167,13 +167,61 @@ def test_awkward_names_and_types_and_a_large_template(spark, tmp_path):
     stream = spark.readStream.schema(schema).json(str(tmp_path / "in"))
     results = predict_stream(stream, template, key="time", time="t.s", inputs="key", targets=["a.b c"])
     assert results.dtypes[:2] == [("time", "smallint"), ("t.s", "double")]
-    writer = results.writeStream.trigger(availableNow=True)
-    writer.start(str(tmp_path / "out"), checkpointLocation=str(tmp_path / "checkpoint")).awaitTermination()
+    run_to_the_end(spark, results, tmp_path)
 
     results = read_sink(tmp_path / "out").sort_values("t.s")
     assert list(results.status) == ["ok"] * 20 + ["invalid"]
     expected = template.run([row["key"] for row in rows], [row["a.b c"] for row in rows])
     np.testing.assert_array_equal(results["a.b c_predicted"][:20], expected[:, 0])
+
+
+def run_to_the_end(spark, results, folder):
+    writer = results.writeStream.trigger(availableNow=True)
+    writer.start(str(folder / "out"), checkpointLocation=str(folder / "checkpoint")).awaitTermination()
+    return spark.read.parquet(str(folder / "out"))
+
+
+def test_a_path_with_known_inputs_follows_the_sessions_clock(spark, tmp_path):
+    import pandas as pd
+
+    from streamrnn.integrations.spark import predict_stream
+
+    times = pd.date_range("2025-10-20", periods=240, freq="h", tz="Europe/Berlin").delete([50, 51])
+    rng, template = np.random.default_rng(0), Forecaster(horizon=range(1, 4), n_known=1, interval="1h")
+    values, plans = times.hour + rng.normal(size=238), rng.normal(size=(238, 3))
+    rows = [
+        {"k": "a", "t": time.isoformat(), "v": value, "plan": plan}
+        for time, value, plan in zip(times, values, plans.tolist(), strict=True)
+    ]
+    rows[5]["plan"], rows[6]["plan"][1], plans[5], plans[6, 1] = None, None, np.nan, np.nan
+    write_batch(tmp_path / "in", 0, rows)
+    stream = spark.readStream.schema("k string, t timestamp, v double, plan array<double>")
+    options = {"key": "k", "time": "t", "targets": "v", "known": "plan"}
+    results = predict_stream(stream.json(str(tmp_path / "in")), template, **options)
+    found = run_to_the_end(spark, results, tmp_path).orderBy("t").collect()
+    expected = template.run(values, times=times, future=plans[..., None])
+    np.testing.assert_array_equal([row.v_forecast_3 for row in found], expected.mean[:, 2, 0])
+    assert [row.plan for row in found] == [row["plan"] for row in rows]
+
+
+def test_a_monitors_events_can_be_counted_in_windows_of_the_inputs_watermark(spark, tmp_path):
+    from pyspark.sql import functions
+
+    from streamrnn.integrations.spark import predict_stream
+
+    values = np.sin(np.arange(600) / 9) + np.random.default_rng(0).normal(0, 0.05, 600)
+    values[450] = 9
+    times = np.datetime64("2025-01-01T00:00:00") + np.arange(600) * np.timedelta64(1, "m")
+    rows = [{"k": 1, "t": f"{time}Z", "v": value} for time, value in zip(times, values, strict=True)]
+    write_batch(tmp_path / "in", 0, rows[:300])
+    write_batch(tmp_path / "in", 1, [*rows[300:], rows[0], rows[0] | {"t": None}])
+    reader = spark.readStream.schema("k int, t timestamp, v double").option("maxFilesPerTrigger", 1)
+    stream = reader.json(str(tmp_path / "in")).withWatermark("t", "10 minutes")
+    results = predict_stream(stream, Monitor(interval="1min"), key="k", time="t", targets="v")
+    spikes = functions.count_if(results.v_event == "spike").alias("spikes")
+    hours = results.where("status = 'ok'").groupBy(functions.window("t", "1 hour")).agg(spikes)
+    found = run_to_the_end(spark, hours, tmp_path).orderBy("window").collect()
+    assert [row.spikes for row in found] == [0] * 7 + [1, 0]
 
 
 @pytest.mark.parametrize(
@@ -186,6 +234,8 @@ def test_awkward_names_and_types_and_a_large_template(spark, tmp_path):
         ({"inputs": ["x", "z"]}, ValueError, "do not suit AutoLearner"),
         ({"inputs": "y"}, ValueError, "two columns called 'y'"),
         ({"targets": []}, ValueError, "at least one column"),
+        ({"template": OnlineLearner(1, algorithm=BPTT(None))}, ValueError, "cannot keep all history"),
+        ({"known": "z"}, ValueError, "known must name 0 columns"),
         ({"template": AutoLearner}, TypeError, "template must be"),
     ],
 )
