@@ -21,6 +21,9 @@ from river import anomaly, base, time_series  # noqa: E402
 
 __all__ = ["AnomalyDetector", "Classifier", "Forecaster", "Regressor"]
 
+# River moved this class from one package to the other.
+_Detector: Any = (base if hasattr(base, "AnomalyDetector") else anomaly.base).AnomalyDetector
+
 
 def _checked(learner: Any) -> Any:
     if not callable(learner):
@@ -200,7 +203,7 @@ class Forecaster(_Adapter, time_series.base.Forecaster):  # type: ignore[misc]
         return list(path[:horizon, 0].tolist())
 
 
-class AnomalyDetector(_Adapter, anomaly.base.AnomalyDetector):  # type: ignore[misc]
+class AnomalyDetector(_Adapter, _Detector):  # type: ignore[misc]
     """Scores each row with a `streamrnn.Monitor` that has a channel for each feature. Above 1 is abnormal.
 
     Args:
