@@ -24,6 +24,7 @@ from streamrnn.monitor import Event, Monitor
 from streamrnn.optimizers.adam import Adam
 from streamrnn.optimizers.kalman import Kalman
 from streamrnn.optimizers.sgd import SGD
+from streamrnn.tables import run_frame
 
 __all__ = [
     "BPTT",
@@ -52,4 +53,5 @@ __all__ = [
     "Stack",
     "WilliamsZipser",
     "load",
+    "run_frame",
 ]
