@@ -22,14 +22,11 @@ def examples(page):
     "page", [page for page in PAGES if examples(page) and page.name != RUN_ELSEWHERE], ids=lambda p: p.name
 )
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
-    """As a file, which the kernel cache needs of a page that defines a cell."""
     module = types.ModuleType(f"example_{page.stem}")
-    module.__file__ = str(script := tmp_path / "example.py")
-    script.write_text("\n".join(examples(page)))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, module.__name__, module)
     monkeypatch.setattr(Settings, "_kinds", dict(Settings._kinds))
-    exec(compile(script.read_text(), script, "exec"), vars(module))
+    exec(compile("\n".join(examples(page)), page.name, "exec"), vars(module))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
