@@ -217,7 +217,7 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
         }
 
     def _store(self, writer: checkpoint.Writer) -> None:
-        writer.write(self._settings(), self._layout, self._snapshot())
+        writer.write(self._settings(), self._layout, map(snapshot_of, [self._buffer]))
 
     @classmethod
     def _restore(cls, reader: checkpoint.Reader) -> Self:

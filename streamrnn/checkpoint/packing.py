@@ -9,8 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamrnn.checkpoint.archive import Entry
 from streamrnn.runtime.layout import Buffer, Layout, Place
 from streamrnn.runtime.settings import whole_number
+
+_WINDOW = (
+    2**14
+)  # words that are loaded at a time, as fresh memory for a whole row costs more than the copying
 
 Rows = Mapping[str, NDArray[Any]]
 """By the name of a dtype: the values of all the fields that have it, one after another."""
@@ -53,17 +58,16 @@ def row_sizes(table: Sequence[StoredField]) -> dict[str, int]:
     return sizes
 
 
-def fields_of(rows: Rows, table: Sequence[StoredField]) -> Fields:
-    fields, used = {}, dict.fromkeys(rows, 0)
+def fields_of(entries: Mapping[str, Entry], table: Sequence[StoredField]) -> Fields:
+    """Read the next model's fields."""
+    fields = {field.name: np.zeros(field.shape, field.dtype) for field in table}
     for field in table:
-        start, used[field.dtype] = used[field.dtype], used[field.dtype] + field.size
-        fields[field.name] = np.zeros(field.shape, field.dtype)
-        fields[field.name][field.is_stored()] = rows[field.dtype][start : start + field.size]
+        fields[field.name][field.is_stored()] = entries[field.dtype].read((field.size,))
     return fields
 
 
 class Packing:
-    """All that depends on the layout alone, so that a model takes a few array operations and no loop."""
+    """All that depends on the layout alone, so that a model takes no loop over its fields."""
 
     def __init__(self, layout: Layout) -> None:
         places = sorted(layout.saved.values(), key=lambda place: place.offset)
@@ -79,6 +83,12 @@ class Packing:
                 np.ndarray(place.shape, bool, self._masks[field.dtype], offset, strides)[...] = (
                     field.is_stored()
                 )
+        self._windows = [
+            (dtype, window, count)
+            for dtype, mask in self._masks.items()
+            for start in range(0, len(mask), _WINDOW)
+            if (count := int(np.count_nonzero(mask[window := slice(start, start + _WINDOW)])))
+        ]
         self._integers = [place for place in places if place.dtype.kind == "i"]
         self._most = np.repeat(
             [at.most for at in self._integers], [math.prod(at.shape) for at in self._integers]
@@ -87,10 +97,12 @@ class Packing:
     def pack(self, buffer: Buffer) -> Rows:
         return {dtype: buffer.view(dtype)[mask] for dtype, mask in self._masks.items()}
 
-    def unpack(self, rows: Rows, buffer: Buffer) -> None:
-        for dtype, mask in self._masks.items():
-            buffer.view(dtype)[mask] = rows[dtype]
-        if ((rows["int64"] < 0) | (rows["int64"] > self._most)).any():
+    def unpack(self, entries: Mapping[str, Entry], buffer: Buffer) -> None:
+        """Read the next model's state into this buffer."""
+        for dtype, window, count in self._windows:
+            buffer.view(dtype)[window][self._masks[dtype][window]] = entries[dtype].read((count,))
+        integers = buffer.view(np.int64)[self._masks["int64"]]
+        if ((integers < 0) | (integers > self._most)).any():
             for place in self._integers:
                 place.checked(place.view(buffer))
 

@@ -1,4 +1,4 @@
-"""Reads a checkpoint of any version into buffers, a few models at a time."""
+"""Reads a checkpoint of any version into buffers, one model at a time."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -11,7 +11,6 @@ from streamrnn.checkpoint.archive import DIGEST, HEADER, ArchiveReader, Entry
 from streamrnn.checkpoint.migrations import VERSION, steps_from
 from streamrnn.checkpoint.packing import (
     Fields,
-    Rows,
     fields_of,
     packing_of,
     parse_table,
@@ -57,8 +56,8 @@ class Reader:
     def fill(self, layout: Layout, buffers: Iterable[Buffer], count: int | None = None) -> None:
         """Set the state of the one model or template, or else that of each of a fleet's `count` models."""
         if self._version == VERSION and self._table == (packing := packing_of(layout)).table:
-            for rows, buffer in zip(self._rows(packing.sizes, count), buffers, strict=True):
-                packing.unpack(rows, buffer)
+            for entries, buffer in zip(self._rows(packing.sizes, count), buffers, strict=True):
+                packing.unpack(entries, buffer)
             return
         for fields, buffer in zip(self._fields(count), buffers, strict=True):
             for step in steps_from(self._version):
@@ -69,25 +68,27 @@ class Reader:
         if self._version == 1:
             return self._separate_arrays(count)
         table = parse_table(self._table)
-        return (fields_of(rows, table) for rows in self._rows(row_sizes(table), count))
+        return (fields_of(entries, table) for entries in self._rows(row_sizes(table), count))
 
-    def _rows(self, sizes: dict[str, int], count: int | None) -> Iterator[Rows]:
+    def _rows(self, sizes: dict[str, int], count: int | None) -> Iterator[dict[str, Entry]]:
+        """For each model, the arrays whose next values are its rows."""
         if count is None:
-            yield self._read({dtype: self._archive.open(dtype) for dtype in sizes}, sizes, ())
+            yield self._checked({dtype: self._archive.open(dtype) for dtype in sizes}, sizes, ())
             return
         number = 0
         while count:
             entries = {dtype: self._archive.open(f"{FLEET}{number}.{dtype}") for dtype in sizes}
             length = max(min(entries["int64"].shape[0], count), 1)
-            batch = self._read(entries, sizes, (length,))
-            yield from ({dtype: rows[index] for dtype, rows in batch.items()} for index in range(length))
+            yield from [self._checked(entries, sizes, (length,))] * length
             count, number = count - length, number + 1
 
-    def _read(self, entries: dict[str, Entry], sizes: dict[str, int], length: tuple[int, ...]) -> Rows:
+    def _checked(
+        self, entries: dict[str, Entry], sizes: dict[str, int], length: tuple[int, ...]
+    ) -> dict[str, Entry]:
         for dtype, entry in entries.items():
             entry.expect((*length, sizes[dtype]), np.dtype(dtype))
         self._check_size(entries)
-        return {dtype: entry.read() for dtype, entry in entries.items()}
+        return entries
 
     def _separate_arrays(self, count: int | None) -> Iterator[Fields]:
         """Version 1 has an array for each field, and in a fleet another with the keys as its first axis."""

@@ -3,6 +3,7 @@
 import copy
 import threading
 from collections.abc import Iterator, KeysView
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -253,8 +254,8 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         with self._lock:
             own = {"template": template._kind, "keys": tuple(self._slots), "threads": self._threads}
             settings = template._settings() | own | {"fleet_max_bytes": self.max_bytes}
-            models = map(snapshot_of, map(self._slabs.buffer, self._slots.values()))
-            writer.write(settings, template._layout, template._snapshot(), models, len(self))
+            buffers = chain([template._buffer], map(self._slabs.buffer, self._slots.values()))
+            writer.write(settings, template._layout, map(snapshot_of, buffers), len(self))
 
     @classmethod
     def _restore(cls, reader: checkpoint.Reader) -> Self:

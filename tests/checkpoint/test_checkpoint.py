@@ -19,7 +19,7 @@ from subjects import SUBJECTS, assert_same_state, plant
 
 import streamrnn
 from streamrnn import BPTT, Elman, Fleet, Kalman, OnlineLearner, checkpoint
-from streamrnn.checkpoint import archive, files, migrations, packing, reader
+from streamrnn.checkpoint import archive, files, migrations, reader
 
 X, D = plant(300, 0)
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and resource limits")
@@ -141,15 +141,14 @@ def test_an_old_file_passes_through_each_later_migration(saved, monkeypatch):
     assert_same_state(streamrnn.load(path), learner)
 
 
-def test_only_one_triangle_of_a_covariance_is_stored():
+def test_only_one_triangle_of_a_covariance_is_stored(monkeypatch):
     learner = OnlineLearner(1, cell=Elman(12), algorithm=BPTT(2), optimizer=Kalman())
     learner.run(X, D)
     data, lower = checkpoint.to_bytes(learner), learner._layout.saved["optimizer.covariance.lower"]
     assert len(data) < 0.65 * lower.view(learner._buffer).nbytes
     assert_same_state(checkpoint.from_bytes(data)[0], learner)
-    packed = packing.packing_of(learner._layout)
-    by_name = packing.fields_of(packed.pack(learner._buffer), packing.parse_table(packed.table))
-    np.testing.assert_array_equal(by_name[lower.name], lower.view(learner._buffer))
+    monkeypatch.setattr(reader, "VERSION", checkpoint.VERSION + 1)  # so that it is read field by field
+    assert_same_state(checkpoint.from_bytes(data)[0], learner)
 
 
 def test_saving_and_loading_a_fleet_take_little_beyond_its_own_memory(tmp_path):
