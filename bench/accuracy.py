@@ -12,7 +12,7 @@ import argparse
 import json
 import time
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +21,6 @@ from accuracy_peers import TIMED_PEER, peers_for
 from timing import use_one_core
 
 from streamrnn import AutoLearner, Forecaster
-from streamrnn.auto.members import default_blend
-from streamrnn.base.model import Model
 
 SEEDS, LATE = (0, 1, 2), 50
 
@@ -77,42 +75,32 @@ def run_peer(make, stream, late=0):
     return error(stream, issued), time.process_time() - began
 
 
-def run_ours(stream, seed=0, late=0, learner=AutoLearner):
+def run_ours(stream, seed=0, late=0):
     """The error, the seconds that it took through `step` or `update`, and any alarms."""
     issued, alarms = np.zeros_like(stream.targets), np.zeros(len(stream.targets), bool)
     n_outputs = stream.targets.shape[1]
     if stream.horizon:
         values = stream.inputs[:, stream.target_columns].copy()
         outside = np.delete(stream.inputs, stream.target_columns, 1)
-        forecaster = Forecaster(
-            n_outputs, stream.horizon, n_inputs=outside.shape[1], learner=learner, seed=seed
-        )
+        forecaster = Forecaster(n_outputs, stream.horizon, n_inputs=outside.shape[1], seed=seed)
         began = time.process_time()
         for t, row in enumerate(zip(values, outside, strict=True)):
             forecast = forecaster.update(*row)
             issued[t], alarms[t] = forecast.mean, forecast.alarm
     else:
-        model = learner(stream.inputs.shape[1], n_outputs, max_delay=late, seed=seed)
+        model = AutoLearner(stream.inputs.shape[1], n_outputs, max_delay=late, seed=seed)
         began = time.process_time()
         for t, row in enumerate(zip(stream.inputs, stream.targets, strict=True)):
             issued[t] = model.step(*row)
     return error(stream, issued), time.process_time() - began, alarms
 
 
-def linear_blend(n_inputs, n_outputs, max_delay, seed):
-    """AutoLearner without its recurrent members."""
-    design, learner = default_blend(n_inputs, n_outputs, max_delay), object.__new__(AutoLearner)
-    linear = tuple(member for member in design.members if not member.design.cell.n_hidden)
-    Model.__init__(learner, replace(design, members=linear), seed)
-    return learner
-
-
 def compare(stream, late=0):
-    """Print a row, and return its ratios: of error for each seed and for the linear blend, then of time."""
+    """Print a row, and return its ratios: of error for each seed, then of time."""
     peers = {name: run_peer(make, stream, late) for name, make in peers_for(stream).items()}
     best = min(peers, key=lambda name: peers[name][0])
-    ours = [run_ours(stream, seed, late) for seed in SEEDS] + [run_ours(stream, 0, late, linear_blend)]
-    seconds = np.median([result[1] for result in ours[:-1]])
+    ours = [run_ours(stream, seed, late) for seed in SEEDS]
+    seconds = np.median([result[1] for result in ours])
     ratios = [*(result[0] / peers[best][0] for result in ours), seconds / peers[TIMED_PEER][1]]
     cells = [
         stream.name,
@@ -139,7 +127,6 @@ def table(title, streams, late=0):
         "Its NRMSE",
         "Ours",
         *seeds,
-        "Linear members only",
         "Time / echo state",
         "µs a tick",
     ]

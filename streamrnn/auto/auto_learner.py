@@ -16,7 +16,7 @@ from streamrnn.losses.named import LOSSES
 from streamrnn.runtime.layout import Layout
 from streamrnn.runtime.settings import whole_number
 
-MANY_OUTPUTS = 300  # from here on, each further output takes the same room
+MANY_OUTPUTS = 64  # of a classifier: from here on, each further one takes the same room
 
 
 class Estimate(NamedTuple):
@@ -66,7 +66,8 @@ class AutoLearner(Supervised[EstimatorDesign]):
             names = ", ".join(map(repr, LOSSES))
             raise ValueError(f"loss must be one of {names}, not {loss!r}. OnlineLearner takes others")
         options = max_delay, min_delay, loss, coverage
-        if n_outputs > 2 * MANY_OUTPUTS:  # with a block for each class, even to count the bytes would be slow
+        # With blocks for each class, even to count the bytes would be slow.
+        if loss != "squared" and n_outputs > 2 * MANY_OUTPUTS:
             smaller = (default_ensemble(n_inputs, n, *options) for n in (MANY_OUTPUTS, 2 * MANY_OUTPUTS))
             (design, least), (_, more) = ((design, Layout(design.build()).nbytes) for design in smaller)
             if (nbytes := least + (more - least) * (n_outputs - MANY_OUTPUTS) // MANY_OUTPUTS) > max_bytes:

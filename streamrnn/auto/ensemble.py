@@ -9,6 +9,7 @@ from streamrnn.auto.jury.recent import LATEST, LIVE, REHEARSED
 from streamrnn.auto.moments import Moments
 from streamrnn.auto.panels.panel import Panel
 from streamrnn.auto.rehearsal import Rehearsal
+from streamrnn.auto.scarce_outputs import ScarceOutputs
 from streamrnn.jit.compiler import inline
 from streamrnn.linalg import Matrix64, Vector64
 from streamrnn.network.delay import note_loss, slot_of
@@ -18,22 +19,22 @@ from streamrnn.runtime.block import Blocks, item, kernel, scratch, setting, stat
 MOST_REPEATS = 256  # of one example. More would only crowd out what the plant did when it ran
 # Examples this many times as wide as the readings now are bad ones. Later it may be a quiet spell.
 YOUNG_EXAMPLES, TOO_WIDE_WHEN_YOUNG, TOO_WIDE = 512, 100.0, ABSURD**2
-MOST_MISSED = 8.0
 
 
 class EnsembleBlock(Estimator):
     panels: Blocks[Panel] = setting()
     n_panels: int = setting()
-    n_rows: int = setting()  # of the panels together
+    n_first: int = setting()  # the panels after these serve only the scarce outputs
+    n_rows: int = setting()  # of those first panels
+    scarce: ScarceOutputs = setting()
     features: Features = setting()
     rehearsal: Rehearsal = setting()
     jury: Jury = setting()
     has_one_target: bool = setting()
     last_example: int = state()
-    example_gap: int = state()
+    is_dense: bool = state()  # that example had every target, and followed another at once
     repeats: int = state()
     repeated_inputs: Vector64 = state("n_inputs")
-    missed: Vector64 = state("n_targets")  # examples since each output last had a target
     live: Matrix64 = scratch("n_rows", "n_targets")
     rehearsed: Matrix64 = scratch("n_rows", "n_targets")
     readings: Vector64 = scratch("n_inputs")
@@ -52,20 +53,27 @@ class EnsembleBlock(Estimator):
             self.end_rehearsal()
         features.advance(self.readings, slot)
 
-        is_dense = self.example_gap == 1 and tick - self.last_example == self.min_delay + 1
+        is_dense = self.is_dense and tick - self.last_example == self.min_delay + 1
         rehearsal.plan(tick, is_dense, self.is_frozen)
-        row = 0
-        for index in range(self.n_panels):
-            panel = item(self.panels, index)
-            if not self.is_frozen:
-                panel.work()
-            rows = slice(row, row + panel.n_rows)
-            panel.vote(x, slot, self.live[rows], self.rehearsed[rows])
-            row += panel.n_rows
+        self.poll(0, self.n_first, x, self.live, self.rehearsed)
+        if self.scarce.n_served:
+            self.poll(self.n_first, self.n_panels, x, self.scarce.live, self.scarce.rehearsed)
+            self.scarce.substitute(self.live, self.scarce.live)
+            self.scarce.substitute(self.rehearsed, self.scarce.rehearsed)
         strangeness = novelty(self.health)
         self.jury.hear(slot, REHEARSED, tick, rehearsal.amount, self.rehearsed, strangeness)
         self.jury.hear(slot, LIVE, tick, 1.0, self.live, strangeness)
         self.jury.conclude(slot, y, self.half_widths)
+
+    @kernel
+    def poll(self, first: int, stop: int, x: Vector64, live: Matrix64, rehearsed: Matrix64) -> None:
+        row = 0
+        for index in range(first, stop):
+            panel = item(self.panels, index)
+            if not self.is_frozen:
+                panel.work()
+            panel.vote(x, self.newest, live[row : row + panel.n_rows], rehearsed[row : row + panel.n_rows])
+            row += panel.n_rows
 
     @kernel
     def learn(self, slot: int) -> int:
@@ -97,6 +105,7 @@ class EnsembleBlock(Estimator):
         for index in range(self.n_panels):
             item(self.panels, index).take_targets(targets, tick)
         if n_targets:
+            self.is_dense = n_targets == self.n_targets and tick == self.last_example + 1
             self.take_example(slot, tick)
         return 0
 
@@ -105,13 +114,17 @@ class EnsembleBlock(Estimator):
         features, targets = self.features, self.accepted
         inputs = features.past_rows[slot, features.n_lagged : features.n_lagged + self.n_inputs]
         self.health.note_target(inputs)
-        self.example_gap, self.last_example = max(tick - self.last_example, 1), max(tick, self.last_example)
+        gap, self.last_example = max(tick - self.last_example, 1), max(tick, self.last_example)
         self.repeats = self.repeats + 1 if is_repeat(self, inputs, targets) else 0
         if self.repeats < MOST_REPEATS:
-            weight = features.recall(slot, targets)
-            complete_targets(self, slot)
-            for index in range(self.n_panels):
-                item(self.panels, index).take_example(slot, features.tamed_targets, weight, self.example_gap)
+            estimates = self.jury.notes[ESTIMATE, first_ballot(self.jury, slot, LIVE) :]
+            weight, scarce = features.recall(slot, targets, estimates), self.scarce
+            for index in range(self.n_first):
+                item(self.panels, index).take_example(slot, features.tamed_targets, weight, gap)
+            if scarce.n_rows and (weight := scarce.take(targets, weight, gap)):
+                for index in range(self.n_first, self.n_panels):
+                    item(self.panels, index).take_example(slot, features.tamed_targets, weight, scarce.gap)
+                scarce.gap = 0
         self.jury.take(slot, tick, targets, self.repeats < MOST_REPEATS)
 
     @kernel
@@ -141,6 +154,7 @@ class EnsembleBlock(Estimator):
             self.rehearsal.is_on = False
             features.forget()
             self.jury.forget()
+            self.scarce.forget()
             for index in range(self.n_panels):
                 item(self.panels, index).forget_examples()
 
@@ -183,19 +197,3 @@ def is_repeat(ensemble: EnsembleBlock, inputs: Vector64, targets: Vector64) -> b
     for k in range(len(targets)):
         is_same &= math.isnan(targets[k]) or targets[k] == ensemble.jury.recent.means[k, LATEST]
     return is_same
-
-
-@inline
-def complete_targets(ensemble: EnsembleBlock, slot: int) -> None:
-    """Outputs share their examples, so one with no target takes the estimate that it was given.
-
-    Those teach nothing, so to make up for them, its next target's departure from the estimate counts more.
-    """
-    tamed, missed = ensemble.features.tamed_targets, ensemble.missed
-    estimates = ensemble.jury.notes[ESTIMATE, first_ballot(ensemble.jury, slot, LIVE) :]
-    for k in range(len(tamed)):
-        is_known = ensemble.features.target_moments.deviations[k] > 0
-        if math.isnan(ensemble.accepted[k]):
-            tamed[k], missed[k] = estimates[k] if is_known else tamed[k], min(missed[k] + 1, MOST_MISSED)
-        elif missed[k]:
-            tamed[k], missed[k] = tamed[k] + is_known * missed[k] * (tamed[k] - estimates[k]), 0.0

@@ -14,6 +14,7 @@ from streamrnn.auto.panels.design import NAMES, SteadyDesign
 from streamrnn.auto.panels.panel import Panel
 from streamrnn.auto.panels.tracker import Tracker, Understudy
 from streamrnn.auto.rehearsal import Rehearsal
+from streamrnn.auto.scarce_outputs import ScarceOutputs
 from streamrnn.losses.named import LOSSES
 from streamrnn.network.health import Health
 from streamrnn.network.scaler import Scaler
@@ -60,7 +61,7 @@ class EnsembleDesign(EstimatorDesign):
             (*members, whole), rows = np.split(rows, [panel.n_rows])
             for own, (name, share) in zip(members, design.weights_by_name(panel.blend).items(), strict=True):
                 named[name] = named.get(name, 0) + own + whole * share
-        sizes = [panel.n_rows for panel in fields.panels[len(self.blends) :]]
+        sizes = [panel.n_rows for panel in fields.panels[len(self.blends) : fields.n_first]]
         names = *NAMES[: len(sizes)], "mean", "latest_targets", "latest_errors"
         parts = np.split(rows, np.cumsum([*sizes, 1, len(self.jury.rates)]))
         return named | {name: part.sum(axis=0) for name, part in zip(names, parts, strict=True)}
@@ -81,6 +82,8 @@ class EnsembleDesign(EstimatorDesign):
         n_rows = sum(panel.n_rows for panel in panels)
         drifts = [drifts for blend in self.blends for drifts in (*self._which_drift(blend), True)]
         drifts += [False] * (n_rows - len(drifts))
+        may_be_scarce = self.n_outputs > 1 and not loss._has_one_target
+        second = self.steady.build_panels(features, rehearsal) if may_be_scarce else []
         return EnsembleBlock(
             self.n_inputs,
             self.n_outputs,
@@ -92,8 +95,12 @@ class EnsembleDesign(EstimatorDesign):
             input_scaler=Scaler(self.n_inputs, wakes=True),
             target_scaler=Scaler(self.n_outputs, is_scaled, wakes=True),
             health=Health(self.n_inputs),
-            panels=tuple(panels),
-            n_panels=len(panels),
+            panels=(*panels, *second),
+            n_panels=len(panels) + len(second),
+            n_first=len(panels),
+            scarce=ScarceOutputs(
+                moments=features.target_moments, n_rows=sum(panel.n_rows for panel in second)
+            ),
             n_rows=n_rows,
             features=features,
             rehearsal=rehearsal,

@@ -89,11 +89,17 @@ class Features(Block):
                 self.begin_at(j, scaler.centres[j])
 
     @kernel
-    def recall(self, slot: int, targets: Vector64) -> float:
-        """Make an earlier row the one at hand, as an example with these targets. Returns its weight."""
+    def recall(self, slot: int, targets: Vector64, estimates: Vector64) -> float:
+        """Make an earlier row the one at hand, as an example with these targets. Returns its weight.
+
+        An output with no target takes the estimate that it was given.
+        """
         self.examples += 1
         self.moments.take(self.past_rows[slot], self.tamed)
         self.target_moments.take(targets, self.tamed_targets)
+        for k in range(len(targets)):
+            if math.isnan(targets[k]) and self.target_moments.deviations[k] > 0:
+                self.tamed_targets[k] = estimates[k]
         standardize_row(self)
         return fading_rate(self.examples, self.moments.horizon)
 

@@ -43,8 +43,8 @@ JURY = JuryDesign(
     late_age=1000.0,
     tolerance=3.0,
     largest_square=4.0,
-    factor_rate=0.05,
-    growth=0.2,
+    factor_rate=0.15,
+    growth=0.25,
     most_growth=2.0,
 )
 
