@@ -60,9 +60,8 @@ class Bands(Confidence):
                 own = squared_width(self, cell, variance)
                 square += self.ages.mixture[bracket] * max(own, widest)  # age never narrows it
                 widest = max(widest, own * min(evidence / ENOUGH_TARGETS, 1.0))
-        return float(
-            math.sqrt(square) * min(math.hypot(1.0, age / self.late_age) ** self.growth, self.most_growth)
-        )
+        growth = (1 + (age / self.late_age) ** 2) ** (self.growth / 2)
+        return float(math.sqrt(square) * min(growth, self.most_growth))
 
     @kernel
     def take(
