@@ -14,21 +14,33 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow
+from pyarrow import parquet
 from reporting import print_setup, print_table
 from timing import Job, seconds_per_tick
 
-from streamrnn import AutoLearner, Elman, Fleet, Forecaster, OnlineLearner
+from streamrnn import Elman, Fleet, Forecaster, OnlineLearner
 from streamrnn.cli import main as command
 
 N_KEYS = 100
 
 
 def write_files(folder: Path, readings: np.ndarray, keys: list[str]) -> None:
-    times = np.datetime64("2025-01-01T00:00:00") + np.arange(len(readings))
+    times = np.datetime64("2025-01-13T00:00:00") + 60 * np.arange(len(readings))
     rows = list(zip(times.astype(str), keys, readings.tolist(), strict=True))
     text = "time,sensor,y\n" + "".join(f"{stamp},{key},{y}\n" for stamp, key, y in rows)
     (folder / "plain.csv").write_text(text)
     (folder / "decimal-commas.csv").write_text(text.replace(",", ";").replace(".", ","))
+    (folder / "day-first.csv").write_text(
+        "time,y\n"
+        + "".join(
+            f"{stamp:%d/%m/%Y %I:%M:%S %p},{y}\n" for stamp, y in zip(times.tolist(), readings, strict=True)
+        )
+    )
+    (folder / "newest-first.csv").write_text(
+        "".join(["time,sensor,y\n", *text.splitlines(keepends=True)[:0:-1]])
+    )
+    parquet.write_table(pyarrow.table({"time": times, "y": readings}), folder / "plain.parquet")
     (folder / "lines.jsonl").write_text(
         "".join(f'{{"time": "{stamp}", "sensor": "{key}", "y": {y}}}\n' for stamp, key, y in rows)
     )
@@ -44,22 +56,27 @@ def run_command(path: Path, flags: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rows", type=int, default=30_000)
+    parser.add_argument("--rows", type=int, default=20_000)
     n_rows = parser.parse_args().rows
     noise = np.random.default_rng(0).normal(0, 0.1, n_rows)
     readings = (20 + np.sin(np.arange(n_rows) / 7) + noise).round(4)
     keys = [f"s{row % N_KEYS}" for row in range(n_rows)]
 
-    def solo(learner: Callable[..., object]) -> Callable[[], object]:
+    def solo(learner: Callable[..., object] | None) -> Callable[[], object]:
         return lambda: Forecaster(learner=learner).run(readings)
 
     small = solo(partial(OnlineLearner, cell=Elman(4)))
     cases = [
-        ("plain.csv", "", solo(AutoLearner)),
+        ("plain.csv", "", solo(None)),
         ("plain.csv", "--key sensor", lambda: Fleet(Forecaster()).run(keys, readings)),
         ("plain.csv", "--units 4", small),
         ("decimal-commas.csv", "--units 4", small),
         ("lines.jsonl", "--units 4", small),
+        ("plain.parquet", "--units 4", small),
+        *(
+            (file, "--units 4 --interval 1min", small)
+            for file in ("plain.csv", "day-first.csv", "newest-first.csv")
+        ),
     ]
     print_setup()
     rows = []

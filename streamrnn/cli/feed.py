@@ -48,7 +48,8 @@ class Feed:
     header: Sequence[str] = ()  # The names met so far.
     size = 0  # Of a file, in bytes.
     share_read = 0.0
-    unfinished: dict[str, int] | None = None  # Set as a file's last line is read, if no line end follows it.
+    ending: dict[str, int] | None = None  # Once a text file has been read: what it can be known again by.
+    unfinished = False  # Its last line is being read, and no line end follows it.
     waited = 0.0  # Seconds in all with nothing to read. Time spent learning does not count.
     on_wait: Callable[[], None] = staticmethod(lambda: None)
 
@@ -68,18 +69,18 @@ class Feed:
     @contextmanager
     def looked_ahead(self) -> Iterator[None]:
         """Around a second pass over a file, so that it does not disturb the first."""
-        before = self.unfinished, self.share_read, self.header
+        before = self.ending, self.unfinished, self.share_read, self.header
         try:
             yield
         finally:
-            self.unfinished, self.share_read, self.header = before
+            self.ending, self.unfinished, self.share_read, self.header = before
 
     def open(self) -> None:
         """Called once the run is sure to go ahead."""
 
-    def has_finished(self, unfinished: dict[str, int]) -> bool:
-        """Whether this is the file that ended so, and more has since been written on that line."""
-        return False
+    def written_after(self, ending: dict[str, int]) -> bytes:
+        """The next byte, if this is the file that ended so and it has grown."""
+        return b""
 
     def resume(self, position: Any) -> None:
         """Takes what `position` gave when the checkpoint was saved."""

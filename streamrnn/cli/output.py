@@ -20,6 +20,7 @@ _FORMULA_STARTS = frozenset("=+-@\t\r")
 _SIGNED_NUMBER = re.compile(r"[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 # A spreadsheet in another locale would split an unquoted cell at a semicolon or a tab.
 _QUOTED_MARKS = ',;"\t\r\n'
+_SIGNS_OF_CARE = [*_QUOTED_MARKS, " \0", *(f"\0{start}" for start in [" ", *_FORMULA_STARTS])]
 _TAIL_BYTES = 1 << 21  # More than the longest row.
 
 
@@ -165,14 +166,14 @@ def _encoded(lines: Sequence[str]) -> bytes:
     return "\n".join([*lines, ""]).encode(errors="backslashreplace")
 
 
-def _text_cells(texts: Sequence[str]) -> list[str]:
+def _text_cells(texts: list[str]) -> list[str]:
+    joined = "\0".join(["", *texts, ""])
+    if not any(map(joined.__contains__, _SIGNS_OF_CARE)):
+        return texts
     cells = [
         f"'{text}" if text[:1] in _FORMULA_STARTS and not _SIGNED_NUMBER.fullmatch(text) else text
         for text in texts
     ]
-    joined = "\0".join(["", *cells, ""])
-    if not (any(map(joined.__contains__, _QUOTED_MARKS)) or " \0" in joined or "\0 " in joined):
-        return cells
     return ['"' + cell.replace('"', '""') + '"' if _needs_quotes(cell) else cell for cell in cells]
 
 

@@ -59,6 +59,9 @@ class Run:
                     self._answer(self.schedule.rest())  # Nothing else would keep the rows that are waiting.
                 raise
             with self._signals.held():
+                # Only a file of results can have the row of a half-filled tick replaced.
+                if self.schedule.may_be_half_full and self._sink.position():
+                    self._prepare_to_take_back("tick")
                 self._answer(self.schedule.rest())
         except BrokenPipeError:  # No failure: the reader has all it wants, as with `| head`.
             say("Stopped, because the output was closed.")
@@ -70,8 +73,8 @@ class Run:
 
     def _take(self, chunk: Chunk) -> None:
         with self._signals.held():
-            if self._checkpoint and self._feed.unfinished and len(chunk):
-                self._checkpoint.save_before(self._feed.unfinished, self._notes())
+            if self._feed.unfinished and len(chunk):
+                self._prepare_to_take_back("line")
             self._report.count(chunk)
             if self._order:
                 self._order.check(chunk)
@@ -80,6 +83,10 @@ class Run:
             if self._checkpoint:
                 self._checkpoint.is_stale |= self._feed.live
         self._tend()
+
+    def _prepare_to_take_back(self, what: str) -> None:
+        if self._checkpoint and self._feed.ending:
+            self._checkpoint.save_before(what, self._feed.ending, self._notes())
 
     def _tend(self) -> None:
         """What must happen even while no rows come."""

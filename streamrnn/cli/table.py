@@ -99,20 +99,25 @@ class Table:
 
     def _times(self, chunk: Chunk, faults: Faults) -> Floats:
         texts = self._joined_times(chunk.labels.T.tolist())
-        moments = []
+        moments = self.parser.read_plain(texts)
+        moments = self._each_time(texts, faults) if moments is None else moments
+        return self._zone.universal(moments, lambda: chunk.keys(self._columns))
+
+    def _each_time(self, texts: Sequence[str], faults: Faults) -> Floats:
+        moments: list[float] = []
         for row, text in enumerate(texts):
             try:
                 try:
-                    moments.append(self.parser.read(text))
+                    moments += self.parser.read(text)
                 except OpenDate as doubt:
                     self._settle_day_first(texts, doubt)
-                    moments.append(self.parser.read(text))
+                    moments += self.parser.read(text)
             except BadLine as fault:
                 faults.setdefault(row, fault)
-                moments.append((0.0, 0.0))
+                moments += 0.0, 0.0
         if doubt_of_unit := self.parser.take_warning():
             self.bad_lines.warn(doubt_of_unit)
-        return self._zone.universal(np.array(moments).reshape(-1, 2), lambda: chunk.keys(self._columns))
+        return np.array(moments).reshape(-1, 2)
 
     def _joined_times(self, columns: Sequence[Sequence[str]]) -> Sequence[str]:
         return self.parser.joined(columns[: len(self._columns.times)])

@@ -36,6 +36,19 @@ def test_forecasts_are_drawn_at_the_row_that_they_are_for(command, log, figures)
     ]
 
 
+def test_the_latest_path_runs_on_past_the_last_reading(command, log, figures):
+    result = command("forecast log.csv --target y --horizon 1-3 --units 4 --plot run.svg")
+    (path,) = (line for line in figures[0].axes[1].lines if line.get_label().startswith("latest"))
+    assert path.get_xdata().tolist() == [601, 602, 603]
+    assert path.get_ydata().tolist() == [result.numbers(f"y_forecast_{steps}")[-1] for steps in (1, 2, 3)]
+
+
+def test_events_are_named_at_their_readings(command, log, figures):
+    result = command("watch log.csv --target y --plot run.svg")
+    marks = [(text.get_text(), text.xy[1]) for text in figures[0].axes[0].texts]
+    assert marks == list(zip(result.texts("kind"), result.numbers("reading"), strict=True)) != []
+
+
 def test_each_key_gets_a_panel(command, log, figures):
     command("learn log.csv --target y --input u --key sensor --plot run.pdf")
     titles = [axes.get_title("left") for axes in figures[0].axes]

@@ -105,6 +105,7 @@ def test_local_times_pass_through_a_change_of_the_clocks(tmp_path, start, minute
         (["10:00", "11:00"], "lacks a year"),
         (["2025030410", "2025030411"], "--time-format %Y%m%d%H"),
         (["4 Mar 2025 10:00 IST", ""], "--timezone"),
+        (["45726", "45726.041667"], "--time-format excel"),
         (["2025-03-04", ""], "line 3"),
         (["2025-02-30", "1e999"], "line 2"),
     ],
@@ -169,6 +170,20 @@ def test_each_key_resumes_at_its_own_tick_even_newest_first(command):
         write(*zip(*rows[:end][::-1], strict=True), "time,k,y")
         parts += command(f"{line} --checkpoint model.npz").lines[1:]
     assert sorted(parts) == sorted(whole)
+
+
+def test_a_tick_that_was_half_full_gets_the_rest_of_its_rows(command):
+    for end in [*range(12, 28, 2), 27, 27, 29]:
+        write(range(0, 12 * end, 12), np.sin(range(end)))
+        command(f"{TIMED} 1min --checkpoint model.npz --output out.csv")
+    assert Path("out.csv").read_text() == command(f"{TIMED} 1min").out
+
+
+def test_a_file_from_before_the_checkpoint_is_not_passed_over_in_silence(command):
+    for times in ([600, 660], [0, 60]):
+        write(times, [1, 2])
+        result = command(f"{TIMED} 1min --checkpoint model.npz")
+    assert "warning: 2 rows left out" in result.err
 
 
 @pytest.mark.parametrize("line", ["forecast", "learn --input u"])

@@ -33,6 +33,7 @@ class Answers:
     upper: Floats | None = None
     alarms: NDArray[Any] | None = None  # True, or an event's kind.
     paths: tuple[Floats, Floats, Floats] | None = None  # Mean, lower and upper, with an axis for horizons.
+    abnormal: Floats | None = None  # An event's reading, which may have come a few rows before it.
     rows: Indices | None = None  # Those of the chunk that `columns` are about, if not all.
 
 

@@ -29,6 +29,9 @@ class Watch(Job):
             name: np.array([getattr(event, name) for event in report.events], kind)
             for name, kind in types.items()
         }
-        columns["channel"] = np.array(self.columns.targets, object)[columns["channel"]]
         readings, rows = self._split(chunk.values)[0], np.array(report.rows, np.intp)
-        return Answers(list(columns.items()), readings, alarms=event_kinds(report), rows=rows)
+        abnormal = np.full(readings.shape, np.nan)
+        abnormal[rows, columns["channel"]] = columns["reading"]
+        columns["channel"] = np.array(self.columns.targets, object)[columns["channel"]]
+        kinds = event_kinds(report)
+        return Answers(list(columns.items()), readings, alarms=kinds, abnormal=abnormal, rows=rows)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import ssl
 import sys
 from collections.abc import Callable
@@ -75,6 +76,8 @@ class Connection:
         client.reconnect_delay_set(1, 4)
         client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
         client.on_connect_fail = self._on_connect_fail
+        # Otherwise each window of small messages waits for the system's delayed acknowledgement.
+        client.on_socket_open = lambda _, __, link: link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     def open(self, **properties: int) -> None:
         sent = self.paho.Properties(self.paho.PacketTypes.CONNECT)

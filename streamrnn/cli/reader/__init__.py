@@ -42,7 +42,8 @@ class TextFeed(LineFeed):
             if any(_JSON_OBJECT(text) for _, text in head[:2]):
                 rows = JsonRows(columns)
                 if not self.live:
-                    rows.check_file(self.batches(options, BadLines(tolerated=True, quiet=True)))
+                    with self.looked_ahead():
+                        rows.check_file(self.batches(options, BadLines(tolerated=True, quiet=True)))
                 self.header = rows.fields
                 return rows.read(chain([head], batches), bad_lines)
             complete = not batch or len(head) >= MAX_HEAD_LINES

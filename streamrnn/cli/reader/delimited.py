@@ -31,8 +31,9 @@ class DelimitedRows:
             if lines:
                 chosen = [[""] * len(lines) if at is None else table[at] for at in self._positions]
                 for key in self._keys:  # What stands within quotes is never padding.
-                    rows = zip(chosen[key], lines, strict=True)
-                    chosen[key] = [cell if f'"{cell}"' in line[1] else unpad(cell) for cell, line in rows]
+                    if any(cell != unpad(cell) for cell in set(chosen[key])):
+                        rows = zip(chosen[key], lines, strict=True)
+                        chosen[key] = [cell if f'"{cell}"' in line[1] else unpad(cell) for cell, line in rows]
                 yield Cells([number for number, _ in lines], chosen, self._layout.separator, table)
 
     def _split_if_regular(self, batch: list[Line]) -> Table | None:
@@ -44,9 +45,9 @@ class DelimitedRows:
         joined = separator.join(texts)
         if '"' in joined or {text.count(separator) for text in texts} != {width - 1}:
             return None
-        cells = joined.split(separator)
-        first_cells = {cell.strip(FILLER).casefold() for cell in cells[::width]}
-        if first_cells & {"", self._layout.header[0].casefold(), *_TOTALS, *_ANNOTATIONS}:
+        cells, name = joined.split(separator), self._layout.header[0]
+        first_cells = {cell.strip(FILLER).casefold() for cell in cells[::width] if not "0" <= cell < ":"}
+        if first_cells & {"", name.casefold(), *_TOTALS, *_ANNOTATIONS} or (name and name in cells[::width]):
             return None
         return batch, [cells[position::width] for position in range(width)]
 

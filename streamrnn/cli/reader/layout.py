@@ -77,6 +77,7 @@ def _find_header(head: list[Line], columns: Columns, options: ReadOptions, compl
         short, widths = len(layout.header) - 1, [len(cells) for cells in data.values()]
         # Loggers leave out an empty last cell, such as a comment. One short row is more likely damaged.
         is_usual = 2 * widths.count(short) > max(len(widths), 2) or layout.header[-1] == "Comment"
+        is_usual &= layout.separator in MARKS  # Between spaces, a name may be two words.
         if is_usual and short in widths and replace(layout, header=layout.header[:-1]).names(columns.names):
             layout = replace(layout, width=short)
         if any(map(layout.fits, data.values())):

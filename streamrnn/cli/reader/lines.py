@@ -51,19 +51,21 @@ class LineFeed(Feed):
             if len(lines[0]) > MAX_LINE_CHARACTERS:  # Only the first can be longer than a block.
                 raise CommandError(f"line {number} is over the limit of {MAX_LINE_CHARACTERS:,} characters")
             rest = lines.pop() if block or not lines[-1] else ""
-            self.share_read, self.unfinished = offset / (self.size or 1), None
-            if options.may_grow and not (block or self.live) and text.rpartition("\n")[2].strip():
-                self.unfinished, bad_lines.tolerated = self._ending_at(offset), True
+            self.share_read = offset / (self.size or 1)
+            if options.may_grow and not (block or self.live):
+                self.ending, self.unfinished = self._ending_at(offset), bool(text.rpartition("\n")[2].strip())
+                bad_lines.tolerated |= self.unfinished
             batch = list(enumerate(lines, number))[max(options.skip_lines + 1 - number, 0) :]
             number += len(lines)
-            for line in [line for line in batch if _NOT_TEXT(line[1])] if _NOT_TEXT(text) else ():
-                bad_lines.reject(line[0], cause)
-                batch.remove(line)
+            if "\0" in text or (not text.isascii() and _NOT_TEXT(text)):
+                for line in [line for line in batch if _NOT_TEXT(line[1])]:
+                    bad_lines.reject(line[0], cause)
+                batch = [line for line in batch if not _NOT_TEXT(line[1])]
             yield batch
 
-    def has_finished(self, unfinished: dict[str, int]) -> bool:
-        is_same = not self.live and self._ending_at(unfinished["size"]) == unfinished
-        return is_same and self.read(unfinished["size"], 1) not in (b"", b"\n", b"\r")
+    def written_after(self, ending: dict[str, int]) -> bytes:
+        is_same = not self.live and self._ending_at(ending["size"]) == ending
+        return self.read(ending["size"], 1) if is_same else b""
 
     def _ending_at(self, size: int) -> dict[str, int]:
         count = min(size, READ_BYTES)
@@ -92,9 +94,10 @@ def join_quoted_lines(batches: Iterable[list[Line]], bad_lines: BadLines) -> Ite
     """Put back together the rows of a file that a line break inside a quoted cell has parted."""
     first, held = 0, ""
     for batch in batches:
-        joined = []
-        for number, text in batch:
-            is_odd = '"' in text and text.count('"') % 2
+        has_quotes = held or '"' in "".join([text for _, text in batch])
+        joined = [] if has_quotes else batch
+        for number, text in batch if has_quotes else ():
+            is_odd = text.count('"') % 2
             if held:
                 held += f"\n{text}"
                 if is_odd:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from streamrnn.cli.bad_lines import BadLines
 from streamrnn.cli.chunk import Chunk
+from streamrnn.cli.columns import fold
 from streamrnn.cli.jobs import Answers, Job
 from streamrnn.cli.messages import Repeated, quoted, say
 from streamrnn.cli.report.outcomes import Matcher
@@ -16,7 +17,7 @@ class Report:
         self._job, self._title = job, source if "://" in source else Path(source).name
         self._plot = Plot(plot, job) if plot else None
         self._matcher, self._summary = Matcher(job), Summary(job)
-        self._keys: dict[str, str] = {}  # Without their spaces, and as first met.
+        self._keys: dict[str, str] = {}  # As first met, by what a person would take them for.
         self._n_keys, self._lookalikes = 0, Repeated()
         self.count = self._summary.count
 
@@ -31,9 +32,11 @@ class Report:
             self._plot.add(chunk, answers, outcomes)
         if len(keys := self._matcher.stream_numbers) > self._n_keys:
             for key in list(keys)[self._n_keys :]:
-                if (other := self._keys.setdefault(key.strip(), key)) != key:
+                if (other := self._keys.setdefault(fold(key), key)) != key:
                     pair = f"{quoted(other)} and {quoted(key)}"
-                    self._lookalikes.warn(f"the keys {pair} have a model each", "they differ in their spaces")
+                    self._lookalikes.warn(
+                        f"the keys {pair} have a model each", "they are spelled differently"
+                    )
             self._n_keys = len(keys)
 
     def finish(self, bad_lines: BadLines, counts: list[str]) -> None:

@@ -56,8 +56,8 @@ class Plot:
 
     def add(self, chunk: Chunk, answers: Answers, outcomes: Outcomes) -> None:
         # An alarm with no reading of this target to sit on is marked on the prediction, or the last reading.
-        height = outcomes.reading
-        for instead in (outcomes.mean, outcomes.baseline):
+        height = outcomes.reading if answers.abnormal is None else answers.abnormal[outcomes.rows]
+        for instead in (outcomes.reading, outcomes.mean, outcomes.baseline):
             height = np.where(np.isnan(height), instead, height)
         alarm = np.where(outcomes.alarms.astype(bool), height, np.nan)
         rows = np.stack([outcomes.reading, outcomes.mean, outcomes.lower, outcomes.upper, alarm], axis=1)
@@ -94,7 +94,7 @@ class Plot:
             grid = figure.subplots(len(panels), len(widths), width_ratios=widths, squeeze=False)
             for axes, (stream, target, heading) in zip(grid, panels, strict=True):
                 trace = self._traces[stream]
-                axes[0].set_title(heading)
+                axes[0].set_title(heading.replace("; ", ";\n"))
                 self._draw_whole(axes[0], trace, target)
                 if has_close_up:
                     self._draw_end(axes[1], trace, target)

@@ -1,4 +1,4 @@
-"""The checkpoint's file: when it is saved, and how a half-written line is taken back."""
+"""The checkpoint's file: when it is saved, and how the unfinished end of a log is taken back."""
 
 import os
 import time
@@ -29,13 +29,15 @@ class Checkpoint:
         self.model: Any = None
         self.notes: dict[str, Any] = {}
         self.is_stale = False  # The file lacks something.
-        self.took_back_line = False
+        self.took_back = False
         self._saved_at, self._wait = time.monotonic(), FIRST_SAVE_SECONDS
-        self._unfinished: dict[str, int] | None = None
+        self._unfinished: dict[str, Any] | None = None
         if os.path.exists(path):
             self._load(path)
-            if (unfinished := self.notes.get("unfinished")) and feed.has_finished(unfinished):
-                self._take_back_line()
+            if unfinished := self.notes.get("unfinished"):
+                following = feed.written_after(unfinished["ending"])
+                if following and (unfinished["what"] == "tick" or following not in b"\r\n"):
+                    self._take_back(unfinished["what"])
 
     @property
     def is_due(self) -> bool:
@@ -49,21 +51,20 @@ class Checkpoint:
         self.is_stale, self._saved_at = False, time.monotonic()
         self._wait = min(2 * self._wait, SAVE_EVERY_SECONDS)
 
-    def save_before(self, unfinished: dict[str, int], notes: dict[str, Any]) -> None:
-        """A last line with no line end may be whole or half written, and only the next run can tell."""
-        checkpoint.save(self.model, self._before, notes=notes)
-        self._unfinished = unfinished
+    def save_before(self, what: str, ending: dict[str, int], notes: dict[str, Any]) -> None:
+        """A file's last "line" or "tick" may be whole or half written, and only the next run can tell."""
+        if not self._unfinished:
+            checkpoint.save(self.model, self._before, notes=notes)
+        self._unfinished = {"what": what, "ending": ending}
 
-    def _take_back_line(self) -> None:
+    def _take_back(self, what: str) -> None:
         if os.path.exists(self._before):
             self.model = None  # So that two are never in memory.
             self._load(self._before)
-            self.is_stale = self.took_back_line = True
-            say("The last line of the previous run was still being written, so it is read again.")
+            self.is_stale = self.took_back = True
+            say(f"The previous run's last {what} was still being written, so it is read again.")
         else:
-            warn(
-                f"the previous run's last line was half written, and {self._before}, which undoes it, is gone"
-            )
+            warn(f"the previous run's last {what} was half written, but {self._before} is gone")
 
     def _load(self, path: str) -> None:
         try:

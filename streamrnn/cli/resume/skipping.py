@@ -24,7 +24,7 @@ class Skipper:
     @property
     def replays(self) -> bool:
         """Whether this run will bring the rows since the last save again."""
-        return self._count > 0 or bool(self._checkpoint and self._checkpoint.took_back_line)
+        return self._count > 0 or bool(self._checkpoint and self._checkpoint.took_back)
 
     def new_rows(self, chunks: Iterator[Chunk], passes: Passes) -> Iterator[Chunk]:
         columns, last_rows = self._job.columns, self._place.last_rows
@@ -58,10 +58,16 @@ class Skipper:
                 )
 
     def _by_time(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        n_old, has_last = 0, False
         for chunk in filter(len, chunks):
             new = chunk[self._schedule.are_new(chunk)]
-            self._count += len(chunk) - len(new)
+            n_old += len(chunk) - len(new)
+            has_last = has_last or self._schedule.has_latest(chunk)
             yield new
+        if has_last:
+            self._count = n_old
+        elif n_old:
+            warn(f"{counted(n_old, 'row')} left out, as older than the last learned, at {self._last_time()}")
 
     def _last_time(self) -> str:
         return quoted(" ".join(self._place.last_rows[-1][: len(self._job.columns.times)]))

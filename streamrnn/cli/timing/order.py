@@ -6,6 +6,8 @@ import sqlite3
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from itertools import compress
+from operator import le
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.columns import Columns
 from streamrnn.cli.feed import Feed
 from streamrnn.cli.messages import CommandError, quoted, say, warn
+from streamrnn.cli.output import naming
 from streamrnn.cli.timing.parsing import DAY, TimeParser
 
 SORTED_ROWS = 2048  # In each chunk.
@@ -22,30 +25,36 @@ MOST_UNREADABLE = 20  # Times that cannot be read before the check gives up.
 
 def oldest_first(chunks: Iterable[Chunk], feed: Feed) -> Iterator[Chunk]:
     """All of a file goes to a temporary one, as only its end shows whether it is in order."""
-    latest, n_chunks, n_rows, is_in_order, last_line = -np.inf, 0, 0, True, None
+    earliest, latest, rises, falls = np.inf, -np.inf, True, True
+    offsets, n_rows, last_line = [], 0, None
     with tempfile.TemporaryFile() as spool:
         for chunk in filter(len, chunks):
-            follows = (np.diff(chunk.seconds, prepend=latest) >= 0).all()
+            times = chunk.seconds
+            follows = bool((np.diff(times, prepend=latest) >= 0).all())
             if feed.unfinished and follows:
                 last_line = chunk  # It must come last and alone, to be taken back if it was cut short.
                 continue
-            is_in_order, latest = is_in_order and bool(follows), max(latest, chunk.seconds.max())
-            try:
+            rises, falls = rises and follows, falls and bool((np.diff(times, prepend=earliest) <= 0).all())
+            earliest, latest = min(earliest, times.min()), max(latest, times.max())
+            offsets.append(spool.tell())
+            n_rows += len(chunk)
+            with naming(tempfile.gettempdir()):
                 pickle.dump(chunk, spool)
                 spool.flush()
-            except OSError as error:
-                raise OSError(error.errno, error.strerror, tempfile.gettempdir()) from error
-            n_chunks, n_rows = n_chunks + 1, n_rows + len(chunk)
-        unfinished, feed.unfinished, feed.share_read = feed.unfinished, None, 0.0
-        spool.seek(0)
-        spooled = (pickle.load(spool) for _ in range(n_chunks))
-        if not is_in_order:
+
+        def spooled(step: int) -> Iterator[Chunk]:
+            for offset in offsets[::step]:
+                spool.seek(offset)
+                yield pickle.load(spool)[::step]
+
+        feed.unfinished, feed.share_read = False, 0.0
+        if not rises:
             say(f"The times of {feed.name} go backwards, so its rows are sorted and learned oldest first.")
-        for chunk in spooled if is_in_order else _sorted(spooled):
+        for chunk in spooled(1) if rises else spooled(-1) if falls else _sorted(spooled(1)):
             feed.share_read += len(chunk) / n_rows
             yield chunk
     if last_line is not None:
-        feed.unfinished = unfinished
+        feed.unfinished = True
         yield last_line
 
 
@@ -79,28 +88,32 @@ class OrderCheck:
         self._patience = MOST_UNREADABLE if columns.times else 0
 
     def check(self, chunk: Chunk) -> None:
-        if not self._patience:
+        if not (self._patience and len(chunk)):
             return
-        latest, texts = (
-            self._latest,
-            self._parsers[0].joined(chunk.labels[:, : len(self._columns.times)].T.tolist()),
+        texts = self._parsers[0].joined(chunk.labels[:, : len(self._columns.times)].T.tolist())
+        if self._columns.keys:
+            latest, before = self._latest, []
+            for key, text in zip(chunk.keys(self._columns), texts, strict=True):
+                before.append(latest.get(key, ""))
+                latest[key] = text
+        else:
+            before, self._latest[""] = [self._latest.get("", ""), *texts[:-1]], texts[-1]
+        for row in compress(range(len(texts)), map(le, texts, before)):
+            if (
+                self._patience
+                and texts[row]
+                and (before[row] == texts[row] or self._goes_back(before[row], texts[row]))
+            ):
+                self._warn(before[row], texts[row])
+
+    def _warn(self, last: str, text: str) -> None:
+        self._patience = 0
+        what = "repeats at" if text == last else f"goes back from {quoted(last)} to"
+        hint = ". If the rows are of several sensors, add --key" * (not self._columns.keys)
+        warn(
+            f"the time {what} {quoted(text)}, but each row is taken as the next tick. With --interval, times "
+            f"that repeat are averaged and a file that runs backwards is learned oldest first{hint}"
         )
-        for key, text in zip(chunk.keys(self._columns), texts, strict=True):
-            last, latest[key] = latest.get(key, ""), text
-            if text <= last and text and self._patience and (text == last or self._goes_back(last, text)):
-                self._patience = 0
-                what = (
-                    f"repeats at {quoted(text)}"
-                    if text == last
-                    else f"goes back from {quoted(last)} to {quoted(text)}"
-                )
-                hint = ". If the rows are of several sensors, add --key" * (
-                    text == last and not self._columns.keys
-                )
-                warn(
-                    f"the time {what}, but each row is taken as the next tick. With --interval, times that "
-                    f"repeat are averaged and a file that runs backwards is learned oldest first{hint}"
-                )
 
     def _goes_back(self, last: str, text: str) -> bool:
         """However day and month are read. A time of day that passes midnight does not."""

@@ -1,13 +1,16 @@
-"""The text of a time to seconds. `datetime` and dateutil read it; this keeps them from guessing."""
+"""The text of a time to seconds. `datetime`, NumPy and dateutil read it; this keeps them from guessing."""
 
 import math
 import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
+import numpy as np
 from dateutil import parser
 
+from streamrnn.base.arguments import Floats
 from streamrnn.cli.bad_lines import BadLine
 from streamrnn.cli.messages import quoted
 
@@ -22,9 +25,10 @@ _NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?").fullmatch
 _DIGITS_OF_DATE = re.compile(
     r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([012]\d([0-5]\d){0,2})?"
 ).fullmatch
-_CLOCK = re.compile(
-    r"(?<![-+\d])([01]?\d|2[0-4]):([0-5]\d)(?::((?:[0-5]\d|60)(?:[.,]\d+)?))?(?![:\d])"
-).search
+_CLOCK = re.compile(r"(?<![-+\d])((?:[01]?\d|2[0-4]):[0-5]\d(?::(?:[0-5]\d|60)(?:[.,]\d+)?)?)(?![:\d])").split
+_ALL_PLAIN_ISO = re.compile(
+    r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)?Z?\n)*+", re.A
+).fullmatch
 _DOTTED_CLOCK = re.compile(r"(?<=\d[ T])(\d\d?)\.(\d\d)(?:\.(\d\d))?(?=$| ?[aApP])")
 _YEAR_LAST = re.compile(r"(?<![\w./:+-])(\d\d?)[-/. ]+(\d\d?)[-/. ]+(?:\d\d){1,2}(?![:\d])").search
 _BEFORE_OFFSET = re.compile(r"(GMT|UTC)(?=[-+]\d)")  # dateutil would turn the sign round, as POSIX does.
@@ -44,8 +48,21 @@ class TimeParser:
         self._days: dict[str, tuple[float, float, int]] = {}
         self._last_short_date: datetime | None = None
         self._has_read_number = False
-        self._digits_are_dates = False
+        self._digits_are_dates = self._may_be_days = False
         self._warning = ""
+
+    def read_plain(self, texts: Sequence[str]) -> Floats | None:
+        """A whole column of ISO times in UTC or with no zone at once, or None if some need `read`."""
+        text = "\n".join([*texts, ""])
+        if self._layout is not None or text.count("Z") not in (0, len(texts)) or not _ALL_PLAIN_ISO(text):
+            return None
+        try:
+            moments = np.array([each.removesuffix("Z") for each in texts], "datetime64[us]")
+        except ValueError:
+            return None
+        return np.stack(
+            [moments.astype(np.int64) / 1e6, np.full(len(texts), 0 if "Z" in text else np.nan)], 1
+        )
 
     def read(self, text: str) -> Moment:
         try:
@@ -75,6 +92,8 @@ class TimeParser:
         count = float(text.replace(",", "."))
         if self._layout is None and not self._has_read_number:
             self._settle_numbers(text, count)
+        if self._may_be_days and len(text) > 9:
+            raise BadLine(f"{quoted(text)} could be a spreadsheet's days; add --time-format excel, or s")
         if self._digits_are_dates:
             return _as_moment(datetime.strptime(text, "%Y%m%d%H%M%S"[: len(text) - 2]))
         if self._layout is not None:
@@ -90,7 +109,8 @@ class TimeParser:
         self._digits_are_dates = bool(_DIGITS_OF_DATE(text))
         if self._digits_are_dates and len(text) == 10:
             raise BadLine(f"{quoted(text)} could be a date or Unix seconds; add --time-format %Y%m%d%H, or s")
-        if 30_000 < count < 60_000:
+        self._may_be_days = 30_000 < count < 60_000  # From 1982 to 2064.
+        if self._may_be_days:
             self._warning = f"{text} is read as seconds. For a spreadsheet's days, add --time-format excel"
         self._has_read_number = True
 
@@ -98,23 +118,17 @@ class TimeParser:
         """A general parser takes as long as ten rows, so it reads each day once and the clock is added."""
         if self._layout is None and ":" not in text:
             text = _DOTTED_CLOCK.sub(lambda clock: ":".join(filter(None, clock.groups())), text)
-        clock = _CLOCK(text) if self._clock_is_apart else None
-        day = text
-        if clock:
-            hour, minute, second = clock.groups()
-            zeros = "" if second is None else ":00" if len(second) == 2 else f":00{second[2]}0"
-            day = f"{text[: clock.start()]}01:00{zeros}{text[clock.end() :]}"
-        if day not in self._days:
+        day, hour, past_hour = text, 1, 0.0
+        if self._clock_is_apart and len(parts := _CLOCK(text, 1)) == 3:
+            hour, past_hour, one_o_clock = _read_clock(parts[1])
+            day = parts[0] + one_o_clock + parts[2]
+        if (known := self._days.get(day)) is None:
             if len(self._days) >= _DAYS_REMEMBERED:
                 self._days.clear()
             moment = self._parse(day, text)
             is_twelve_hour = re.search(r"(?i)(?<![a-z])[ap]\.?m\b", day) or moment.hour == 13
-            self._days[day] = *_as_moment(moment), 12 if is_twelve_hour else 25
-        seconds, lead, hours = self._days[day]
-        if clock:
-            seconds += (int(hour) % hours - 1) * 3600 + int(minute) * 60
-            seconds += float(second.replace(",", ".")) if second else 0
-        return seconds, lead
+            known = self._days[day] = *_as_moment(moment), 12 if is_twelve_hour else 25
+        return known[0] + (hour % known[2] - 1) * 3600 + past_hour, known[1]
 
     def _parse(self, day: str, text: str) -> datetime:
         if self._layout is not None:
@@ -150,6 +164,14 @@ class TimeParser:
         if name and lead is None and not self._has_zone:  # IST is in Ireland, Israel and India.
             raise BadLine(f"the zone {quoted(name)} needs its full name, as in --timezone Europe/Berlin")
         return lead
+
+
+@lru_cache(maxsize=2**14)
+def _read_clock(clock: str) -> tuple[int, float, str]:
+    """The hour, the seconds past it, and one o'clock in the same form."""
+    hour, minute, *second = clock.replace(",", ".").split(":")
+    form = "01:00" + ":00" * bool(second) + "".join(f"{mark}0" for mark in ".," if mark in clock)
+    return int(hour), 60 * int(minute) + sum(map(float, second)), form
 
 
 def as_time_text(seconds: float) -> str:

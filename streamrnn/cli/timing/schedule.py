@@ -38,6 +38,16 @@ class Schedule:
             self._latest.are_new(chunk.keys(self._columns), self._averager.tick_times(chunk)), bool
         )
 
+    def has_latest(self, chunk: Chunk) -> bool:
+        """Whether any row is in its key's latest tick."""
+        assert self._averager
+        ticks = zip(chunk.keys(self._columns), self._averager.tick_times(chunk).tolist(), strict=True)
+        return any(key in self._latest.marks and self._latest.marks[key][0] == time for key, time in ticks)
+
+    @property
+    def may_be_half_full(self) -> bool:
+        return bool(self._averager and self._averager.may_be_half_full)
+
     def add(self, chunk: Chunk, waited: float) -> Chunk:
         return self._onward(self._averager.add(chunk, waited) if self._averager else chunk)
 

@@ -33,6 +33,7 @@ class Averager:
         self._crowded: dict[str, int] = {}
         self._closed: dict[str, float] = {}
         self.merged_rows = 0
+        self._has_averaged = False  # In this run or an earlier one.
 
     def tick_times(self, chunk: Chunk) -> Floats:
         """Ticks lie on round times, or half-way between for a key that starts there, as at half past."""
@@ -57,6 +58,7 @@ class Averager:
         starts, group = np.flatnonzero(is_start), np.cumsum(is_start) - 1
         first = order[starts]
         self.merged_rows += len(rows) - len(starts)
+        self._has_averaged |= len(rows) > len(starts)
 
         distance = np.abs(rows.seconds - ticks)
         if self._columns.has_classes:  # Labels have no mean, so the tick takes the nearest that there is.
@@ -83,6 +85,10 @@ class Averager:
 
     def rest(self) -> Chunk:
         return self._close(np.ones(len(self._open), bool))
+
+    @property
+    def may_be_half_full(self) -> bool:
+        return self._has_averaged and len(self._open) > 0
 
     def open_keys(self) -> set[str]:
         return set(self._open.keys(self._columns))
@@ -127,10 +133,15 @@ class Averager:
         """A file's open ticks are read again, but a live feed's would be lost."""
         tables = [self._open.labels, self._open.values, self._open.times, self._counts]
         held = [np.asarray(table).tolist() for table in tables] if self._live and len(self._open) else None
-        return {"phases": self._phases, "crowded": self._crowded, "open": held}
+        return {
+            "phases": self._phases,
+            "crowded": self._crowded,
+            "open": held,
+            "averages": self._has_averaged,
+        }
 
     def resume(self, saved: dict[str, Any]) -> None:
-        self._phases, self._crowded = saved["phases"], saved["crowded"]
+        self._phases, self._crowded, self._has_averaged = saved["phases"], saved["crowded"], saved["averages"]
         if saved["open"] and len(saved["open"][0][0]) == self._open.labels.shape[1]:
             labels, values, times, counts = saved["open"]
             self._open = Chunk(np.array(labels, object), np.array(values, float), np.array(times))
@@ -148,6 +159,11 @@ class Latest:
     def with_gaps(self, chunk: Chunk) -> tuple[Chunk, dict[str, list[Any]]]:
         """Also the marks as they will be once these rows are learned."""
         gaps, marks, interval = [], dict[str, list[Any]](), self._interval
+        if not self._columns.keys and (last := self.marks.get("")):  # The usual case needs no loop.
+            steps = np.round(np.diff(chunk.seconds, prepend=last[0]) / interval)
+            if 1 <= steps.min() <= steps.max() <= DOUBTFUL_JUMP:
+                marks[""] = [chunk.seconds.item(-1), last[1], last[2] + len(chunk), 0]
+                return replace(chunk, gaps=steps.astype(np.intp)), marks
         for key, time in zip(chunk.keys(self._columns), chunk.seconds.tolist(), strict=True):
             if (mark := marks.get(key)) is None:
                 mark = marks[key] = list(self.marks.get(key) or [time - interval, None, 0, 0])
