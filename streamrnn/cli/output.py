@@ -8,6 +8,7 @@ import sys
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import groupby
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -151,15 +152,19 @@ def header_of(columns: Named) -> bytes:
 
 
 def csv_lines(columns: Named) -> list[str]:
-    return list(map(",".join, zip(*(_cells(column) for _, column in columns), strict=True)))
+    parts: list[list[str]] = []
+    for is_text, group in groupby(
+        (column for _, column in columns), key=lambda column: column.dtype == object
+    ):
+        parts += [_text_cells(column.tolist()) for column in group] if is_text else [_number_cells([*group])]
+    return list(map(",".join, zip(*parts, strict=True)))
 
 
-def _cells(column: NDArray[Any]) -> list[str]:
-    if column.dtype == object:
-        return _text_cells(column.tolist())
-    # The fewest digits that read back exactly. Editing one string beats a Python call for each cell.
-    text = f"{str((column.astype(np.int8) if column.dtype == bool else column).tolist())[1:-1]}, "
-    return text.replace(".0,", ",").replace("nan", "").split(", ")[: len(column)]
+def _number_cells(columns: list[NDArray[Any]]) -> list[str]:
+    """Each row's, in the fewest digits that read back exactly. One long string beats a call for each cell."""
+    row = "".join("%r," if column.dtype.kind == "f" else "%d," for column in columns) + "\n"
+    text = row * len(columns[0]) % tuple(np.column_stack(columns).ravel().tolist())
+    return text.replace(".0,", ",").replace("nan", "").split(",\n")[:-1]
 
 
 def _encoded(lines: Sequence[str]) -> bytes:

@@ -1,5 +1,6 @@
 """Opens what a run needs. All that can be refused is, cheapest first, before any file is changed."""
 
+import gc
 import io
 import os
 import sys
@@ -72,6 +73,8 @@ def run(request: Request, signals: StopSignals) -> None:
         # A live feed will not bring its rows again, so its results are kept even if nothing was saved.
         adds = bool(saved) or (bool(checkpoint) and feed.live)
         sink.start(job.blank_columns(model), adds=adds, position=saved.get("output"), replays=skipper.replays)
+        gc.freeze()  # Otherwise the rows' many small objects set off searches through all of the compiler's.
+        stack.callback(gc.unfreeze)
         on_terminal = request.output is None and sys.stdout.isatty()
         with progress_bar(feed, rows_on_terminal=on_terminal) as show_progress:
             running.complete(chunks, show_progress)

@@ -1,6 +1,7 @@
 """Rows of CSV and its relatives."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 
 from streamrnn.cli.bad_lines import BadLines
 from streamrnn.cli.columns import Columns
@@ -43,7 +44,7 @@ class DelimitedRows:
             return None
         texts = [text for _, text in batch]
         joined = separator.join(texts)
-        if '"' in joined or {text.count(separator) for text in texts} != {width - 1}:
+        if '"' in joined or set(map(str.count, texts, repeat(separator))) != {width - 1}:
             return None
         cells, name = joined.split(separator), self._layout.header[0]
         first_cells = {cell.strip(FILLER).casefold() for cell in cells[::width] if not "0" <= cell < ":"}

@@ -17,12 +17,12 @@ PATIENCE_RECORDS = 5
 _MAX_FIELDS_REMEMBERED = 1000
 
 # Numbers stay as typed, since a time in nanoseconds has more digits than a float.
-_decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).decode
+_decode = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str).raw_decode
 
 
 class JsonRows:
     def __init__(self, columns: Columns) -> None:
-        self._columns = columns
+        self._columns, self._names = columns, columns.names
         self.fields: list[str] = []  # Those met so far, in order.
         self._met: set[str] = set()
         self.spellings: dict[str, list[str]] = {name: [name] for name in columns.names}
@@ -61,6 +61,10 @@ class JsonRows:
     def row(self, record: dict[str, Any]) -> list[str]:
         if not self._met.issuperset(record):
             self._note_fields([field for field in record if field not in self._met])
+        cells: list[Any] = list(map(record.get, self._names))
+        return cells if set(map(type, cells)) == {str} else self._odd_row(record)
+
+    def _odd_row(self, record: dict[str, Any]) -> list[str]:
         cells = []
         for name in self._columns.names:
             value = None
@@ -89,9 +93,12 @@ class JsonRows:
 
 
 def as_record(text: str) -> dict[str, Any]:
-    with suppress(ValueError, RecursionError):
-        if isinstance(record := _decode(text), dict):
+    try:
+        record, end = _decode(text := text.strip())
+        if isinstance(record, dict) and end == len(text):
             return dict(_flattened(record)) if text.count("{") > 1 else record
+    except (ValueError, RecursionError):
+        pass
     raise BadLine(f"{quoted(text)} is not a whole JSON object")
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from itertools import chain, islice
 
 from streamrnn.cli.bad_lines import BadLine
 from streamrnn.cli.feed import Cells
@@ -13,6 +13,7 @@ MISSING_SPELLINGS = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "-", "--", "---", "?", ".", "\\n"}
     | {"<na>", "\N{EN DASH}", "\N{EM DASH}", "#n/a", "#na", "#value!", "#div/0!", "#num!", "#ref!", "#null!"}
 )
+_MOST_VOTES = 101
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 # As word processors and East Asian keyboards write them. Python reads other digits by itself.
 _TO_ASCII = str.maketrans("\u2212\uff0d\uff0b\uff0e\uff0c", "--+.,")
@@ -48,11 +49,9 @@ def is_ambiguous(text: str) -> bool:
 
 def mark_shown_by(cells: Iterable[str]) -> str | None:
     """The decimal mark of most of the cells that can be read in one way only."""
-    lead_of_points = sum(
-        (read_number(cell, ".") is not None) - (read_number(cell, ",") is not None)
-        for cell in cells
-        if "." in cell or "," in cell
-    )
+    marked = (cell for cell in cells if "." in cell or "," in cell)
+    votes = ((read_number(cell, ".") is not None) - (read_number(cell, ",") is not None) for cell in marked)
+    lead_of_points = sum(islice(filter(None, votes), _MOST_VOTES))
     return None if lead_of_points == 0 else "." if lead_of_points > 0 else ","
 
 

@@ -29,7 +29,9 @@ class Summary:
         self._alarms += int(outcomes.alarms[:, 0].sum())
         with np.errstate(over="ignore", invalid="ignore"):
             errors = np.stack([outcomes.mean, outcomes.baseline]) - outcomes.reading
-            whole_turns = np.nan_to_num(np.round(errors / self._turns) * self._turns)
+            whole_turns = np.zeros((2, 1, 1))
+            if any(self._job.wraps):
+                whole_turns = np.nan_to_num(np.round(errors / self._turns) * self._turns)
             errors = np.sign(errors) if isinstance(self._job, Classify) else errors - whole_turns
             scored = ~np.isnan(errors).any(axis=0)  # Both are scored on the same rows.
             # A sum of squares would overflow on one wild reading.
