@@ -156,7 +156,8 @@ def csv_lines(columns: Named) -> list[str]:
     for is_text, group in groupby(
         (column for _, column in columns), key=lambda column: column.dtype == object
     ):
-        parts += [_text_cells(column.tolist()) for column in group] if is_text else [_number_cells([*group])]
+        run = list(group)
+        parts += [_text_cells(column.tolist()) for column in run] if is_text else [_number_cells(run)]
     return list(map(",".join, zip(*parts, strict=True)))
 
 

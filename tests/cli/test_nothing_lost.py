@@ -94,6 +94,16 @@ def test_a_full_disk_leaves_whole_rows_and_names_the_file(command, log, monkeypa
     assert Path("out.csv").read_text() == command(PLAIN).out
 
 
+def test_the_draft_of_a_killed_save_is_cleared_away(command, log, monkeypatch):
+    with monkeypatch.context() as killed:
+        killed.setattr("os.replace", lambda *_: None)
+        killed.setattr(Path, "unlink", lambda *_, **__: None)
+        run_on(command, log.text(0, 5))
+    assert list(Path().glob(".model*"))
+    command(RESUMING)
+    assert not list(Path().glob(".model*"))
+
+
 def test_a_torn_row_is_cut_off_whatever_comes_next(command, log):
     line = f"{RESUMING} --output out.csv"
     run_on(command, log.text(0, 100), line)

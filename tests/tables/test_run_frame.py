@@ -7,8 +7,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from streamrnn import Elman, Fleet, Forecaster, Monitor, OnlineLearner, cli
-from streamrnn.tables import run_frame
+from streamrnn import Elman, Fleet, Forecaster, Monitor, OnlineLearner, cli, run_frame
 
 SMALL = partial(OnlineLearner, cell=Elman(4))
 

@@ -1,8 +1,10 @@
 """The checkpoint's file: when it is saved, and how the unfinished end of a log is taken back."""
 
+import glob
 import os
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from streamrnn import checkpoint
@@ -23,6 +25,14 @@ def read(path: str, max_bytes: int | None = None) -> tuple[Any, dict[str, Any]]:
         raise CommandError(str(error).replace("max_bytes", "--max-bytes")) from error
 
 
+def _remove_drafts(path: str) -> None:
+    """A kill in mid-save leaves one, as large as the models. We hold the lock, so none is being written."""
+    target = Path(path).resolve()
+    for draft in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 12}.tmp"):
+        with suppress(OSError):
+            draft.unlink()
+
+
 class Checkpoint:
     def __init__(self, path: str, feed: Feed, max_bytes: int | None) -> None:
         self.path, self._before, self._max_bytes = path, beside(path, "before"), max_bytes
@@ -32,6 +42,7 @@ class Checkpoint:
         self.took_back = False
         self._saved_at, self._wait = time.monotonic(), FIRST_SAVE_SECONDS
         self._unfinished: dict[str, Any] | None = None
+        _remove_drafts(path)
         if os.path.exists(path):
             self._load(path)
             if unfinished := self.notes.get("unfinished"):
