@@ -113,11 +113,11 @@ class Forecaster(Model[ForecasterDesign]):
             made = learner(*sizes, max_delay=steps - 1, seed=seed)
             if not isinstance(made, Supervised):
                 raise TypeError("learner must return an OnlineLearner or an AutoLearner")
-            # Those still to come are taken to be like this one, but for its delay.
-            undelayed = made._layout.nbytes // steps
             nbytes += made._layout.nbytes
             learners.append(made)
-            _refuse_past(max_bytes, nbytes + undelayed * (len(horizons) - len(learners)), shared)
+            # Those still to come are taken to be as large, less the share of any shorter delay.
+            to_come = sum(min(later, steps) for later in horizons[len(learners) :]) * made._layout.nbytes // steps
+            _refuse_past(max_bytes, nbytes + to_come, shared)
         designs = tuple(made._design for made in learners)
         if 1 not in horizons:
             horizons, designs = (*horizons, 1), (*designs, watcher(*sizes))

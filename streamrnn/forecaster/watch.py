@@ -68,7 +68,7 @@ class Watch(Block):
         # Where large errors are common, the next may be far larger still.
         tail = min(max(self.peak / (3 * self.typical), 1.0), 3.0) if self.typical > 0 else 1.0
         limit = max(self.wild_errors * self.typical, self.wild_peaks * tail * self.peak, 2 * coarseness)
-        is_wild = size > limit and self.errors >= FEWEST_ERRORS
+        is_wild = size > (limit / 2 if self.doubted else limit) and self.errors >= FEWEST_ERRORS
         is_idle = self.alarm.runs[0] >= IDLE_RUN
 
         score = stuckness if stuckness > 1 else math.nan

@@ -11,7 +11,7 @@ from streamrnn.forecaster.design import ForecasterDesign, Vigilance, normal_mult
 from streamrnn.forecaster.path.band import N_HOURS, N_OWN_SIGNS, SIZES, Band
 from streamrnn.forecaster.path.channel import N_DRIVER_FEATURES, N_FIRST_FEATURES, Channel, Step
 from streamrnn.forecaster.path.direct import N_OWN_FEATURES, Direct
-from streamrnn.forecaster.path.drivers import Drivers, drivers_and_variances
+from streamrnn.forecaster.path.drivers import N_MEANS, Drivers, drivers_and_variances
 from streamrnn.forecaster.path.habits import DAY, N_HABIT_FEATURES, WEEK, YEAR, Habit
 from streamrnn.forecaster.path.knot import Knot, Share
 from streamrnn.forecaster.path.regression import Regression
@@ -22,7 +22,7 @@ from streamrnn.network.scaler import Scaler
 from streamrnn.runtime.layout import Layout
 from streamrnn.runtime.settings import Settings, whole_number
 
-HALF_HOUR = 1800.0
+HALF_HOUR, MANY_KNOWN = 1800.0, 10_000
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,8 @@ class PathDesign(ForecasterDesign):
         return "fewer channels or inputs, or fewer or shorter horizons"
 
     def least_bytes(self) -> int:
+        if self.n_known > MANY_KNOWN:  # too many even to list
+            return 8 * self.n_channels * (N_MEANS * self.n_known) ** 2
         channel = self._build_channel(self._build_steps(), *self._build_drivers())
         own = Layout(channel).nbytes - Layout(channel.drivers).nbytes
         return super().least_bytes() + self.n_channels * own + Layout(self.blend.build(is_member=True)).nbytes

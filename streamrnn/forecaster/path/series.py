@@ -1,4 +1,4 @@
-"""A channel's readings as an unbroken series: gaps are filled by its forecasts, and vast steps taken out."""
+"""A channel's readings as an unbroken series: gaps are filled by forecasts, and wild steps taken out."""
 
 import math
 
@@ -9,7 +9,7 @@ from streamrnn.memory.analogues import LARGEST_VALUE
 from streamrnn.runtime.block import Block, kernel, setting, state
 
 VAST_STEP = 4.0  # in mean deviations
-UNDOING_TICKS = 256  # within which a slide back to the old level shows that a step was only an excursion
+UNDOING_TICKS = 256  # within which a slide back to the old level shows a vast step to be an excursion
 SLOW_RATE, MOTION_RATE = 1e-3, 1 / 8
 
 
@@ -72,7 +72,7 @@ class Series(Block):
 
     @kernel
     def follow_step(self, watch: Watch) -> None:
-        """After a step far beyond the usual range, the past is most use if it is moved along too."""
+        """After a wild step, the past is most use if it is moved along too."""
         self.ticks_since_step += 1
         expected = (
             watch.expected - self.origin if abs(watch.expected - self.origin) < LARGEST_VALUE else self.value
@@ -82,9 +82,9 @@ class Series(Block):
         slides_back = self.ticks_since_step < UNDOING_TICKS and 2 * abs(unmoved - self.mean) < abs(
             value - self.mean
         )
-        if jumps_back or slides_back:
+        if jumps_back or (slides_back and abs(unmoved - value) > VAST_STEP * self.deviation):
             self.origin = self.origin_before_step
-        elif watch.has_jumped and abs(value - expected) > VAST_STEP * self.deviation:
+        elif watch.has_jumped:
             self.origin, self.origin_before_step, self.ticks_since_step = (
                 watch.latest - expected,
                 self.origin,
