@@ -1,4 +1,4 @@
-"""Checks a forecaster's own arguments: its horizons and limits, and the inputs that are known in advance."""
+"""Checks the horizons and limits that a forecaster is made with."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -6,10 +6,6 @@ from itertools import islice
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from streamrnn.base.arguments import Floats, as_floats
-from streamrnn.base.names import Reader
 from streamrnn.forecaster.design import Bounds
 from streamrnn.runtime.settings import whole_number
 
@@ -72,46 +68,3 @@ def checked_wrap(wrap: Any, n_channels: int) -> tuple[float | None, ...]:
             f"not {wrap!r}"
         )
     return tuple(None if turn is None else float(turn) for turn in turns)
-
-
-def future_rows(read: Reader, future: Any, steps: int, n_known: int) -> Floats:
-    """`update`'s future, flat."""
-    _check_wanted(future, n_known)
-    if future is None:
-        return np.full(steps * n_known, np.nan)
-    if steps == 1 and (
-        np.ndim(future) < 2 if not isinstance(future, Mapping) else not any(map(np.ndim, future.values()))
-    ):
-        return read.row("future", future, n_known)
-    return read.table("future", future, n_known, steps).ravel()
-
-
-def future_table(read: Reader, future: Any, steps: int, n_known: int, length: int) -> Floats | None:
-    """`run`'s future: three axes if each row has its own, and two for a schedule."""
-    _check_wanted(future, n_known)
-    if future is None:
-        return None
-    table = as_floats("future", read.ordered_table("future", future, n_known))
-    shapes = (length, steps, n_known), (length + steps, n_known)
-    for shape in shapes[::-1]:
-        if table.shape == shape or (n_known == 1 and table.shape == shape[:-1]):
-            return table.reshape(shape)
-    raise ValueError(f"future must have shape {shapes[0]}, or {shapes[1]} for a schedule, not {table.shape}")
-
-
-def _check_wanted(future: Any, n_known: int) -> None:
-    if future is not None and not n_known and np.size(future):
-        raise ValueError("future needs a forecaster that was made with n_known")
-
-
-def schedule_windows(schedule: Floats, ticks: Floats, rows: slice) -> Floats:
-    """The futures of some rows. `ticks` numbers each row's tick, and the schedule's last rows follow on.
-
-    A tick that has no row is missing, and one that has several takes the first.
-    """
-    steps = len(schedule) - len(ticks)
-    ticks = np.concatenate([ticks, ticks[-1:] + np.arange(1, steps + 1)])
-    order = np.argsort(ticks, kind="stable")
-    wanted = ticks[: len(ticks) - steps][rows, None] + np.arange(1, steps + 1)
-    found = order[np.minimum(np.searchsorted(ticks[order], wanted), len(ticks) - 1)]
-    return np.where((ticks[found] == wanted)[:, :, None], schedule[found], np.nan)

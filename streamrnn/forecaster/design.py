@@ -91,6 +91,13 @@ class ForecasterDesign(Design):
         watch = Layout(self._build_watch(0, self.vigilance or Vigilance())).nbytes
         return self.n_channels * (24 * sum(self.shown) + watch // 2)
 
+    def check_room(self, least_bytes: int, max_bytes: int) -> None:
+        if least_bytes > max_bytes:
+            raise ValueError(
+                f"this model needs at least {least_bytes:,} bytes, and max_bytes is {max_bytes:,}. "
+                f"Try {self.cheaper_choice()}"
+            )
+
     def _build_alarm(self, n_channels: int) -> Alarm:
         """Each channel may raise its share of the alarms."""
         threshold = 1.1 * normal_multiple(self.alarm_rate / self.n_channels)  # the typical error is noisy

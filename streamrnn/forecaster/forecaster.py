@@ -10,7 +10,6 @@ import numpy as np
 from streamrnn import checkpoint
 from streamrnn.auto.members import watcher
 from streamrnn.base.arguments import Floats
-from streamrnn.base.clock import TIME
 from streamrnn.base.model import Model, Tables
 from streamrnn.base.reports import report
 from streamrnn.base.supervised import Supervised
@@ -18,6 +17,8 @@ from streamrnn.base.times import interval_seconds, time_row, time_table
 from streamrnn.forecaster import arguments
 from streamrnn.forecaster.arguments import MOST_HORIZONS as MOST_HORIZONS
 from streamrnn.forecaster.design import ForecastDesign, ForecasterDesign, Vigilance
+from streamrnn.forecaster.future import future_rows, future_table, with_futures, with_schedule
+from streamrnn.forecaster.learners import learners_for
 from streamrnn.forecaster.path.design import PathDesign, PathTuning
 from streamrnn.forecaster.path.members import path_blend
 from streamrnn.forecaster.stats import ForecastStats, stats_of
@@ -25,8 +26,6 @@ from streamrnn.runtime.entries import SETTLE
 from streamrnn.runtime.layout import Layout
 from streamrnn.runtime.settings import whole_number
 from streamrnn.runtime.status import UNREAD_ARGUMENTS
-
-MOST_WINDOW_VALUES = 2**21  # of a schedule, that are laid out at a time
 
 
 class Forecast(NamedTuple):
@@ -90,7 +89,7 @@ class Forecaster(Model[ForecasterDesign]):
             interval=interval_seconds(interval),
             vigilance=Vigilance(),
         )
-        _refuse_past(max_bytes, design.least_bytes(), design)
+        design.check_room(design.least_bytes(), max_bytes)
         design = replace(
             design,
             bounds=arguments.checked_bounds(bounds, design.n_channels),
@@ -103,24 +102,13 @@ class Forecaster(Model[ForecasterDesign]):
             self._make_horizons(design, learner, seed, max_bytes)
 
     def _make_horizons(self, shared: ForecasterDesign, learner: Any, seed: int, max_bytes: int) -> None:
-        if not callable(learner):
-            raise TypeError(
-                "learner must make a learner, as AutoLearner or a functools.partial of a class does"
-            )
-        sizes = shared.n_channels + shared.n_inputs + shared.n_known, shared.n_channels
-        horizons, learners, nbytes = shared.horizons, list[Supervised[Any]](), shared.least_bytes()
-        for steps in horizons:
-            made = learner(*sizes, max_delay=steps - 1, seed=seed)
-            if not isinstance(made, Supervised):
-                raise TypeError("learner must return an OnlineLearner or an AutoLearner")
-            nbytes += made._layout.nbytes
-            learners.append(made)
-            # Those still to come are taken to be as large, less the share of any shorter delay.
-            to_come = sum(min(later, steps) for later in horizons[len(learners) :]) * made._layout.nbytes // steps
-            _refuse_past(max_bytes, nbytes + to_come, shared)
+        horizons, learners = shared.horizons, learners_for(shared, learner, seed, max_bytes)
         designs = tuple(made._design for made in learners)
         if 1 not in horizons:
-            horizons, designs = (*horizons, 1), (*designs, watcher(*sizes))
+            horizons, designs = (
+                (*horizons, 1),
+                (*designs, watcher(shared.n_channels + shared.n_inputs + shared.n_known, shared.n_channels)),
+            )
         settings: dict[str, Any] = vars(shared) | {"horizons": horizons, "learners": designs}
         super().__init__(ForecastDesign(**settings), seed, max_bytes)
         fields = self._layout.values(self._buffer)
@@ -132,7 +120,7 @@ class Forecaster(Model[ForecasterDesign]):
     @classmethod
     def _checked_layout(cls, design: Any, max_bytes: int) -> Layout:
         if isinstance(design, ForecasterDesign):
-            _refuse_past(max_bytes, _least_bytes(design), design)
+            design.check_room(_least_bytes(design), max_bytes)
         return super()._checked_layout(design, max_bytes)
 
     def __repr__(self) -> str:
@@ -156,7 +144,7 @@ class Forecaster(Model[ForecasterDesign]):
         if status & UNREAD_ARGUMENTS:
             with self._names.reading() as read:
                 values, x = read.row("values", values, design.n_channels), read.row("x", x, design.n_inputs)
-                future = arguments.future_rows(read, future, max(design.horizons), design.n_known)
+                future = future_rows(read, future, max(design.horizons), design.n_known)
             status = self._step(self._buffer, x, values, np.append(context or (), future), results, True)
         if status:
             report(status)
@@ -168,7 +156,7 @@ class Forecaster(Model[ForecasterDesign]):
         buffer, design = self._snapshot(), self._design
         fields = self._layout.values(buffer)
         with self._names.reading(keep=False) as read:
-            revised = arguments.future_rows(read, future, max(design.horizons), design.n_known)
+            revised = future_rows(read, future, max(design.horizons), design.n_known)
         if np.isfinite(revised).any():
             if isinstance(design, ForecastDesign):
                 raise ValueError("with learner=, future must be given to update, as the learners then see it")
@@ -186,18 +174,9 @@ class Forecaster(Model[ForecasterDesign]):
         """
         rows, future = self._read(values, X, times, future)
         if future is None or future.ndim == 3 or not len(rows):
-            return self._present(self._run_tables(self._with_future(rows, future)))
-        ticks, results = self._ticks_of(rows), []
-        size = max(MOST_WINDOW_VALUES // self._root.n_context, 1)
-        for start in range(0, len(rows), size):
-            part = slice(start, start + size)
-            piece = Tables(
-                *(None if it is None else it[part] for it in (rows.inputs, rows.targets, rows.context))
-            )
-            results.append(
-                self._run_tables(self._with_future(piece, arguments.schedule_windows(future, ticks, part)))
-            )
-        return self._present(np.concatenate(results))
+            return self._present(self._run_tables(with_futures(rows, future, self._root.n_context)))
+        pieces = with_schedule(rows, future, self._design.interval, self._root.n_context)
+        return self._present(np.concatenate([self._run_tables(piece) for piece in pieces]))
 
     @property
     def stats(self) -> ForecastStats:
@@ -216,7 +195,7 @@ class Forecaster(Model[ForecasterDesign]):
             length, steps = len(readings), max(design.horizons)
             inputs = None if X is None else read.table("X", X, design.n_inputs, length)
             clock = time_table(times, design.interval, length, not self.ticks)
-            future = arguments.future_table(read, future, steps, design.n_known, length)
+            future = future_table(read, future, steps, design.n_known, length)
             if future is not None and future.ndim == 2 and not takes_schedule:
                 raise ValueError(
                     f"future must have shape {(length, steps, design.n_known)} in a fleet, whose rows are "
@@ -224,26 +203,8 @@ class Forecaster(Model[ForecasterDesign]):
                 )
         return Tables(inputs, readings, clock), future
 
-    def _with_future(self, rows: Tables, future: Floats | None) -> Tables:
-        if not self._design.n_known or not len(rows):
-            return rows
-        context = np.full((len(rows), self._root.n_context), np.nan)
-        if rows.context is not None:
-            context[:, : rows.context.shape[1]] = rows.context
-        if future is not None:
-            context[:, -future[0].size :] = future.reshape(len(rows), -1)
-        return replace(rows, context=context)
-
-    def _ticks_of(self, rows: Tables) -> Floats:
-        """Numbers whose differences are those of the rows' ticks."""
-        if rows.context is None:
-            return np.arange(len(rows), dtype=float)
-        intervals = rows.context[:, TIME] / self._design.interval
-        phase = np.angle(np.exp(2j * np.pi * (intervals % 1)).sum()) / (2 * np.pi)
-        return np.floor(intervals - (phase if abs(phase) > 0.25 else 0.0) + 0.5)
-
     def _tables(self, values: Any, X: Any = None, *, times: Any = None, future: Any = None) -> Tables:
-        return self._with_future(*self._read(values, X, times, future, takes_schedule=False))
+        return with_futures(*self._read(values, X, times, future, takes_schedule=False), self._root.n_context)
 
     def _present(self, results: Floats, keys: Any = None) -> Forecast:
         bands = results[:, :-2].reshape(len(results), *self._band_shape())
@@ -253,11 +214,3 @@ class Forecaster(Model[ForecasterDesign]):
 @lru_cache(maxsize=128)
 def _least_bytes(design: ForecasterDesign) -> int:
     return design.least_bytes()
-
-
-def _refuse_past(max_bytes: int, least_bytes: int, design: ForecasterDesign) -> None:
-    if least_bytes > max_bytes:
-        raise ValueError(
-            f"this model needs at least {least_bytes:,} bytes, and max_bytes is {max_bytes:,}. "
-            f"Try {design.cheaper_choice()}"
-        )

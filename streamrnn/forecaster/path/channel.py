@@ -63,6 +63,13 @@ class Channel(Block):
     path: Matrix64 = scratch(3, "n_steps")  # means, lower and upper ends
 
     @kernel
+    def meet(self, watch: Watch, is_frozen: bool) -> None:
+        """Extend the series. A step is taken out of it only if it is wild even for the longest horizon."""
+        least_step = watch.wild_errors * item(self.knots, self.n_knots - 1).band.mean_error
+        if self.series.take(watch, least_step, not is_frozen):
+            self.restart()
+
+    @kernel
     def learn(self, watch: Watch, time: float, is_frozen: bool) -> None:
         """Take the series' newest value. `time` is by the stream's own clock."""
         series, is_idle = self.series, watch.alarm.runs[0] >= IDLE_RUN
@@ -82,7 +89,9 @@ class Channel(Block):
         self.direct.take(value, self.recurrent, ticks, learns and not is_idle)
 
         usual = UNRELATED * series.deviation
-        self.analogues.take(value, self.drivers.known[0], not series.age, not is_frozen, usual)
+        # A stand-in keeps the lags in step, but a long silence must not push out all that was real.
+        remembers = not is_frozen and series.age <= self.analogues.capacity // 4
+        self.analogues.take(value, self.drivers.known[0], not series.age, remembers, usual)
         explained = 0.0
         for index in range(self.n_habits):
             habit = item(self.habits, index)
@@ -103,6 +112,8 @@ class Channel(Block):
             step = item(self.steps, row)
             knot, neighbour = item(self.knots, step.knot), item(self.knots, step.neighbour)
             self.describe(row, step.steps, time + step.steps * self.interval)
+            if row == 0:
+                series.seasonal = series.value + features[SEASONAL]
             features[RECURRENT] = self.recurrent if knot.has_recurrent else 0.0
             change = step.borrowed * neighbour.change(features, outcomes) if step.borrowed else 0.0
             change += (1 - step.borrowed) * knot.change(features, outcomes)

@@ -40,7 +40,7 @@ class PathTuning(Settings):
     most_slots: int = 2016
     level_drift: float = 2e-3
     driver_drift: float = 2e-5
-    direct_variance: float = 0.1
+    direct_variance: float = 0.03
     direct_drift: float = 1e-7
     most_other_inputs: int = 32
     most_other_channels: int = 8
@@ -49,7 +49,7 @@ class PathTuning(Settings):
     knot_width: float = 1.3  # its longest step over its shortest
     knot_variance: float = 0.03
     knot_drift: float = 5e-7
-    knot_youth: float = 8192.0
+    knot_youth: float = 4096.0
     share_rate: float = 1e-3
     band_rate: float = 0.03
 

@@ -8,8 +8,7 @@ from streamrnn.linalg import Vector64
 from streamrnn.memory.analogues import LARGEST_VALUE
 from streamrnn.runtime.block import Block, kernel, setting, state
 
-VAST_STEP = 4.0  # in mean deviations
-UNDOING_TICKS = 256  # within which a slide back to the old level shows a vast step to be an excursion
+UNDOING_TICKS = 1024  # within which a step may prove to have been only an excursion
 SLOW_RATE, MOTION_RATE = 1e-3, 1 / 8
 
 
@@ -24,6 +23,7 @@ class Series(Block):
     origin_before_step: float = state()
     ticks_since_step: int = state()
     value: float = state()
+    seasonal: float = state()  # what the longest memory expects next, which the channel sets
     age: int = state()  # of the latest reading
     mean: float = state()
     deviation: float = state()
@@ -34,7 +34,7 @@ class Series(Block):
     ages: Vector64 = state("n_slots")
 
     @kernel
-    def take(self, watch: Watch, learns: bool) -> bool:
+    def take(self, watch: Watch, least_step: float, learns: bool) -> bool:
         """Returns whether the series has begun afresh, so that nothing learned of it holds."""
         if math.isnan(watch.latest):
             return False
@@ -46,21 +46,17 @@ class Series(Block):
             self.ticks = self.count = 0
             self.least = self.most = 0.0
         if watch.age and self.ticks:
-            # Forecasts of forecasts may run away, so they stray no faster than the readings ever did.
-            slack = watch.age * watch.motion
-            value = watch.expected - self.origin
-            value = min(max(value, min(self.least, self.value) - slack), max(self.most, self.value) + slack)
-            value = min(
-                max(value, watch.latest - self.origin - 8 * slack), watch.latest - self.origin + 8 * slack
-            )
+            # Forecasts of forecasts may run away, so they leave the known range no faster than readings move.
+            slack, latest = 2 * watch.age * watch.motion, watch.latest - self.origin
+            value = max(watch.expected - self.origin, min(self.least, latest) - slack)
+            value = min(value, max(self.most, latest) + slack)
         else:
             if self.ticks:
-                self.follow_step(watch)
+                self.follow_step(watch, least_step)
             value = watch.latest - self.origin
+        step = abs(value - self.value) if self.ticks else 0.0
         self.ticks += 1
-        self.motion = followed(
-            self.motion, abs(value - self.value) if self.ticks > 1 else 0.0, MOTION_RATE, self.ticks
-        )
+        self.motion = followed(self.motion, step, MOTION_RATE, self.ticks)
         self.value, self.age = value, watch.age
         self.values[self.ticks % self.n_slots], self.ages[self.ticks % self.n_slots] = value, watch.age
         if learns and (begins or not watch.age):
@@ -71,25 +67,20 @@ class Series(Block):
         return begins
 
     @kernel
-    def follow_step(self, watch: Watch) -> None:
-        """After a wild step, the past is most use if it is moved along too."""
+    def follow_step(self, watch: Watch, least_step: float) -> None:
+        """After a wild step, the past is most use if it is moved along too. But readings may come back."""
         self.ticks_since_step += 1
-        expected = (
-            watch.expected - self.origin if abs(watch.expected - self.origin) < LARGEST_VALUE else self.value
-        )
+        is_recent, expected = self.ticks_since_step < UNDOING_TICKS, watch.expected - self.origin
         value, unmoved = watch.latest - self.origin, watch.latest - self.origin_before_step
+        if not abs(expected) < LARGEST_VALUE:
+            expected = self.value
         jumps_back = 4 * abs(unmoved - expected) < abs(value - expected)
-        slides_back = self.ticks_since_step < UNDOING_TICKS and 2 * abs(unmoved - self.mean) < abs(
-            value - self.mean
-        )
-        if jumps_back or (slides_back and abs(unmoved - value) > VAST_STEP * self.deviation):
+        if jumps_back or (is_recent and 2 * abs(unmoved - self.seasonal) < abs(value - self.seasonal)):
             self.origin = self.origin_before_step
-        elif watch.has_jumped:
-            self.origin, self.origin_before_step, self.ticks_since_step = (
-                watch.latest - expected,
-                self.origin,
-                0,
-            )
+        elif watch.has_jumped and abs(value - expected) > least_step:
+            if not is_recent:
+                self.origin_before_step = self.origin
+            self.origin, self.ticks_since_step = watch.latest - expected, 0
 
     @kernel
     def change(self, start: int, stop: int) -> float:

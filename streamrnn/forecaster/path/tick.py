@@ -45,8 +45,7 @@ class PathBlock(ForecasterBlock):
             self.time = self.clock.local_time(-behind) + INSIDE_TICK * self.clock.interval
         for j in range(self.n_targets):
             channel = item(self.channels, j)
-            if channel.series.take(item(self.watches, j), not self.is_frozen):
-                channel.restart()
+            channel.meet(item(self.watches, j), self.is_frozen)
             self.seen[j] = channel.series.value if channel.series.ticks else math.nan
         copy(self.seen[self.n_targets :], inputs)
         status = self.tick_blend()
