@@ -10,6 +10,7 @@ from streamrnn.monitor.incidents import (
     SCORE,
     SHIFT,
     SILENCE_SCORE,
+    SILENT,
     SPIKE,
     STUCK,
     Incidents,
@@ -169,6 +170,10 @@ class Channel(Block):
         if learns:  # one outage does not make gaps ordinary
             self.mean_gap += (min(gap, self.stretch * self.mean_gap) - self.mean_gap) / self.stretch
         self.silence.end(learns)
+        if (
+            self.is_silent and not self.incidents.waiting
+        ):  # the first readings after it belong to the incident
+            self.incidents.rest_left, self.incidents.raised = self.incidents.rest, SILENT
         self.is_silent = False
         return leeway
 

@@ -153,6 +153,7 @@ class MonitorDesign(Design):
                 learner=self.learner.build(),
                 errors=peaks(rules.margin, rules.floor, sheds=True),
                 lasting_errors=peaks(sheds=True),
+                unusual_errors=peaks(rules.margin, rules.floor),
                 spreads=peaks(rules.spread_margin, sheds=True),
                 calms=peaks(rules.calm_margin),
                 steadiness=rules.steadiness,

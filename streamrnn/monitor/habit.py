@@ -39,6 +39,7 @@ class Habit(Block):
     length: int = state()
     stretch_start: int = state()
     last_abnormal: int = state()  # the length when the score was last abnormal, kept by the caller
+    filled: int = state(most="capacity")  # how many cells of the history lead up to now
     newest: int = state(most="last_slot")
     n_chosen: int = state(most="n_lags")
     since_choice: int = state()
@@ -77,9 +78,7 @@ class Habit(Block):
     def close_cell(self, learns: bool) -> None:
         cell, width = self.cell_sum / self.cell_readings, self.width  # NaN if there were no readings
         self.cell_readings, self.cell_sum, self.score = 0, 0.0, 0.0
-        departure = cell - self.usual
-        if self.has_best_lag and abs(cell - self.at_lag(0)) < abs(departure):
-            departure = cell - self.at_lag(0)
+        departure = cell - self.usual_near(cell)
         if not math.isnan(departure):
             self.quick_departure += self.quick_rate * (departure - self.quick_departure)
             self.lasting_departure += self.lasting_rate * (departure - self.lasting_departure)
@@ -95,7 +94,7 @@ class Habit(Block):
 
     @kernel
     def compare(self, value: float, width: float) -> None:
-        known = min(self.length, self.capacity)
+        known = self.filled
         unwrapped = min(known, self.capacity - self.newest)
         _approach(self, 0, unwrapped, self.history[self.newest :], value, width)
         _approach(self, unwrapped, known, self.history, value, width)
@@ -122,30 +121,41 @@ class Habit(Block):
             value = self.history[self.newest] if math.isnan(self.usual) else self.usual
         self.newest = self.newest - 1 if self.newest else self.last_slot
         self.history[self.newest] = value
-        self.length += 1
+        self.length, self.filled = self.length + 1, min(self.filled + 1, self.capacity)
         self.expect()
 
     @kernel
+    def usual_near(self, value: float) -> float:
+        """What is usual, or what the best lag alone says if it is trusted and that is nearer."""
+        is_nearer = self.has_best_lag and abs(value - self.at_lag(0)) < abs(value - self.usual)
+        return self.at_lag(0) if is_nearer else self.usual
+
+    @kernel
     def at_lag(self, k: int) -> float:
-        slot = (self.newest + self.shortest_lag - 1 + int(self.lags[k])) % self.capacity
-        return float(self.history[slot])
+        """NaN if the history does not reach that far."""
+        back = self.shortest_lag - 1 + self.lags[k]
+        return (
+            float(self.history[(self.newest + int(back)) % self.capacity]) if back < self.filled else math.nan
+        )
 
     @kernel
     def expect(self) -> None:
-        values, count = self.values, self.n_chosen
-        for k in range(count):
-            value, at = self.at_lag(k), k
-            while at > 0 and values[at - 1] > value:
-                values[at], at = values[at - 1], at - 1
-            values[at] = value
-        self.usual = (values[count // 2] + values[(count - 1) // 2]) / 2 if count else math.nan
+        values, count = self.values, 0
+        for k in range(self.n_chosen):
+            value, at = self.at_lag(k), count
+            if not math.isnan(value):
+                while at > 0 and values[at - 1] > value:
+                    values[at], at = values[at - 1], at - 1
+                values[at], count = value, count + 1
+        is_known = 2 * count > self.n_chosen
+        self.usual = (values[count // 2] + values[(count - 1) // 2]) / 2 if is_known else math.nan
 
     @kernel
     def skip(self, ticks: int, learns: bool) -> None:
         """Ticks with no reading. If negative, the clock was set back, and cells are written again."""
         cells, self.cell_ticks = divmod(self.cell_ticks + ticks, self.stride)
         if abs(cells) >= self.capacity:
-            self.restart()
+            self.lose_place()
         elif cells < 0:
             self.newest = (self.newest - cells) % self.capacity
             self.expect()
@@ -161,12 +171,17 @@ class Habit(Block):
             self.lasting.close_stretch()
 
     @kernel
-    def restart(self) -> None:
-        self.length = self.stretch_start = self.last_abnormal = self.n_chosen = self.cell_ticks = (
-            self.cell_readings
-        ) = 0
-        self.cell_sum = self.quick_departure = self.lasting_departure = self.score = 0.0
-        self.usual, self.is_regular = math.nan, False
+    def lose_place(self) -> None:
+        """The history no longer leads up to now. The lags stay, and serve again once it has been refilled."""
+        self.filled = self.cell_ticks = self.cell_readings = 0
+        self.cell_sum = self.quick_departure = self.lasting_departure = self.score = self.lasting_score = 0.0
+        self.usual = math.nan
+
+    @kernel
+    def forget(self) -> None:
+        self.lose_place()
+        self.length = self.stretch_start = self.last_abnormal = self.n_chosen = 0
+        self.is_regular = self.has_best_lag = False
         fill(self.distances, 0.0)
         fill(self.comparisons, 0.0)
         forget(self.quick)

@@ -11,6 +11,7 @@ from streamrnn.runtime.block import Block, kernel, setting, state
 NO_EVENT, SPIKE, SHIFT, PATTERN, STUCK, SILENT = range(6)
 # A channel's results for one row. A silence has its own, as it can end on a row that raises another event.
 SCORE, KIND, READING, EXPECTED, EVENT_SCORE, SILENCE_SCORE, BEFORE_SILENCE, N_RESULTS = range(8)
+SURELY_BACK = 0.75  # of an ordinary peak error. One such reading after a jump shows a spike, or else two must
 LONG_INCIDENT = 4  # in rests. By then the limits have begun to take it for normal
 
 
@@ -90,7 +91,7 @@ class Incidents(Block):
         is_back = abs(error) <= max(ordinary_error, abs(self.reading - self.expected) / 3)
         self.waited += 1
         self.times_back = self.times_back + 1 if is_back else 0
-        if self.times_back >= min(self.waited, 2):
+        if self.times_back >= 2 or (self.waited == 1 and abs(error) <= SURELY_BACK * ordinary_error):
             self.release(SPIKE, results)
         elif self.waited >= self.longest_wait:
             self.release(self.waiting, results)

@@ -35,12 +35,14 @@ class Signs(Block):
     def observe(self, reading: float, step: float, leeway: float, inputs: Vector64, learns: bool) -> float:
         """Returns the highest score. `step` is from the last reading, and `leeway` the gap since then."""
         extent, surprise, habit = self.extent, self.surprise, item(self.habits, 0)
-        self.usual, least = extent.origin + extent.unit * habit.usual, coarseness(self)
+        self.usual = extent.origin + extent.unit * habit.usual_near(stored(extent, reading))
+        least = coarseness(self)
         if is_ready(extent.steps):
             least = max(least, self.noise_floor * quantile(extent.steps, 0.5))
         self.lasting_score = max(surprise.spread_score, habit.lasting_score)
         most_change = extent.width(surprise.is_steady) if self.has_inputs else extent.steps.limit
-        surprise.observe(reading, self.usual, habit.is_regular, inputs, least, most_change, leeway)
+        in_cycle = self.usual if habit.is_regular else math.nan
+        surprise.observe(reading, in_cycle, inputs, least, most_change, leeway)
         near = extent.within_reach(reading, surprise.is_steady)
         if learns:
             extent.learn(reading, step / leeway)
@@ -53,13 +55,14 @@ class Signs(Block):
         slow = item(self.habits, self.n_habits - 1)
         # A cycle long enough for both habits is left to the one that also knows the week.
         is_left = self.n_habits > 1 and slow.is_regular and habit.lags[0] > slow.shortest_lag * slow.stride
-        self.habit_score = 0.0 if is_left else habit.score
+        is_told = slow.last_abnormal > 0 and slow.length <= slow.last_abnormal + 1
+        self.habit_score = 0.0 if is_left or is_told else habit.score
         if self.has_inputs:  # what they foretold is no news
             self.unexplained = max(
                 (1 - surprise.mean_rate) * self.unexplained, min(surprise.jumpiness(), 1.0) ** 2
             )
             self.novelty_score *= self.unexplained
-            self.habit_score *= self.unexplained
+            self.habit_score *= 1.0 if habit.is_regular else self.unexplained
         return max(surprise.spike_score, surprise.spread_score, self.novelty_score, self.habit_score)
 
     @kernel
@@ -82,7 +85,9 @@ class Signs(Block):
         if self.extent.close_stretch():
             self.has_new_units = True
             self.novelty.forget()
-            self.lose_place()
+            self.start_afresh()
+            for index in range(self.n_habits):
+                item(self.habits, index).forget()
 
     @kernel
     def start_afresh(self) -> None:
@@ -95,7 +100,7 @@ class Signs(Block):
         """As `start_afresh`, and the place in each cycle is lost too."""
         self.start_afresh()
         for index in range(self.n_habits):
-            item(self.habits, index).restart()
+            item(self.habits, index).lose_place()
 
 
 @inline

@@ -8,7 +8,7 @@ from streamrnn.network.delay import SupervisedBlock
 from streamrnn.runtime.block import Block, kernel, setting, state
 
 # The learner predicts a channel's change from these, and then the outside inputs.
-CHANGE, TO_USUAL, TO_MEAN, LEVEL, N_OWN_INPUTS = range(5)
+CHANGE, TO_MEAN, LEVEL, N_OWN_INPUTS = range(4)
 MOST_DOUBTS = 2  # wild readings in a row that the forecasts do not follow
 
 
@@ -16,6 +16,7 @@ class Surprise(Block):
     learner: SupervisedBlock = setting()
     errors: Peaks = setting()
     lasting_errors: Peaks = setting()  # those that the next reading bore out
+    unusual_errors: Peaks = setting()  # those that are left once the habit has excused what it can
     spreads: Peaks = setting()
     calms: Peaks = setting()
     steadiness: float = setting()  # the most that a steady channel's high peaks are over its median one
@@ -41,7 +42,6 @@ class Surprise(Block):
         self,
         reading: float,
         usual: float,
-        is_regular: bool,
         inputs: Vector64,
         least: float,
         most_change: float,
@@ -49,14 +49,14 @@ class Surprise(Block):
     ) -> None:
         """Score a reading. An error below `least` is no surprise, and `leeway` divides it after a gap.
 
-        No forecast is further than `most_change` from the latest reading, as a rare input can mislead it.
+        `usual` is NaN unless the channel has a cycle. No forecast is further than `most_change` from the latest
+        reading, as a rare input can mislead it.
         """
         self.spike_score = self.unexcused_score = self.spread_score = 0.0
         if math.isnan(self.latest):
             self.latest = self.mean = reading
         learner, seen, learns = self.learner, self.learner.input_row, not self.learner.is_frozen
         seen[CHANGE], seen[LEVEL] = self.change, self.latest
-        seen[TO_USUAL] = 0.0 if math.isnan(usual) else usual - self.latest
         seen[TO_MEAN] = self.mean - self.latest
         copy(seen[N_OWN_INPUTS:], inputs)
         fill(learner.target_row, math.nan)
@@ -70,17 +70,22 @@ class Surprise(Block):
         if self.age <= self.settling:
             self.error = 0.0
             return
-        self.error = (reading - self.forecast) / leeway
+        unsettled = math.exp(-self.mean_rate * self.age)  # how much the mean still owes to its first reading
+        self.error = (reading - self.forecast) / (leeway * (1 + 2 * unsettled))
         size, most = abs(self.error), self.spike_limit(least)
         if learns:
             take(self.errors, size)
             take(self.lasting_errors, borne_out)
         self.spike_score = self.unexcused_score = score_of(size, most)
-        if is_regular and abs(reading - usual) < size:
-            self.spike_score = score_of(abs(reading - usual), most)
+        if not math.isnan(usual):
+            unusual = min(abs(reading - usual), size)
+            self.spike_score = max(
+                score_of(unusual, most), judge(self.unusual_errors, unusual, least, learns)
+            )
         # One spike is not a new spread.
         ceiling = 2 * max(quantile(self.errors, 0.5), least)
         self.spread += self.spread_rate * ((ceiling if size > ceiling else size) - self.spread)
+        self.spread = ceiling if self.spread > ceiling else self.spread
         self.spread_score = self.is_steady * max(
             judge(self.spreads, self.spread, least / 2, learns),
             judge(self.calms, 1 / (self.spread + least) if least > 0 else math.nan, 0.0, learns),
@@ -129,6 +134,7 @@ class Surprise(Block):
     def close_stretch(self) -> None:
         self.errors.close_stretch()
         self.lasting_errors.close_stretch()
+        self.unusual_errors.close_stretch()
         self.spreads.close_stretch()
         self.calms.close_stretch()
         self.is_steady = quantile(self.errors, 0.9) <= self.steadiness * quantile(self.errors, 0.5)
