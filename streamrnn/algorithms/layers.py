@@ -97,8 +97,7 @@ def build_for_stack(algorithm: Algorithm, stack: StackBlock, history: int) -> Al
         span = min(block, max(stack.n_state, 16))
         return ThroughLayers(cell=stack, n_tracked=stack.n_state, span=span, n_deltas=span * stack.n_state)
 
-    is_diagonal = not any(layer.cell.RECURRENT_GATES for layer in stack.layers)
-    if isinstance(algorithm, SnAp1) or (isinstance(algorithm, RTRL) and is_diagonal):
+    if isinstance(algorithm, SnAp1) or (isinstance(algorithm, RTRL) and stack.is_diagonal()):
         return LayerwiseBlock(cell=stack, stack=stack, layers=tuple(OwnUnit(it.cell) for it in stack.layers))
     if isinstance(algorithm, RTRL):
         return ForwardBlock(cell=stack, sensitivities=exact(1))

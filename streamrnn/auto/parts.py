@@ -1,7 +1,6 @@
 """Parts that only the blend's members use."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,7 +62,7 @@ class ReadoutOnly(Algorithm):
 class MemberKalman(Kalman):
     """Kalman with the finer settings that make members differ. No `cell_variance` means a fixed cell."""
 
-    _MOST_JOINT_WORK: ClassVar[int] = 2**18
+    _most_joint_work: int = field(default=2**18, kw_only=True, repr=False)
     cell_noise: float = 0.0
     cell_variance: float = 0.0
     overlap_power: float = 1.0  # the measurement noise is multiplied by (max_delay + 1) to this power

@@ -19,8 +19,9 @@ from streamrnn.linalg import Matrix, at_least, at_most, cos_sin, exp, expm1_of_n
 from streamrnn.network.cell import Arrays, Cell, CellBlock, Weights
 from streamrnn.runtime.block import kernel
 
+N_GATES = 4
 # nu and theta are gates that only their biases drive.
-NU, THETA, REAL_DRIVE, IMAGINARY_DRIVE = range(4)
+NU, THETA, REAL_DRIVE, IMAGINARY_DRIVE = range(N_GATES)
 REAL, IMAGINARY = range(2)
 LARGEST_EXPONENT = 7.0  # beyond it a unit has no memory, or an angle of hundreds of turns
 LARGEST_ANGLE = 1e5  # the turn of one very long gap, past which cos_sin is not accurate
@@ -28,7 +29,7 @@ SHORTEST_MEMORY, LONGEST_MEMORY = 2.0, 500.0  # in ticks, at the start
 
 
 class LRUBlock(CellBlock):
-    PARTS, GATES, RECURRENT_GATES, FIRST_INPUT_GATE, CARRIES = 2, 4, 0, REAL_DRIVE, True
+    PARTS, GATES, RECURRENT_GATES, FIRST_INPUT_GATE, CARRIES = 2, N_GATES, 0, REAL_DRIVE, True
     TIMED = True
 
     def weight_indices(self) -> Arrays:
@@ -44,35 +45,43 @@ class LRUBlock(CellBlock):
 
     @kernel
     def activate(self, drives: Matrix, units: Matrix, slopes: Matrix, carries: Matrix) -> None:
-        of_real, of_imaginary = slopes[: self.GATES], slopes[self.GATES :]
-        for i in lanes(units[REAL]):
-            decay = exp(at_most(drives[NU, i], LARGEST_EXPONENT))
-            angle = exp(at_most(drives[THETA, i], LARGEST_EXPONENT))
-            lost = -expm1_of_negative(-decay)  # 1 - |lambda|, exact for slow units
-            cos, sin = cos_sin(angle)
-            gamma = sqrt(at_least(lost * (2 - lost), 1e-30))
-            earlier = units[REAL, i], units[IMAGINARY, i]
-            drive = drives[REAL_DRIVE, i], drives[IMAGINARY_DRIVE, i]
-            factor = (1 - lost) * cos, (1 - lost) * sin
-            if self.elapsed == 1:
-                moved = kept = times(factor, earlier)  # `moved` is the derivative by log lambda
-                gain = gamma, 0 * gamma
-                fed = drive
-            else:
-                factor, steps, steps_by_log = after(self.elapsed, decay, angle)
-                kept, fed, more = times(factor, earlier), times(steps, drive), times(steps_by_log, drive)
-                moved = self.elapsed * kept[0] + gamma * more[0], self.elapsed * kept[1] + gamma * more[1]
-                gain = gamma * steps[0], gamma * steps[1]
-            units[REAL, i], units[IMAGINARY, i] = kept[0] + gamma * fed[0], kept[1] + gamma * fed[1]
+        if self.elapsed == 1:  # so that the compiler drops the rest from the usual loop
+            turn(1.0, drives, units, slopes, carries)
+        else:
+            turn(self.elapsed, drives, units, slopes, carries)
 
-            gamma_by_decay = (1 - lost) * (1 - lost) / gamma
-            of_real[NU, i] = decay * (gamma_by_decay * fed[0] - moved[0])
-            of_imaginary[NU, i] = decay * (gamma_by_decay * fed[1] - moved[1])
-            of_real[THETA, i], of_imaginary[THETA, i] = -angle * moved[1], angle * moved[0]
-            of_real[REAL_DRIVE, i], of_imaginary[REAL_DRIVE, i] = gain[0], gain[1]
-            of_real[IMAGINARY_DRIVE, i], of_imaginary[IMAGINARY_DRIVE, i] = -gain[1], gain[0]
-            carries[0, i], carries[1, i] = factor[0], -factor[1]
-            carries[2, i], carries[3, i] = factor[1], factor[0]
+
+@inline
+def turn(elapsed: float, drives: Matrix, units: Matrix, slopes: Matrix, carries: Matrix) -> None:
+    of_real, of_imaginary = slopes[:N_GATES], slopes[N_GATES:]
+    for i in lanes(units[REAL]):
+        decay = exp(at_most(drives[NU, i], LARGEST_EXPONENT))
+        angle = exp(at_most(drives[THETA, i], LARGEST_EXPONENT))
+        lost = -expm1_of_negative(-decay)  # 1 - |lambda|, exact for slow units
+        cos, sin = cos_sin(angle)
+        gamma = sqrt(at_least(lost * (2 - lost), 1e-30))
+        earlier = units[REAL, i], units[IMAGINARY, i]
+        drive = drives[REAL_DRIVE, i], drives[IMAGINARY_DRIVE, i]
+        factor = (1 - lost) * cos, (1 - lost) * sin
+        if elapsed == 1:
+            moved = kept = times(factor, earlier)  # `moved` is the derivative by log lambda
+            gain = gamma, 0 * gamma
+            fed = drive
+        else:
+            factor, steps, steps_by_log = after(elapsed, decay, angle)
+            kept, fed, more = times(factor, earlier), times(steps, drive), times(steps_by_log, drive)
+            moved = elapsed * kept[0] + gamma * more[0], elapsed * kept[1] + gamma * more[1]
+            gain = gamma * steps[0], gamma * steps[1]
+        units[REAL, i], units[IMAGINARY, i] = kept[0] + gamma * fed[0], kept[1] + gamma * fed[1]
+
+        gamma_by_decay = (1 - lost) * (1 - lost) / gamma
+        of_real[NU, i] = decay * (gamma_by_decay * fed[0] - moved[0])
+        of_imaginary[NU, i] = decay * (gamma_by_decay * fed[1] - moved[1])
+        of_real[THETA, i], of_imaginary[THETA, i] = -angle * moved[1], angle * moved[0]
+        of_real[REAL_DRIVE, i], of_imaginary[REAL_DRIVE, i] = gain[0], gain[1]
+        of_real[IMAGINARY_DRIVE, i], of_imaginary[IMAGINARY_DRIVE, i] = -gain[1], gain[0]
+        carries[0, i], carries[1, i] = factor[0], -factor[1]
+        carries[2, i], carries[3, i] = factor[1], factor[0]
 
 
 # A complex number here is a pair of packs.

@@ -11,6 +11,7 @@ import numpy as np
 from streamrnn.jit.compiler import inline
 from streamrnn.linalg import Matrix, Vector, as_matrix, lanes, tanh
 from streamrnn.network.cell import Activity, Arrays, Cell, CellBlock, Weights
+from streamrnn.network.declarations import built
 from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting
 
 PASSED_ROWS = 16  # ticks whose errors go down to a layer together
@@ -89,6 +90,9 @@ class StackBlock(CellBlock):
 
     def last_layer(self) -> CellBlock:
         return self.layers[-1].cell
+
+    def is_diagonal(self) -> bool:
+        return all(layer.cell.is_diagonal() for layer in self.layers)
 
     def uses_elapsed(self) -> bool:
         return any(layer.cell.uses_elapsed() for layer in self.layers)
@@ -190,6 +194,6 @@ class Stack(Cell):
     def _build(self, weights: Weights, n_inputs: int, n_outputs: int) -> CellBlock:
         cells = []
         for layer in self.layers:
-            cells.append(cell := layer._build(weights, n_inputs, n_outputs))
+            cells.append(cell := built(layer, CellBlock, weights, n_inputs, n_outputs))
             n_inputs = cell.n_state if layer._reads_all_parts else cell.n_units
         return StackBlock(weights, cells, [layer._reads_all_parts for layer in self.layers])

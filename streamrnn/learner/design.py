@@ -10,18 +10,19 @@ from streamrnn.algorithms.rtrl import RTRL
 from streamrnn.cells.stack import StackBlock
 from streamrnn.losses.named import as_loss
 from streamrnn.network.algorithm import Algorithm
-from streamrnn.network.cell import Cell, Weights
+from streamrnn.network.cell import Cell, CellBlock, Weights
+from streamrnn.network.declarations import built
 from streamrnn.network.health import Health
-from streamrnn.network.loss import LogitBlock, Loss
+from streamrnn.network.loss import LogitBlock, Loss, LossBlock
 from streamrnn.network.optimizer import Optimizer
 from streamrnn.network.readout import Network, ReadoutNetwork
 from streamrnn.network.scaler import WILD, Scaler
 from streamrnn.network.tick import FIRST_IMPORTANCE, LearnerBlock
+from streamrnn.runtime.crew import MOST_THREADS
 from streamrnn.runtime.root import Design
 from streamrnn.runtime.settings import whole_number
 
 TARGET_SLACK = 10.0
-MOST_THREADS = 64
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class LearnerDesign(Design):
         self._check_part("cell", Cell, "Elman(16)")
         self._check_part("algorithm", Algorithm, "RTRL()")
         self._check_part("optimizer", Optimizer, "Adam()")
-        as_loss(self.loss)._build(self.n_outputs)
+        built(as_loss(self.loss), LossBlock, self.n_outputs)
         self._check_choice("dtype", ("float64", "float32"))
         self._check_flag("scale")
         self._check_flag("holds_scales")
@@ -85,7 +86,7 @@ class LearnerDesign(Design):
     def build(self, is_member: bool = False) -> LearnerBlock:
         """A member of another model leaves its inputs' health to that one."""
         weights, output_range = Weights(size=0), self.cell._output_range()
-        cell = self.cell._build(weights, self.n_inputs, self.n_outputs)
+        cell = built(self.cell, CellBlock, weights, self.n_inputs, self.n_outputs)
         if cell.n_forced and self.max_delay:
             raise ValueError("teacher_forcing needs each target before the next tick, so max_delay must be 0")
         is_dense = cell.n_fed_back and isinstance(self.algorithm, RTRL | FPBPTT)

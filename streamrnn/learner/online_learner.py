@@ -3,6 +3,7 @@
 import warnings
 from bisect import bisect_right
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from streamrnn.algorithms.rtrl import RTRL
 from streamrnn.base.arguments import Floats, as_floats, as_row
-from streamrnn.base.model import Tables, layout_of, report
+from streamrnn.base.model import Tables, layout_of
+from streamrnn.base.reports import report
 from streamrnn.base.supervised import Supervised
 from streamrnn.cells.elman import Elman
 from streamrnn.checkpoint import DEFAULT_MAX_BYTES
@@ -22,6 +24,7 @@ from streamrnn.network.cell import Cell
 from streamrnn.network.loss import Loss
 from streamrnn.network.optimizer import Optimizer
 from streamrnn.optimizers.adam import Adam
+from streamrnn.runtime.crew import helped, helper_entry
 from streamrnn.runtime.entries import RESET, SETTLE
 from streamrnn.runtime.layout import CLAIM, Layout, header
 
@@ -153,7 +156,7 @@ class OnlineLearner(Supervised[LearnerDesign]):
         Changes nothing. A last partial block is included.
         """
         tables, fields = self._tables(X, D, weights=weights, elapsed=elapsed), self._settled()
-        design = replace(self._design, max_delay=0)
+        design = replace(self._design, max_delay=0, threads=1)
         layout = layout_of(design)
         twin = self._with_buffer(layout.blank_buffer())
         twin._adopt(design, layout, twin._buffer, self._max_bytes)
@@ -184,6 +187,15 @@ class OnlineLearner(Supervised[LearnerDesign]):
         except ValueError:
             self._names.known = names  # a call that is refused changes nothing
             raise
+
+    def _adopt(self, design: LearnerDesign, *arguments: Any, **options: Any) -> None:
+        super()._adopt(design, *arguments, **options)
+        if design.threads > 1:
+            helper_entry()  # so that `run` compiles nothing
+
+    def _helped(self) -> AbstractContextManager[None]:
+        threads = self._design.threads
+        return helped(self._layout, self._buffer, threads) if threads > 1 else super()._helped()
 
     def _named(self, flat: NDArray[Any]) -> dict[str, NDArray[Any]]:
         indices = self._layout.values(self._buffer).network.block.weight_indices()

@@ -21,18 +21,26 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrnn.jit.compiler import inline
 from streamrnn.linalg import (
     Matrix,
     Vector,
     add_scaled,
     as_matrix,
-    copy,
     fill,
     lanes,
     matrix_vector,
     multiply,
     vector_matrix,
+)
+from streamrnn.network.cell_views import (
+    copy_carries,
+    driven_part,
+    own_weights,
+    shifted,
+    split_record,
+    split_weights,
+    step_units,
+    weigh_parts,
 )
 from streamrnn.network.declarations import check_declarations
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
@@ -140,6 +148,10 @@ class CellBlock(Block):
     def last_layer(self) -> "CellBlock":
         return self
 
+    def is_diagonal(self) -> bool:
+        """Whether no unit feeds another of its layer."""
+        return not self.RECURRENT_GATES
+
     def uses_elapsed(self) -> bool:
         return self.TIMED
 
@@ -221,10 +233,6 @@ class CellBlock(Block):
             multiply(as_matrix(b, 1, self.n_drives), z[:, h + u.rows :].T, deltas, True)
 
     @kernel
-    def jacobian(self, record: Vector, out: Matrix) -> None:
-        self.jacobian_at(self.weights.values[self.first_weight :], record, out)
-
-    @kernel
     def jacobian_at(self, weights: Vector, record: Vector, out: Matrix) -> None:
         """out = d state(t) / d state(t-1), for these weights of the cell's."""
         w, n = split_weights(self, weights)[0], self.n_units
@@ -283,24 +291,6 @@ class CellBlock(Block):
                 units[part, i] = moved
 
     @kernel
-    def add_direct_effect(self, record: Vector, p: Matrix) -> None:
-        """p += d state(t) / d weights, with state(t-1) held still. A weight reaches only its own unit."""
-        z, n = record[self.forced_start + self.n_forced :], self.n_units
-        slopes, h, m = split_record(self, record)[0], self.n_fed_back, self.n_inputs
-        for part in range(self.PARTS):
-            for unit in range(n):
-                w, u, b = split_weights(self, p[part * n + unit])
-                for gate in range(self.GATES):
-                    slope, column = slopes[part * self.GATES + gate, unit], gate * n + unit
-                    for j in range(h if gate < self.RECURRENT_GATES else 0):
-                        w[j, column] += slope * z[j]
-                    for j in range(
-                        m if self.FIRST_INPUT_GATE <= gate < self.GATES - self.UNDRIVEN_GATES else 0
-                    ):
-                        u[j, column - self.FIRST_INPUT_GATE * n] += slope * z[h + j]
-                    b[column] += slope
-
-    @kernel
     def weight_rows(self, record: Vector, sources: Vector, gates: Vector) -> Matrix:
         """The slopes, and for each row of weights its source and gate, so that directly
 
@@ -325,81 +315,6 @@ class CellBlock(Block):
         add_scaled(u[channel], gain - 1, u[channel])
 
 
-@inline
-def step_units(cell: CellBlock, inputs: Vector, units: Vector, record: Vector) -> None:
-    z, h, drives = record[cell.forced_start + cell.n_forced :], cell.n_fed_back, cell.drives
-    copy(z[:h], units)
-    for j in range(cell.n_inputs):
-        z[h + j] = inputs[j]
-    z[h + cell.n_inputs] = 1.0
-    if cell.RECURRENT_GATES == cell.GATES and cell.FIRST_INPUT_GATE + cell.UNDRIVEN_GATES == 0:
-        vector_matrix(
-            drives, z, as_matrix(cell.weights.values[cell.first_weight :], len(z), len(drives)), False
-        )
-    else:
-        w, u, b = own_weights(cell)
-        copy(drives, b)
-        vector_matrix(drives[: w.columns], z[:h], w, True)
-        vector_matrix(driven_part(cell, drives), z[h : h + u.rows], u, True)
-    slopes, carries = split_record(cell, record)
-    n = cell.n_units
-    cell.activate(as_matrix(drives, cell.GATES, n), as_matrix(units, cell.PARTS, n), slopes, carries)
-
-
-@inline
-def shifted(bias: float, shift: float, limit: float) -> float:
-    """bias + shift, but no further out than `limit`, as ramps would push it without end."""
-    limit = max(limit, abs(bias))
-    return min(max(bias + shift, -limit), limit)
-
-
-@inline
-def split_weights(cell: CellBlock, flat: Vector) -> tuple[Matrix, Matrix, Vector]:
-    """W', U' and b, in the weights or in a gradient."""
-    w = as_matrix(flat, cell.n_fed_back, cell.RECURRENT_GATES * cell.n_units)
-    input_gates = cell.GATES - cell.FIRST_INPUT_GATE - cell.UNDRIVEN_GATES
-    u = as_matrix(flat[w.rows * w.columns :], cell.n_inputs, input_gates * cell.n_units)
-    return w, u, flat[cell.n_weights - cell.n_drives : cell.n_weights]
-
-
-@inline
-def own_weights(cell: CellBlock) -> tuple[Matrix, Matrix, Vector]:
-    return split_weights(cell, cell.weights.values[cell.first_weight :])
-
-
-@inline
-def driven_part(cell: CellBlock, drives: Vector) -> Vector:
-    """The gates that U drives."""
-    part: Vector = drives[
-        cell.FIRST_INPUT_GATE * cell.n_units : (cell.GATES - cell.UNDRIVEN_GATES) * cell.n_units
-    ]
-    return part
-
-
-@inline
-def split_record(cell: CellBlock, record: Vector) -> tuple[Matrix, Matrix]:
-    """The slopes and the carries."""
-    slopes = as_matrix(record, cell.PARTS * cell.GATES, cell.n_units)
-    return slopes, as_matrix(record[slopes.rows * cell.n_units :], cell.CARRIES * cell.PARTS**2, cell.n_units)
-
-
-@inline
-def copy_carries(cell: CellBlock, record: Vector, out: Matrix) -> None:
-    for pair in range(out.rows):
-        if cell.CARRIES:
-            copy(out[pair], split_record(cell, record)[1][pair])
-        else:
-            fill(out[pair], 0.0)
-
-
-@inline
-def weigh_parts(cell: CellBlock, table: Matrix, row: int, step: int, i: Any, first: Any, last: Any) -> Any:
-    """The sum over the state's parts of table[row + part * step, i] times that part's pack."""
-    if cell.PARTS == 2:
-        return table[row, i] * first + table[row + step, i] * last
-    return table[row, i] * first
-
-
 @dataclass(frozen=True)
 class Cell(Settings):
     """The settings of a recurrent layer."""
@@ -411,7 +326,7 @@ class Cell(Settings):
         self._check_whole("n_hidden", 1)
 
     def _build(self, weights: Weights, n_inputs: int, n_outputs: int) -> CellBlock:
-        raise NotImplementedError
+        raise TypeError(f"{type(self).__name__} must supply _build(self, weights, n_inputs, n_outputs)")
 
     def _layers(self) -> "tuple[Cell, ...]":
         return (self,)

@@ -1,9 +1,18 @@
-"""Refuses a cell whose constants contradict each other or its `activate`, which would corrupt its records."""
+"""Refuses parts that are declared wrongly, which would corrupt their records or fail far from the cause."""
 
 import dis
-from typing import Any
+from typing import Any, TypeVar
 
 from streamrnn.jit.compiler import memoized
+
+Built = TypeVar("Built")
+
+
+def built(part: Any, kind: type[Built], *arguments: Any) -> Built:
+    """The block that a part's `_build` makes."""
+    if not isinstance(block := part._build(*arguments), kind):
+        raise TypeError(f"{type(part).__name__}._build must return a {kind.__name__}, not {block!r}")
+    return block
 
 
 @memoized

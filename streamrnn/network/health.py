@@ -30,7 +30,9 @@ class Health(Block):
     @kernel
     def note_inputs(self, readings: Vector64) -> None:
         """Take each tick's readings, wild ones included."""
-        note_inputs(self, readings)
+        self.ticks_since_target += 1
+        for j in range(self.n_inputs):
+            note_input(self, j, readings[j])
 
     @kernel
     def note_target(self, inputs: Vector64) -> None:
@@ -41,13 +43,13 @@ class Health(Block):
 
 
 @inline
-def note_inputs(health: Health, readings: Vector64) -> None:
-    health.ticks_since_target += 1
-    for j in range(health.n_inputs):
-        if readings[j] == health.latest[j]:
-            health.repeats[j] += 1
-        elif abs(readings[j]) < LARGEST_READING:
-            health.latest[j], longest = readings[j], FADING * health.longest_runs[j]
+def note_input(health: Health, j: int, reading: float) -> None:
+    if reading == health.latest[j]:
+        health.repeats[j] += 1
+    elif abs(reading) < LARGEST_READING:
+        health.latest[j] = reading
+        if health.repeats[j] + health.longest_runs[j] > 0:  # an input that never repeats costs no more
+            longest = FADING * health.longest_runs[j]
             if health.repeats[j] > longest:  # one fault must not excuse the next, so this grows by steps
                 longest = min(health.repeats[j], max(LEAST_REPEATS, PATIENCE * longest))
             health.longest_runs[j], health.repeats[j] = longest, 0.0

@@ -59,4 +59,4 @@ class Loss(Settings):
     _has_one_target: ClassVar[bool] = False  # all the outputs share it, as they do a class label
 
     def _build(self, n_outputs: int) -> LossBlock:
-        raise NotImplementedError
+        raise TypeError(f"{type(self).__name__} must supply _build(self, n_outputs)")

@@ -29,13 +29,12 @@ class OptimizerBlock(Block):
     @kernel
     def add_gradient(self, activity: Activity, errors: Vector) -> None:
         """Add the gradient that follows from this derivative by the outputs."""
-        self.network.pull(activity, errors, self.state_error, self.gradient)
-        self.algorithm.credit(self.state_error, self.gradient)
+        pull_and_credit(self, activity, errors)
 
     @kernel
     def observe(self, activity: Activity, errors: Vector, targets: Vector64) -> None:
         """Take in a tick's errors, each times its importance. Where a target is NaN, the error is zero."""
-        self.add_gradient(activity, errors)
+        pull_and_credit(self, activity, errors)
 
     @kernel
     def update(self) -> bool:
@@ -54,6 +53,12 @@ class OptimizerBlock(Block):
     def largest_output_bias(self) -> float:
         """That a move of scale may cause. Gradient descent would offset more with saturated units."""
         return 8.0
+
+
+@inline
+def pull_and_credit(optimizer: OptimizerBlock, activity: Activity, errors: Vector) -> None:
+    optimizer.network.pull(activity, errors, optimizer.state_error, optimizer.gradient)
+    optimizer.algorithm.credit(optimizer.state_error, optimizer.gradient)
 
 
 @inline

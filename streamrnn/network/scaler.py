@@ -73,17 +73,17 @@ class Scaler(Block):
     @kernel
     def observe(self, readings: Vector64, accepted: Vector64) -> int:
         """Copy the readings to `accepted`, with NaN for the missing and the wild, and report what changed."""
-        events = 0
+        events, targets, n_waking = 0, float(self.targets), self.waking.n_channels
         for j in range(self.n_channels):
             reading = readings[j] if abs(readings[j]) < LARGEST_READING else math.nan
             self.gains[j], self.shifts[j] = 1.0, 0.0
             accepted[j] = reading
             if not self.active or math.isnan(reading):
                 continue
-            may_move = self.targets != self.targets_at_reading[j] or self.targets < FEW_TARGETS
-            self.targets_at_reading[j] = self.targets
+            may_move = targets != self.targets_at_reading[j] or targets < FEW_TARGETS
+            self.targets_at_reading[j] = targets
             young, spread = self.youth[j, COUNT] < YOUTH, self.spreads[j]
-            is_idle = self.waking.n_channels and self.waking.steps[j] < MOST_STEPS
+            is_idle = n_waking > 0 and self.waking.steps[j] < MOST_STEPS
             if is_idle and self.waking.wakes(j, reading, spread > 0, may_move):
                 replace(self, j, self.waking.run[j])
                 self.wariness[j], events = 1.0, events | REPLACED | WOKE
@@ -209,6 +209,11 @@ class Scaler(Block):
 
 @inline
 def take_in(scaler: Scaler, readings: Vector64, accepted: Vector64, holds_still: bool) -> int:
+    """`observe` or `screen`, with no call if there is nothing to scale."""
+    if not scaler.active:
+        for j in range(scaler.n_channels):
+            accepted[j] = readings[j] if abs(readings[j]) < LARGEST_READING else math.nan
+        return 0
     if holds_still:
         scaler.screen(readings, accepted)
         return 0

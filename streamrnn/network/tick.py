@@ -11,9 +11,10 @@ from streamrnn.linalg import Matrix, Matrix64, Vector, Vector64, copy, dot, fill
 from streamrnn.network.algorithm import AlgorithmBlock
 from streamrnn.network.cell import Activity, Weights
 from streamrnn.network.delay import SupervisedBlock, note_loss, oldest_slot
-from streamrnn.network.health import Health, note_familiar, note_inputs
+from streamrnn.network.health import Health, note_familiar, note_input
+from streamrnn.network.learning import apply_link, learn_from_targets, update_if_due
 from streamrnn.network.loss import LossBlock
-from streamrnn.network.optimizer import OptimizerBlock, scale_clip
+from streamrnn.network.optimizer import OptimizerBlock
 from streamrnn.network.readout import Network
 from streamrnn.network.scaler import (
     BEGAN,
@@ -27,11 +28,7 @@ from streamrnn.network.scaler import (
     take_in,
 )
 from streamrnn.runtime.block import kernel, scratch, setting, state
-from streamrnn.runtime.status import DIVERGING, TARGET_OUT_OF_RANGE
-
-# A learner is diverging when its loss stays this many times that of predicting nothing. It takes over
-# 100 ticks, so that a burst of bad readings is not blamed on the learning rate.
-DIVERGENCE_RATIO, DIVERGENCE_RATE, MOST_FROM_ONE_TICK = 5.0, 0.002, 25.0
+from streamrnn.runtime.status import TARGET_OUT_OF_RANGE
 
 # A tick's context. Unless the first entry is above zero, the others are taken to be 1.
 IS_GIVEN, ELAPSED, FIRST_IMPORTANCE = range(3)
@@ -98,8 +95,10 @@ class LearnerBlock(SupervisedBlock):
             if not math.isnan(accepted[j]):
                 self.held_inputs[j], self.inputs_seen[j] = accepted[j], 1.0
             self.past_inputs[slot, j], self.past_seen[slot, j] = self.held_inputs[j], self.inputs_seen[j]
+            if self.health.n_inputs:
+                note_input(self.health, j, x[j])
         self.sequence_ticks += 1
-        note_inputs(self.health, x)
+        self.health.ticks_since_target += 1
         if self.context_row[IS_GIVEN] > 0:
             copy(self.past_contexts[slot], self.context_row)
         else:
@@ -110,32 +109,17 @@ class LearnerBlock(SupervisedBlock):
             if self.reset_is_due:
                 copy(self.past_starts[slot], self.leading.units)
             self.reset_is_due = False
-            self.forward(self.leading, slot, self.spare_record)
+            step_network(self, self.leading, slot, self.spare_record)
             slot = oldest_slot(self)
         if self.ticks > self.max_delay:
             if self.past_resets[slot]:
                 self.end_sequence()
                 copy(self.trailing.units, self.past_starts[slot])
-            self.forward(self.trailing, slot, self.algorithm.record())
+            step_network(self, self.trailing, slot, self.algorithm.record())
 
         apply_link(self.loss, self.leading.outputs, y)
         for k in range(self.n_targets):
             y[k] = restore_units(self.target_scaler, k, y[k])
-
-    @kernel
-    def forward(self, activity: Activity, slot: int, record: Vector) -> None:
-        for j in range(self.n_inputs):
-            scaled = standardize(self.input_scaler, j, self.past_inputs[slot, j])
-            activity.inputs[j] = scaled * self.past_seen[slot, j]
-        self.network.cell.elapsed = context_of(self, slot, ELAPSED)
-        self.network.forward(activity, record)
-        size = dot(activity.units, activity.units)
-        for k in range(self.n_targets):
-            size += activity.outputs[k] ** 2
-        if not size < math.inf:  # unbounded units or unscaled inputs have overflowed: start afresh
-            clear_activity(activity)
-            fill(record, 0.0)
-            self.skipped_updates += 1
 
     @kernel
     def learn(self, slot: int) -> int:
@@ -145,7 +129,8 @@ class LearnerBlock(SupervisedBlock):
             importances[k] = context_of(self, slot, FIRST_IMPORTANCE + k)
             if importances[k] == 0:
                 pending[k] = math.nan
-            has_come |= not math.isnan(pending[k])
+            elif not math.isnan(pending[k]):
+                has_come = True
         self.input_scaler.targets += has_come and self.holds_scales and not self.is_frozen
         events = take_in(self.target_scaler, pending, targets, self.is_frozen)
         if events:
@@ -177,17 +162,6 @@ class LearnerBlock(SupervisedBlock):
         flags &= ~self.warned
         self.warned |= flags
         return flags
-
-    @kernel
-    def differentiate_in_units(self) -> None:
-        """The derivative of loss / spread^2 by the scaled outputs, which for squares is the scaled error."""
-        scaler, y = self.target_scaler, self.unscaled_outputs
-        for k in range(len(y)):
-            y[k] = restore_units(scaler, k, self.scaled_outputs[k])
-        self.loss.derivative(y, self.accepted_targets, self.errors)
-        for k in range(len(y)):
-            spread = scaler.spreads[k]
-            self.errors[k] = self.errors[k] / spread if spread > 0 else self.scaled_outputs[k]
 
     @kernel
     def reset(self) -> int:
@@ -232,50 +206,24 @@ class LearnerBlock(SupervisedBlock):
 
 
 @inline
+def step_network(learner: LearnerBlock, activity: Activity, slot: int, record: Vector) -> None:
+    for j in range(learner.n_inputs):
+        scaled = standardize(learner.input_scaler, j, learner.past_inputs[slot, j])
+        activity.inputs[j] = scaled * learner.past_seen[slot, j]
+    learner.network.cell.elapsed = context_of(learner, slot, ELAPSED)
+    learner.network.forward(activity, record)
+    size = dot(activity.units, activity.units)
+    for k in range(learner.n_targets):
+        size += activity.outputs[k] ** 2
+    if not size < math.inf:  # unbounded units or unscaled inputs have overflowed: start afresh
+        clear_activity(activity)
+        fill(record, 0.0)
+        learner.skipped_updates += 1
+
+
+@inline
 def context_of(learner: LearnerBlock, slot: int, entry: int) -> float:
     return float(learner.past_contexts[slot, entry]) if learner.past_contexts[slot, IS_GIVEN] else 1.0
-
-
-@inline
-def apply_link(loss: LossBlock, outputs: Vector, y: Vector64) -> None:
-    if loss.has_link:
-        loss.link(outputs, y)
-    else:  # which saves a call
-        for k in range(len(y)):
-            y[k] = outputs[k]
-
-
-@inline
-def learn_from_targets(learner: LearnerBlock, issued_loss: float) -> int:
-    scaler, errors, importances = learner.target_scaler, learner.errors, learner.optimizer.importances
-    y, targets = learner.scaled_outputs, learner.accepted_targets
-    apply_link(learner.loss, learner.trailing.outputs, y)
-    if learner.loss_needs_units:
-        learner.differentiate_in_units()
-    loss, idle_loss = 0.0, 0.0
-    for k in range(len(y)):
-        if not math.isnan(targets[k]):
-            targets[k] = standardize(scaler, k, targets[k])
-            loss += (y[k] - targets[k]) ** 2
-            idle_loss += max(targets[k] ** 2, 1.0)
-    if not learner.loss_needs_units:
-        learner.loss.derivative(y, targets, errors)
-    importance = 0.0
-    for k in range(len(y)):
-        if math.isnan(targets[k]):
-            errors[k] = 0.0
-        else:
-            errors[k], importance = importances[k] * errors[k], max(importance, importances[k])
-    if learner.frozen:
-        learner.optimizer.add_gradient(learner.trailing, errors)
-    else:
-        learner.optimizer.observe(learner.trailing, errors, targets)
-    learner.unapplied_targets += 1
-    scale_clip(learner.optimizer, learner.clip_room * importance, learner.unapplied_targets)
-    if learner.targets_need_check:  # they are probabilities
-        n_choices = 1 if learner.has_one_target else len(y)
-        loss, idle_loss = issued_loss, 2 * n_choices * math.log(len(y) + 1.0)
-    return watch_for_divergence(learner, loss, idle_loss)
 
 
 @inline
@@ -284,21 +232,3 @@ def clear_activity(activity: Activity) -> None:
     fill(activity.forced, 0.0)
     fill(activity.features, 0.0)
     fill(activity.outputs, 0.0)
-
-
-@inline
-def update_if_due(learner: LearnerBlock, ends_sequence: bool) -> None:
-    is_due = learner.algorithm.end_tick(learner.optimizer.gradient, ends_sequence)
-    if is_due and learner.unapplied_targets and not learner.is_frozen:
-        learner.unapplied_targets = 0
-        if not learner.frozen and not learner.optimizer.update():
-            learner.skipped_updates += 1
-            learner.algorithm.forget()  # exploding sensitivities are the likely cause
-
-
-@inline
-def watch_for_divergence(learner: LearnerBlock, loss: float, idle_loss: float) -> int:
-    loss = min(loss, MOST_FROM_ONE_TICK * max(idle_loss, learner.idle_loss))
-    learner.scaled_loss += DIVERGENCE_RATE * (loss - learner.scaled_loss)
-    learner.idle_loss += max(DIVERGENCE_RATE, 1 / learner.scored_ticks) * (idle_loss - learner.idle_loss)
-    return DIVERGING if learner.scaled_loss > DIVERGENCE_RATIO * learner.idle_loss else 0

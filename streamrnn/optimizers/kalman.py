@@ -8,9 +8,9 @@ and then P grows by process_noise * R. A wild error raises its own S, so that it
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -156,13 +156,15 @@ class Kalman(Optimizer):
         initial_variance: How far the readout's weights may be from their start. The cell's get a hundredth.
     """
 
-    _MOST_JOINT_WORK: ClassVar[int] = 2**21  # outputs times weights squared
     process_noise: float = 3e-6
     initial_variance: float = 3.0
+    # Outputs times weights squared. It is a field so that checkpoints hold it.
+    _most_joint_work: int = field(default=2**21, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         self._check_number("process_noise", zero=True)
         self._check_number("initial_variance")
+        self._check_whole("_most_joint_work", 0)
 
     def _check_pairing(self, algorithm: Algorithm, loss: str | Loss) -> None:
         if not isinstance(loss, str):
@@ -197,14 +199,14 @@ class Kalman(Optimizer):
         parts |= {"overlap": self._overlap(max_delay), "n_fixed": n_fixed, "n_trained": size - n_fixed}
         if isinstance(parts["loss"], LogitBlock):
             return self._build_for_logits(priors, likelihood=parts["loss"], **parts)
-        if trains_cell and (network.n_outputs == 1 or network.n_outputs * size**2 <= self._MOST_JOINT_WORK):
+        if trains_cell and (network.n_outputs == 1 or network.n_outputs * size**2 <= self._most_joint_work):
             return KalmanBlock(**parts, covariance=Covariance(0, size, priors))
         readout = Covariance(n_cell, network.n_features, priors)
         return SplitKalmanBlock(**parts, covariance=Covariance(0, n_cell - n_fixed, priors), readout=readout)
 
     def _build_for_logits(self, priors: Any, **parts: Any) -> OptimizerBlock:
         network, n_fixed, n_trained = parts["network"], parts["n_fixed"], parts["n_trained"]
-        if network.n_outputs == 1 or network.n_outputs * n_trained**2 <= self._MOST_JOINT_WORK:
+        if network.n_outputs == 1 or network.n_outputs * n_trained**2 <= self._most_joint_work:
             return LogitKalmanBlock(**parts, covariance=Covariance(n_fixed, n_trained, priors))
         n_cell, n_features = network.cell.n_weights, network.n_features
         starts = range(n_cell, network.weights.size, n_features)

@@ -18,12 +18,12 @@ from streamrnn import (
     Adam,
     Elman,
     EpochwiseBPTT,
+    Huber,
     Kalman,
     OnlineLearner,
     SnAp1,
     WilliamsZipser,
 )
-from streamrnn.losses.huber import Huber
 
 X, D = np.random.default_rng(0).normal(size=(2, 300, 2))
 
