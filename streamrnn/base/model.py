@@ -15,7 +15,7 @@ from streamrnn import checkpoint
 from streamrnn.base.arguments import Floats
 from streamrnn.base.names import Names
 from streamrnn.base.options import FixedOptions
-from streamrnn.base.reports import report as report
+from streamrnn.base.reports import report
 from streamrnn.runtime import status as flags
 from streamrnn.runtime.entries import RESET, SETTLE, entries
 from streamrnn.runtime.header import CLAIM, PLAN

@@ -180,6 +180,22 @@ def store_appending_command(name):
         }
 
 
+def store_watching_command(name):
+    """A fleet of monitors under the command line, with times. The last rows hold an incident."""
+    d = stream()[1] + 50 * (np.arange(BEFORE + AFTER) >= BEFORE + 10)
+    rows = ["t,key,d\n", *(f"{1_700_000_000 + 3600 * t},pump,{value}\n" for t, value in enumerate(d))]
+    command = ["watch", "--target", "d", "--time", "t", "--key", "key", "--interval", "1h"]
+    with tempfile.TemporaryDirectory() as folder:
+        log, output, saved = (Path(folder, f"{name}.{suffix}") for suffix in ("log", "csv", "npz"))
+        log.write_text("".join(rows[: BEFORE + 1]))
+        cli.main([*command, str(log), "--checkpoint", str(saved), "--output", str(output)])
+        shutil.copy(saved, FOLDER)
+        log.write_text("".join(rows))
+        output.unlink()
+        cli.main([*command, str(log), "--checkpoint", str(saved), "--output", str(output)])
+        return {"watch": command, "log": "".join(rows), "events": output.read_text().splitlines()}
+
+
 def store_forecasting_key(name):
     """What Spark keeps for a key whose model is a forecaster."""
     d, template = stream()[1], Forecaster(1, 2, learner=small)
@@ -220,6 +236,7 @@ def main():
     stores = dict.fromkeys(MODELS, lambda name: store_model(name, MODELS[name]()))
     stores |= dict.fromkeys(ESTIMATORS, store_estimator)
     stores |= {"command": store_command, "command-with-output": store_appending_command}
+    stores |= {"command-watching": store_watching_command}
     stores |= {"keyed-state": store_keyed_state, "keyed-forecaster": store_forecasting_key}
     for name, store in stores.items():
         if not (FOLDER / f"{name}.json").exists():
