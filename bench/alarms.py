@@ -1,4 +1,4 @@
-"""Monitor on the Numenta Anomaly Benchmark (Lavin and Ahmad, 2015), on ordinary streams, and against the clock.
+"""Monitor on the Numenta Anomaly Benchmark (Lavin and Ahmad, 2015) and on ordinary streams, or its cost.
 
 FOLDER holds a CSV file for each stream, with the columns `value` and `window`: 0, or the number of the
 labelled window that the row is in. The monitor sees the values alone. The score is the standard profile's.
@@ -36,7 +36,7 @@ def read_files(folder: Path) -> list[tuple[np.ndarray, np.ndarray]]:
 
 def earliness(position: float) -> float:
     """Near 1 at a window's start, where the position is -1, 0 at its end, and near -1 well after it."""
-    return -np.tanh(2.5 * position)
+    return float(-np.tanh(2.5 * position))
 
 
 def score_alarms(labels: np.ndarray, alarms: list[int]) -> Result:
@@ -86,7 +86,11 @@ def event_rate(values: np.ndarray, sensitivity: float) -> float:
 def print_scores(folder: Path) -> None:
     files, streams = read_files(folder), ordinary_streams()
     rows = [
-        [level, *score_files(files, level), *(f"{event_rate(each, level):g}" for each in streams.values())]
+        [
+            f"{level:g}",
+            *score_files(files, level),
+            *(f"{event_rate(each, level):g}" for each in streams.values()),
+        ]
         for level in SENSITIVITIES
     ]
     columns = ["`sensitivity`", "Score", "Windows found", "of", "False alarms", *streams]

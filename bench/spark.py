@@ -16,11 +16,19 @@ import pandas as pd
 from pyspark.sql import SparkSession
 from reporting import print_setup, print_table
 
-from streamrnn import Fleet, Forecaster, OnlineLearner
+from streamrnn import Fleet, Forecaster, Monitor, OnlineLearner
 from streamrnn.checkpoint import to_bytes
 from streamrnn.integrations.spark import predict_stream
 
 ROCKSDB = "org.apache.spark.sql.execution.streaming.state.RocksDBStateStoreProvider"
+SENSORS, PERIODS = 1_000_000, (60, 600)
+NEEDS = [
+    *([f"Spark: cores, at T = {period}", "N (r + k / T)"] for period in PERIODS),
+    ["Spark: state, GB", "N S"],
+    *([f"Spark: GB written a second before compression, at T = {period}", "N S / T"] for period in PERIODS),
+    ["`Fleet`: cores", "N f"],
+    ["`Fleet`: memory, GB", "N M"],
+]
 
 
 def simulated_batches(keys: int, rows_per_key: int, count: int) -> list[pd.DataFrame]:
@@ -30,7 +38,7 @@ def simulated_batches(keys: int, rows_per_key: int, count: int) -> list[pd.DataF
     return [batch for _, batch in table.groupby(ticks // rows_per_key)]
 
 
-def fleet_seconds(template: Forecaster, batches: list[pd.DataFrame], cores: int) -> float:
+def fleet_seconds(template: Forecaster | Monitor, batches: list[pd.DataFrame], cores: int) -> float:
     fleet, seconds = Fleet(template, threads=cores), []
     for batch in batches:
         start = time.perf_counter()
@@ -39,7 +47,7 @@ def fleet_seconds(template: Forecaster, batches: list[pd.DataFrame], cores: int)
     return float(np.median(seconds[1:]))
 
 
-def spark_seconds(spark: SparkSession, template: Forecaster, batches: list[pd.DataFrame]) -> float:
+def spark_seconds(spark: SparkSession, template: Forecaster | Monitor, batches: list[pd.DataFrame]) -> float:
     with tempfile.TemporaryDirectory() as folder:
         (source := Path(folder, "in")).mkdir()
         for number, batch in enumerate(batches):
@@ -69,6 +77,14 @@ def local_session(cores: int) -> SparkSession:
     return SparkSession.builder.master(f"local[{cores}]").config(map=settings).getOrCreate()
 
 
+def needs(memory: int, state: int, fleet_us: float, row_us: float, key_ms: float) -> list[object]:
+    """For a million sensors at 1 Hz, from one template's costs."""
+    cores = [SENSORS * (row_us / 1e6 + key_ms / 1e3 / period) for period in PERIODS]
+    stored = SENSORS * state / 1e9
+    written = [stored / period for period in PERIODS]
+    return [*cores, stored, *written, SENSORS * fleet_us / 1e6, SENSORS * memory / 1e9]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keys", type=int, default=200)
@@ -81,6 +97,7 @@ def main() -> None:
     templates = {
         "Forecaster()": Forecaster(),
         "Forecaster(learner=OnlineLearner)": Forecaster(learner=OnlineLearner),
+        "Monitor()": Monitor(),
     }
     # Before there is a JVM to compete.
     on_fleet = [
@@ -102,6 +119,9 @@ def main() -> None:
     columns = ["Template", "Rows for each key in a batch", "Spark", "`Fleet`"]
     print_table(f"Rows per second, with {args.keys:,} keys", columns, speeds)
     print_table("Costs on one core", ["Template", "M, bytes", "S, bytes", "f, µs", "r, µs", "k, ms"], costs)
+    figures = zip(*(needs(*row[1:]) for row in costs), strict=True)
+    rows = [[*need, *each] for need, each in zip(NEEDS, figures, strict=True)]
+    print_table("A million sensors at 1 Hz", ["Need", "Formula", *(row[0] for row in costs)], rows)
 
 
 if __name__ == "__main__":

@@ -55,6 +55,10 @@ class MonitorDesign(Design):
         if sizes != (N_OWN_INPUTS + self.n_inputs, 1, 0, False):
             raise ValueError("its learner does not suit its inputs")
 
+    def least_bytes(self) -> int:
+        """Known at once, where laying out many channels takes seconds."""
+        return self.n_channels * self.rules.memory * 7 * 4  # the float32 rows of novelty and habit
+
     def cheaper_choice(self) -> str:
         return "fewer channels or inputs"
 

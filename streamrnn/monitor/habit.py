@@ -32,14 +32,15 @@ class Habit(Block):
     span: float = setting()  # of the mean distances
     quick_rate: float = setting()
     lasting_rate: float = setting()
-    regularity: float = (
-        setting()
-    )  # the best lag's distance over that of shorter ones, below which there is a season
-    clear_lead: float = setting()  # its distance over the middle lag's, below which it is trusted alone
+    # There is a season if the best lag's distance is below this share of the mean over shorter lags.
+    regularity: float = setting()
+    # The best lag is trusted alone below this share of the middle one's, as a week is before its third round.
+    clear_lead: float = setting()
     length: int = state()
     stretch_start: int = state()
     last_abnormal: int = state()  # the length when the score was last abnormal, kept by the caller
     filled: int = state(most="capacity")  # how many cells of the history lead up to now
+    n_compared: int = state(most="capacity")
     newest: int = state(most="last_slot")
     n_chosen: int = state(most="n_lags")
     since_choice: int = state()
@@ -49,9 +50,7 @@ class Habit(Block):
     width: float = state(initial=math.nan)
     coarseness: float = state()
     is_regular: bool = state()
-    has_best_lag: bool = (
-        state()
-    )  # one far better than most, as a week is before it has come round three times
+    has_best_lag: bool = state()
     usual: float = state(initial=math.nan)  # for the open cell
     quick_departure: float = state()
     lasting_departure: float = state()
@@ -94,7 +93,7 @@ class Habit(Block):
 
     @kernel
     def compare(self, value: float, width: float) -> None:
-        known = self.filled
+        known, self.n_compared = self.filled, max(self.n_compared, self.filled)
         unwrapped = min(known, self.capacity - self.newest)
         _approach(self, 0, unwrapped, self.history[self.newest :], value, width)
         _approach(self, unwrapped, known, self.history, value, width)
@@ -102,7 +101,7 @@ class Habit(Block):
     @kernel
     def choose_lags(self) -> None:
         """Among those that have been tried for a quarter of the stream, at least."""
-        first, stop = self.shortest_lag - 1, min(self.length - self.length // 4, self.capacity)
+        first, stop = self.shortest_lag - 1, min(self.length - self.length // 4, self.n_compared)
         if stop <= first:
             return
         self.since_choice, self.n_chosen = 0, lowest(self.distances[first:stop], self.lags, self.values, True)
@@ -134,9 +133,9 @@ class Habit(Block):
     def at_lag(self, k: int) -> float:
         """NaN if the history does not reach that far."""
         back = self.shortest_lag - 1 + self.lags[k]
-        return (
-            float(self.history[(self.newest + int(back)) % self.capacity]) if back < self.filled else math.nan
-        )
+        if not 0 <= back < self.filled:
+            return math.nan
+        return float(self.history[(self.newest + int(back)) % self.capacity])
 
     @kernel
     def expect(self) -> None:
@@ -180,7 +179,7 @@ class Habit(Block):
     @kernel
     def forget(self) -> None:
         self.lose_place()
-        self.length = self.stretch_start = self.last_abnormal = self.n_chosen = 0
+        self.length = self.stretch_start = self.last_abnormal = self.n_chosen = self.n_compared = 0
         self.is_regular = self.has_best_lag = False
         fill(self.distances, 0.0)
         fill(self.comparisons, 0.0)

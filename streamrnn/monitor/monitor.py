@@ -15,6 +15,7 @@ from streamrnn.monitor.events import KINDS, Report, report_of
 from streamrnn.monitor.incidents import KIND, N_RESULTS, SCORE, SILENCE_SCORE
 from streamrnn.monitor.rules import MonitorRules
 from streamrnn.monitor.tick import N_ROW_RESULTS
+from streamrnn.runtime.layout import Layout
 from streamrnn.runtime.settings import whole_number
 from streamrnn.runtime.status import UNREAD_ARGUMENTS
 
@@ -59,6 +60,15 @@ class Monitor(Model[MonitorDesign]):
             n_channels, n_inputs, interval_seconds(interval), sensitivity, learner, MonitorRules()
         )
         super().__init__(design, seed, max_bytes)
+
+    @classmethod
+    def _checked_layout(cls, design: Any, max_bytes: int) -> Layout:
+        if isinstance(design, MonitorDesign) and design.least_bytes() > max_bytes:
+            raise ValueError(
+                f"this model needs at least {design.least_bytes():,} bytes, and max_bytes is {max_bytes:,}. "
+                f"Try {design.cheaper_choice()}"
+            )
+        return super()._checked_layout(design, max_bytes)
 
     def __repr__(self) -> str:
         design = self._design

@@ -23,9 +23,7 @@ class Peaks(Block):
     headroom: float = setting()  # over the peak of twice the rank, so that equal peaks stay ordinary
     n_recent: int = setting()
     recent_margin: float = setting()  # caps both by the recent peaks, so the past fades. Zero if it must not
-    shedding: int = (
-        setting()
-    )  # every so many stretches the oldest peak goes, as a learner's first errors should
+    shedding: int = setting()  # stretches after which the oldest peak goes early, as first errors should
     closed: int = state()
     ordinary: float = state(initial=math.nan)  # the peak of that rank
     limit: float = state(initial=math.nan)

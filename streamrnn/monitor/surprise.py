@@ -3,7 +3,7 @@
 import math
 
 from streamrnn.linalg import Vector64, copy, fill
-from streamrnn.monitor.peaks import Peaks, judge, limit, quantile, score_of, take
+from streamrnn.monitor.peaks import Peaks, is_ready, judge, limit, quantile, score_of, take
 from streamrnn.network.delay import SupervisedBlock
 from streamrnn.runtime.block import Block, kernel, setting, state
 
@@ -49,8 +49,8 @@ class Surprise(Block):
     ) -> None:
         """Score a reading. An error below `least` is no surprise, and `leeway` divides it after a gap.
 
-        `usual` is NaN unless the channel has a cycle. No forecast is further than `most_change` from the latest
-        reading, as a rare input can mislead it.
+        `usual` is NaN unless the channel has a cycle. No forecast is further than `most_change` from the
+        latest reading, as a rare input can mislead the learner.
         """
         self.spike_score = self.unexcused_score = self.spread_score = 0.0
         if math.isnan(self.latest):
@@ -63,9 +63,9 @@ class Surprise(Block):
         learner.tick(seen, learner.target_row, learner.result_row)
         borne_out = min(abs(self.error), abs(reading - self.forecast) / leeway)
         change = learner.result_row[0]
-        self.forecast = self.latest + (
-            math.copysign(most_change, change) if abs(change) > most_change else change
-        )
+        if abs(change) > most_change:
+            change = math.copysign(most_change, change)
+        self.forecast = self.latest + change
         self.age += 1
         if self.age <= self.settling:
             self.error = 0.0
@@ -82,14 +82,17 @@ class Surprise(Block):
             self.spike_score = max(
                 score_of(unusual, most), judge(self.unusual_errors, unusual, least, learns)
             )
-        # One spike is not a new spread.
-        ceiling = 2 * max(quantile(self.errors, 0.5), least)
-        self.spread += self.spread_rate * ((ceiling if size > ceiling else size) - self.spread)
-        self.spread = ceiling if self.spread > ceiling else self.spread
-        self.spread_score = self.is_steady * max(
-            judge(self.spreads, self.spread, least / 2, learns),
-            judge(self.calms, 1 / (self.spread + least) if least > 0 else math.nan, 0.0, learns),
-        )
+        self.judge_spread(size, least, learns)
+
+    @kernel
+    def judge_spread(self, size: float, least: float, learns: bool) -> None:
+        if is_ready(self.errors):  # one spike is not a new spread
+            ceiling = 2 * max(quantile(self.errors, 0.5), least)
+            size, self.spread = min(size, ceiling), min(self.spread, ceiling)
+        self.spread += self.spread_rate * (size - self.spread)
+        wider = judge(self.spreads, self.spread, least / 2, learns)
+        calmer = judge(self.calms, 1 / (self.spread + least) if least > 0 else math.nan, 0.0, learns)
+        self.spread_score = max(wider, calmer) if self.is_steady else 0.0
 
     @kernel
     def spike_limit(self, least: float) -> float:
