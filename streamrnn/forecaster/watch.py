@@ -14,7 +14,7 @@ from streamrnn.runtime.block import Block, kernel, setting, state
 FEWEST_ERRORS = 8  # before which every reading is believed
 LONGEST_PATIENCE = 2048  # tiny steps that show even an old channel to have changed its scale
 PEAK_GROWTH, PEAK_LENIENCE = 8.0, 1.25  # at a wild reading that is borne out, and at one that is not
-UNSETTLED, SETTLING = 4.0, 0.85  # the extra error allowed after a reset, and what each tick leaves of it
+UNSETTLED, SETTLING = 4.0, 0.9  # the extra error allowed after a reset, and what each tick leaves of it
 
 
 class Watch(Block):
@@ -64,10 +64,10 @@ class Watch(Block):
         error = abs(value - self.expected) / allowance
         size = min(error, abs(value - self.latest) / allowance)
         # A coarse sensor's step is no news, however rarely it comes.
-        coarseness = 0.0 if 0 < step < 0.9 * self.resolution else 1.5 * self.resolution
+        coarseness = 0.0 if 0 < step < 0.9 * self.resolution else 2 * self.resolution
         # Where large errors are common, the next may be far larger still.
         tail = min(max(self.peak / (3 * self.typical), 1.0), 3.0) if self.typical > 0 else 1.0
-        limit = max(self.wild_errors * self.typical, self.wild_peaks * tail * self.peak, 2 * coarseness)
+        limit = max(self.wild_errors * self.typical, self.wild_peaks * tail * self.peak, 1.5 * coarseness)
         is_wild = size > (limit / 2 if self.doubted else limit) and self.errors >= FEWEST_ERRORS
         is_idle = self.alarm.runs[0] >= IDLE_RUN
 

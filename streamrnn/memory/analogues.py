@@ -4,7 +4,9 @@ For every lag, a running mean of |y[t] - y[t - lag]| costs one pass a tick, howe
 dips are the analogues. They find seasons with no clock, and recurring shapes that have no season.
 """
 
-from streamrnn.linalg import Vector64, at_least, fill, lanes
+import math
+
+from streamrnn.linalg import Vector64, at_least, at_most, fill, is_positive, lanes
 from streamrnn.memory.examples import Matrix32, Vector32
 from streamrnn.memory.search import lowest
 from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
@@ -60,14 +62,38 @@ class Likeness(Block):
                     distances[i] = distance + rate * (at_least(apart, -apart) - distance)
 
     @kernel
-    def choose(self, first: int, stop: int, usual: float) -> None:
-        """The analogues among these lags. `usual` is the distance between unrelated moments."""
-        lags, weights = self.lags, self.weights
-        self.n_found = lowest(self.distances[first:stop], lags, weights, True) if stop > first else 0
-        slack = 1e-4 * usual + 1 / LARGEST_VALUE
-        best, power = weights[0] + slack, 8 if self.span >= LONG_SPAN else 4
+    def choose(self, first: int, stop: int, dips: Vector32) -> None:
+        """Find the analogues among these lags. `dips` is room to work in."""
+        distances, lags, limit = self.distances, self.lags, LARGEST_VALUE
+        if self.n_found == self.n_nearest:  # the last ones bound the next, which spares most of the search
+            limit = 1 / LARGEST_VALUE
+            for k in range(self.n_found):
+                limit = max(
+                    limit, 1.001 * distances[int(lags[k])] if first <= lags[k] < stop else LARGEST_VALUE
+                )
+        dips = dips[: max(stop - first, 0)]
+        for i in lanes(dips):
+            here = distances[i + first]
+            is_low = is_positive(at_most(distances[i + (first - 1)], limit) - here)
+            is_dip = is_low * (1 - is_positive(here - distances[i + (first + 1)]))
+            dips[i] = (
+                here + (1 - is_dip) * LARGEST_VALUE * LARGEST_VALUE
+            )  # infinity, which the search passes over
+        self.n_found = lowest(dips, lags, self.weights, False)
         for k in range(self.n_found):
-            lags[k], weights[k] = lags[k] + first, (best / (weights[k] + slack)) ** power
+            lags[k] += first
+
+    @kernel
+    def weigh(self, usual: float) -> None:
+        """`usual` is the distance between unrelated moments."""
+        weights, best = self.weights, math.inf
+        for k in range(self.n_found):
+            distance = self.distances[int(self.lags[k])] if 0 <= self.lags[k] < self.n_lags else usual
+            weights[k] = distance + 1e-4 * usual + 1 / LARGEST_VALUE
+            best = min(best, weights[k])
+        for k in range(self.n_found):
+            weight = (best / weights[k]) ** 4
+            weights[k] = weight**2 if self.span >= LONG_SPAN else weight
 
 
 class Analogues(Block):
@@ -85,6 +111,7 @@ class Analogues(Block):
     newest: int = state(most="capacity")
     ticks: int = state()
     past: Matrix32 = state("n_rows", "length")
+    dips: Vector32 = scratch("capacity")
 
     def __init__(self, capacity: int, steps: int, n_known: int, likenesses: tuple[Likeness, ...]) -> None:
         sizes = {"length": 2 * capacity, "n_rows": 1 + n_known, "n_likenesses": len(likenesses)}
@@ -108,13 +135,30 @@ class Analogues(Block):
                 past = self.past[0, self.newest : self.newest + count]
                 likeness.compare(past, value, 1.0 if is_real else 0.0, self.ticks, 0 if learns else 1)
                 if not learns or (self.ticks + index) % likeness.stride == 0 or not likeness.n_found:
-                    likeness.choose(self.least_lag, count, usual)
+                    likeness.choose(self.least_lag, count - 1, self.dips)
+                likeness.weigh(usual)
             likeness.distances[count] = usual  # for the next lag to start from
+
+    @kernel
+    def slip(self, ticks: int, usual: float) -> None:
+        """Move the past back by some ticks, or forward, so that its lags follow a clock that was changed."""
+        if 4 * abs(ticks) > min(self.ticks, self.capacity):
+            return
+        for _ in range(ticks):
+            at = self.newest - 1 if self.newest else self.capacity - 1
+            for row in range(self.n_rows):
+                self.past[row, at] = self.past[row, at + self.capacity] = self.past[row, self.newest]
+            self.newest, self.ticks = at, self.ticks + 1
+            for index in range(self.n_likenesses):
+                item(self.likenesses, index).distances[min(self.ticks, self.capacity)] = usual
+        if ticks < 0:
+            self.newest, self.ticks = (self.newest - ticks) % self.capacity, self.ticks + ticks
 
     @kernel
     def recall(self, likeness: Likeness, steps: int, known: Vector64) -> bool:
         """What came `steps` after the analogues, above all those whose known inputs were then like these."""
         past, shares, n_known = self.past, likeness.shares, self.n_rows - 1
+        strictness = 4 / max(n_known, 4)
         total = change = start = offset = spread = 0.0
         for k in range(likeness.n_found):
             shares[k] = 0.0
@@ -123,7 +167,8 @@ class Analogues(Block):
                 at, mismatch = self.newest + lag, 0.0
                 for j in range(n_known):
                     mismatch += (known[j] - past[j + 1, at - steps]) ** 2
-                shares[k] = share = likeness.weights[k] / (1 + mismatch * 4 / max(n_known, 4)) ** 2
+                share = likeness.weights[k]
+                shares[k] = share = share / (1 + strictness * mismatch) ** 2 if n_known else share
                 total, start = total + share, start + share * past[0, at]
                 change += share * (past[0, at - steps] - past[0, at])
                 offset += share * likeness.offsets[lag] if likeness.n_offsets else 0.0

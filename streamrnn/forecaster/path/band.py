@@ -51,8 +51,9 @@ class Band(Block):
             self.tilts[k] = ratio(clues[k], 2 * usual[k] + abs(clues[k]), 0.0)
         self.tilts[N_TILTS] = signs[0] = 1.0
         signs[1], signs[2] = clues[RECENT], clues[HOURLY]
+        largest = min(1 + self.count / (2 * ENOUGH_ERRORS), LARGEST_SIGN)  # at first, what is usual is unsure
         for k in range(SIZES, self.n_clues):
-            signs[N_OWN_SIGNS + k - SIZES] = min(ratio(clues[k], usual[k], 1.0), LARGEST_SIGN)
+            signs[N_OWN_SIGNS + k - SIZES] = min(ratio(clues[k], usual[k], 1.0), largest)
         return dot(self.weights, signs) / self.n_signs
 
     @kernel

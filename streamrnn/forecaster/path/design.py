@@ -33,7 +33,7 @@ class PathTuning(Settings):
     n_nearest: int = 12
     level_spans: tuple[int, ...] = (2048, 4)  # the first gives the seasonal forecast
     shape_spans: tuple[int, ...] = (16, 64)
-    searches_in_a_span: int = 20
+    searches_in_a_span: int = 8
     daily_rates: tuple[float, ...] = (0.25, 0.06)
     weekly_rates: tuple[float, ...] = (0.2,)
     yearly_rates: tuple[float, ...] = (0.2,)

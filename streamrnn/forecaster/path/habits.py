@@ -35,7 +35,10 @@ class Habit(Block):
     @kernel
     def at(self, time: float) -> float:
         slot = slot_of(time, self.cycle, self.n_slots)
-        return float(self.means[slot] if self.counts[slot] else self.fallback)
+        usual = float(self.means[slot] if self.counts[slot] else self.fallback)
+        if self.cycle == YEAR:  # a date has had few readings, so only what stands out is believed
+            usual *= ratio(usual**2, usual**2 + self.deviation**2, 0.0)
+        return usual
 
     @kernel
     def take(self, time: float, value: float, learns: bool) -> None:

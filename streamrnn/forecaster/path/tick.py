@@ -2,7 +2,7 @@
 
 import math
 
-from streamrnn.forecaster.path.channel import Channel, Step
+from streamrnn.forecaster.path.channel import UNRELATED, Channel, Step
 from streamrnn.forecaster.path.direct import N_OWN_FEATURES
 from streamrnn.forecaster.path.drivers import Drivers
 from streamrnn.forecaster.tick import ForecasterBlock
@@ -36,13 +36,14 @@ class PathBlock(ForecasterBlock):
     n_other_lags: int = setting()
     others: Matrix64 = state("blend.n_inputs", "n_other_lags")  # a standardised value, and its last changes
     time: float = state()  # by the stream's own clock
+    zone: float = state()
     seen: Vector64 = scratch("blend.n_inputs")
     accepted: Vector64 = scratch("blend.n_inputs")
 
     @kernel
     def forecast(self, inputs: Vector64, readings: Vector64, behind: int) -> int:
         if self.clock.interval:
-            self.time = self.clock.local_time(-behind) + INSIDE_TICK * self.clock.interval
+            self.follow_clock(behind)
         for j in range(self.n_targets):
             channel = item(self.channels, j)
             channel.meet(item(self.watches, j), self.is_frozen)
@@ -69,6 +70,16 @@ class PathBlock(ForecasterBlock):
             self.issue(j)
             self.confine(j)
         return 0
+
+    @kernel
+    def follow_clock(self, behind: int) -> None:
+        clock = self.clock
+        self.time = clock.local_time(-behind) + INSIDE_TICK * clock.interval
+        slip, self.zone = (clock.zone - self.zone) / clock.interval, clock.zone
+        if 0.5 < abs(slip) < 2**31 and not self.is_frozen:  # as when daylight saving begins
+            for j in range(self.n_targets):
+                channel = item(self.channels, j)
+                channel.analogues.slip(round(slip), UNRELATED * channel.series.deviation)
 
     @kernel
     def tick_blend(self) -> int:
