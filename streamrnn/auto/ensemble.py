@@ -48,7 +48,7 @@ class EnsembleBlock(Estimator):
         if events & REPLACED:
             features.drop_bad_history(self.input_scaler)
             self.consider_starting_again(events)
-        readmit(features.moments, features.n_lagged, x, self.readings)
+        self.input_scaler.outliers -= readmit(features.moments, features.n_lagged, x, self.readings)
         if not self.is_frozen and rehearsal.is_over(tick, features.examples):
             self.end_rehearsal()
         features.advance(self.readings, slot)

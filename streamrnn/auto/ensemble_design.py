@@ -12,12 +12,16 @@ from streamrnn.auto.estimator import EstimatorDesign
 from streamrnn.auto.jury.design import JuryDesign
 from streamrnn.auto.panels.design import NAMES, SteadyDesign
 from streamrnn.auto.panels.panel import Panel
-from streamrnn.auto.panels.tracker import Tracker, Understudy
+from streamrnn.auto.panels.tracker import Tracker
+from streamrnn.auto.panels.understudy import RecurrentUnderstudy, Understudy
+from streamrnn.auto.parts import ReadoutOnly
 from streamrnn.auto.rehearsal import Rehearsal
 from streamrnn.auto.scarce_outputs import ScarceOutputs
+from streamrnn.learner.design import LearnerDesign
 from streamrnn.losses.named import LOSSES
 from streamrnn.network.health import Health
 from streamrnn.network.scaler import Scaler
+from streamrnn.network.tick import LearnerBlock
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ class EnsembleDesign(EstimatorDesign):
         sizes = self.n_inputs, self.n_outputs, self.loss
         if not self.blends or any((b.n_inputs, b.n_outputs, b.loss) != sizes for b in self.blends):
             raise ValueError("an ensemble needs at least one blend, and each must have its sizes and loss")
+        if any(member.design.dtype != "float64" for blend in self.blends for member in blend.members):
+            raise ValueError("an ensemble's members must work in float64")
 
     def weights_by_name(self, fields: Any) -> dict[str, NDArray[np.float64]]:
         """A blend's own weight is passed on to its members, and a steady panel's rows are summed."""
@@ -115,7 +121,15 @@ class EnsembleDesign(EstimatorDesign):
 
 
 def _tracker(design: BlendDesign, rehearsal: Rehearsal) -> Tracker:
-    blend, twin = design.build(is_member=True), design.build(is_member=True)
-    pairs = zip(blend.members, twin.members, strict=True)
-    understudies = tuple(Understudy(member.learner, other.learner) for member, other in pairs)
+    blend = design.build(is_member=True)
+    understudies = tuple(_understudy(own.learner, design.members[own.row].design) for own in blend.members)
     return Tracker(n_rows=blend.n_rows + 1, blend=blend, understudies=understudies, rehearsal=rehearsal)
+
+
+def _understudy(learner: LearnerBlock, design: LearnerDesign) -> Understudy:
+    if isinstance(design.algorithm, ReadoutOnly):
+        return Understudy(learner=learner)
+    twin = design.build(is_member=True)
+    return RecurrentUnderstudy(
+        learner=learner, network=twin.network, activity=twin.leading, input_scaler=twin.input_scaler
+    )

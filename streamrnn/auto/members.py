@@ -69,7 +69,7 @@ def default_ensemble(
         drifting_noise=1e-5,
         shortest_rehearsal=96,
         longest_rehearsal=864,
-        rehearsal_stride=4,
+        rehearsal_stride=4 if n_outputs <= 4 or loss != "squared" else 8,
     )
 
 

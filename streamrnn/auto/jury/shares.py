@@ -20,7 +20,7 @@ from streamrnn.linalg import Matrix64, Vector64, add_scaled, copy, dot, fill, la
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
 LEAST_SQUARE = 1e-300
-SOLVE_EVERY = 4  # targets, once a bracket has this many times as much evidence again
+SOLVE_AFTER = 0.02  # the share of a cell's evidence that must be new
 
 
 class Shares(Block):
@@ -90,8 +90,8 @@ class Shares(Block):
                 means, pull = products[row], rate * others[row]
                 for i in lanes(means):
                     means[i] = keep * means[i] + pull * others[i]
-        self.unsolved[cell] += 1
-        if self.unsolved[cell] >= SOLVE_EVERY or rate * SOLVE_EVERY**2 > 1:
+        self.unsolved[cell] += rate
+        if self.unsolved[cell] >= SOLVE_AFTER:
             self.unsolved[cell] = 0.0
             self.solve(cell, products, self.evenness + 1 / self.ages.evidence[group, bracket])
 

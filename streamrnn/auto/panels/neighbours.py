@@ -29,9 +29,9 @@ class Neighbours(Panel):
     features: Features = setting()
     examples: Examples = setting()
     ridge: Ridge = setting()
-    linear_row: int = setting()  # of the ridge
+    linear_row: int = setting()  # of the ridge. The row before has its units too
     n_searched: int = setting()  # features, at most
-    rests_when_dense: bool = setting()  # the search is dear, and adds little to a target of the last tick
+    rests_when_dense: bool = setting()  # the search adds little then, so the ridge votes in its place
     n_few: int = setting()
     most_spacing: float = setting()
     level_effect: float = setting()  # that each level is granted, as plants bend mostly with their levels
@@ -60,25 +60,37 @@ class Neighbours(Panel):
     def vote(self, x: Vector64, slot: int, live: Matrix64, rehearsed: Matrix64) -> None:
         examples, rests = self.examples, self.rests_when_dense and self.rehearsal.is_dense
         found = examples.search(query_of(self), self.stretches) if self.rehearsal.amount or not rests else 0
-        self.average(0 if rests else found, live)
+        if rests:
+            self.ridge.vote_with_row(self.linear_row - 1, live)
+        else:
+            self.average(found, live)
         self.past_outputs[slot] = -1.0
         if self.rehearsal.amount:
-            coarse, oldest = examples.distances, examples.next_slot - self.n_unrehearsed
-            fill(coarse[max(oldest, 0) : examples.next_slot], math.inf)
-            fill(coarse[examples.capacity + min(oldest, 0) :], math.inf)
-            found = lowest(
-                coarse[: examples.count], examples.nearest_slots, examples.nearest_distances, False
-            )
+            found = self.leave_out_unrehearsed(found)
             self.average(found, rehearsed)
             self.turn += 1
             self.differentiate(found, slot, self.turn % live.columns, rehearsed[MANY])
+
+    @kernel
+    def leave_out_unrehearsed(self, found: int) -> int:
+        """Find the nearest again, if any of those found came after the rehearsal began."""
+        examples, is_clean = self.examples, True
+        for rank in range(found):
+            behind = examples.next_slot - examples.nearest_slots[rank]
+            is_clean &= (behind if behind > 0 else behind + examples.capacity) > self.n_unrehearsed
+        if is_clean:
+            return found
+        coarse, oldest = examples.distances, examples.next_slot - self.n_unrehearsed
+        fill(coarse[max(oldest, 0) : examples.next_slot], math.inf)
+        fill(coarse[examples.capacity + min(oldest, 0) :], math.inf)
+        return lowest(coarse[: examples.count], examples.nearest_slots, examples.nearest_distances, False)
 
     @kernel
     def average(self, found: int, votes: Matrix64) -> None:
         examples, query, distances = self.examples, query_of(self), self.distances[:found]
         # The search is in float32, which is too coarse for a derivative by the inputs.
         fill(distances, 0.0)
-        for i in range(examples.n_features if found else 0):
+        for i in range(examples.n_features):
             if self.stretches[i] > 0:
                 stored, parts, wanted, stretch = (
                     examples.features[i],

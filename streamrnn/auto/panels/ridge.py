@@ -113,6 +113,16 @@ class Ridge(Panel):
                     rehearsed[row, k] = self.rehearsed_intercepts[fit] + dot(regressors, weights)
 
     @kernel
+    def vote_with_row(self, row: int, votes: Matrix64) -> None:
+        """Fill another panel's rows with one of the live votes that it has just given."""
+        regressors = self.regressors[: cut_size(self, row % self.n_cuts)]
+        for k in range(votes.columns):
+            fit = row * votes.columns + k
+            vote = self.intercepts[fit] + dot(regressors, self.weights[fit])
+            for other in range(votes.rows):
+                votes[other, k] = vote
+
+    @kernel
     def take_example(self, slot: int, targets: Vector64, weight: float, gap: int) -> None:
         self.gather()
         offsets, features = self.regressors, self.features

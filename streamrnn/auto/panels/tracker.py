@@ -3,52 +3,10 @@
 import math
 
 from streamrnn.auto.panels.panel import Panel
+from streamrnn.auto.panels.understudy import Understudy
 from streamrnn.auto.weighing import BlendBlock
-from streamrnn.jit.compiler import inline
-from streamrnn.linalg import Matrix64, Vector64, as_matrix, copy, dot, fill
-from streamrnn.network.cell import Activity
-from streamrnn.network.readout import Network
-from streamrnn.network.scaler import Scaler, restore_units, standardize
-from streamrnn.network.tick import LearnerBlock, clear_activity
-from streamrnn.runtime.block import Block, Blocks, item, kernel, setting, state
-
-
-class Understudy(Block):
-    """A learner's network and scales as they were when the rehearsal began, which only runs forward."""
-
-    learner: LearnerBlock = setting()
-    network: Network = setting()
-    activity: Activity = setting()
-    input_scaler: Scaler = setting()
-    target_scaler: Scaler = setting()
-
-    def __init__(self, learner: LearnerBlock, twin: LearnerBlock) -> None:
-        scalers = {"input_scaler": twin.input_scaler, "target_scaler": twin.target_scaler}
-        super().__init__(learner=learner, network=twin.network, activity=twin.leading, **scalers)
-
-    @kernel
-    def take_over(self) -> None:
-        learner = self.learner
-        copy(self.network.weights.values, learner.weights.values)
-        copy(self.activity.units, learner.leading.units)
-        copy(self.activity.features, learner.leading.features)
-        copy_scale(self.input_scaler, learner.input_scaler)
-        copy_scale(self.target_scaler, learner.target_scaler)
-
-    @kernel
-    def follow(self, y: Vector64) -> None:
-        """Take the tick that the learner has just taken."""
-        learner, activity = self.learner, self.activity
-        for j in range(learner.n_inputs):
-            scaled = standardize(self.input_scaler, j, learner.held_inputs[j])
-            activity.inputs[j] = scaled * learner.inputs_seen[j]
-        self.network.cell.elapsed = 1.0
-        self.network.forward(activity, learner.spare_record)
-        if not dot(activity.outputs, activity.outputs) < math.inf:
-            clear_activity(activity)
-        learner.loss.link(activity.outputs, y)
-        for k in range(len(y)):
-            y[k] = restore_units(self.target_scaler, k, y[k])
+from streamrnn.linalg import Matrix64, Vector64, as_matrix, copy, fill
+from streamrnn.runtime.block import Blocks, item, kernel, setting, state
 
 
 class Tracker(Panel):
@@ -65,9 +23,11 @@ class Tracker(Panel):
         for row in range(last):
             copy(live[row], votes[row])
         for index in range(blend.n_members if self.rehearsal.is_on else 0):
-            member = item(blend.members, index)
-            outputs = rehearsed[member.row, member.first_output :]
-            item(self.understudies, index).follow(outputs[: member.learner.n_results])
+            member, understudy = item(blend.members, index), item(self.understudies, index)
+            understudy.follow()
+            if self.rehearsal.amount:
+                outputs = rehearsed[member.row, member.first_output :]
+                understudy.vote(outputs[: member.learner.n_results])
         for k in range(blend.n_targets if self.rehearsal.amount else 0):
             rehearsed[last, k] = blend.combine(rehearsed, self.rehearsed_shares, k)
 
@@ -86,10 +46,4 @@ class Tracker(Panel):
     def end_sequence(self) -> None:
         self.blend.reset()
         for index in range(self.blend.n_members):
-            clear_activity(item(self.understudies, index).activity)
-
-
-@inline
-def copy_scale(scaler: Scaler, original: Scaler) -> None:
-    copy(scaler.centres, original.centres)
-    copy(scaler.spreads, original.spreads)
+            item(self.understudies, index).end_sequence()
