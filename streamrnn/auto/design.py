@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrnn.auto.estimator import EstimatorDesign
-from streamrnn.auto.weighing import QUICK_RATE, BlendBlock, MemberBlock
+from streamrnn.auto.weighing import BlendBlock, MemberBlock
 from streamrnn.learner.design import LearnerDesign
 from streamrnn.losses.named import LOSSES
 from streamrnn.network.health import Health
@@ -48,11 +48,15 @@ class BlendDesign(EstimatorDesign):
     members: tuple[Member, ...]
     loss: str = "squared"
     holds_scales: bool = False
+    quick_rate: float = 0.2
+    slow_rate: float = 0.005
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_choice("loss", LOSSES)
         self._check_flag("holds_scales")
+        self._check_number("quick_rate", below=1)
+        self._check_number("slow_rate", below=1)
         for member in self.members:
             seen, predicted = (1, 1) if member.per_channel else (self.n_inputs, self.n_outputs)
             design = member.design
@@ -95,7 +99,8 @@ class BlendDesign(EstimatorDesign):
             n_members=len(members),
             n_rows=len(self.members),
             n_votes=len(self.members) * self.n_outputs,
-            quick_rate=QUICK_RATE / math.sqrt(self.max_delay + 1),  # late news is less use
+            quick_rate=self.quick_rate / math.sqrt(self.max_delay + 1),  # late news is less use
+            slow_rate=self.slow_rate,
             holds_scales=self.holds_scales,
             loss=LOSSES[self.loss]._build(self.n_outputs),
             input_scaler=Scaler(self.n_inputs, wakes=self.holds_scales),

@@ -13,8 +13,6 @@ from streamrnn.network.scaler import REPLACED, take_in
 from streamrnn.network.tick import LearnerBlock
 from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
 
-# A member's weight is in proportion to 1 / (quick error ** 2 * slow error ** 4), two means of its squares.
-QUICK_RATE, SLOW_RATE = 0.2, 0.005
 # In spreads of the target: how far a vote may be from the median vote, and what one error may count for.
 WIDEST_DISSENT, LARGEST_ERROR = 5.0, 10.0
 # The band. At IGNORANT_AGE ticks since a target, half of the target's variance is added to the errors'.
@@ -35,7 +33,9 @@ class BlendBlock(Estimator):
     n_members: int = setting()
     n_rows: int = setting()
     n_votes: int = setting()
+    # A member's weight is in proportion to 1 / (quick error ** 2 * slow error ** 4), two means of squares.
     quick_rate: float = setting()
+    slow_rate: float = setting()
     holds_scales: bool = setting()  # of the inputs, while no target comes
     past_inputs: Matrix64 = state("n_slots", "health.n_inputs", initial=math.nan, since=2)
     last_inputs: Vector64 = state("n_inputs", initial=math.nan)
@@ -80,7 +80,7 @@ class BlendBlock(Estimator):
         """For a blend that stands alone. It knows its errors only just after a target, so it is cautious."""
         age = self.health.ticks_since_target - 1
         ignorance = age / (age + IGNORANT_AGE) + novelty(self.health)
-        filled = 1 - math.exp(-SLOW_RATE * self.scored_ticks)  # the slow errors start from zero
+        filled = 1 - math.exp(-self.slow_rate * self.scored_ticks)  # the slow errors start from zero
         for k in range(self.n_targets):
             variance = ignorance * self.target_scaler.spreads[k] ** 2
             for row in range(self.n_rows):
@@ -139,7 +139,7 @@ class BlendBlock(Estimator):
         for row in range(self.n_rows):
             square = min(abs(self.votes[slot, row * self.n_targets + k] - target), limit) ** 2
             quick[row, k] += self.quick_rate * (square - quick[row, k])
-            slow[row, k] += SLOW_RATE * (square - slow[row, k])
+            slow[row, k] += self.slow_rate * (square - slow[row, k])
             least_quick, least_slow = min(least_quick, quick[row, k]), min(least_slow, slow[row, k])
         for row in range(self.n_rows):
             lately = least_quick / quick[row, k] if quick[row, k] > least_quick else 1.0
