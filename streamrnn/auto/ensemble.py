@@ -121,10 +121,10 @@ class EnsembleBlock(Estimator):
             weight, scarce = features.recall(slot, targets, estimates), self.scarce
             for index in range(self.n_first):
                 item(self.panels, index).take_example(slot, features.tamed_targets, weight, gap)
-            weight = scarce.take(targets, weight, gap) if scarce.n_rows else 0.0
+            weight = scarce.take(targets, features.tamed_targets, weight, gap) if scarce.n_rows else 0.0
             if weight > 0:
                 for index in range(self.n_first, self.n_panels):
-                    item(self.panels, index).take_example(slot, features.tamed_targets, weight, scarce.gap)
+                    item(self.panels, index).take_example(slot, scarce.lesson, weight, scarce.gap)
                 scarce.gap = 0
         self.jury.take(slot, tick, targets, self.repeats < MOST_REPEATS)
 

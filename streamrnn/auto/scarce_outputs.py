@@ -24,22 +24,25 @@ class ScarceOutputs(Block):
     absences: Vector64 = state("moments.size")
     counts: Vector64 = state("moments.size")  # of each output's targets among the examples
     served: Vector64 = state("moments.size")  # 1 for an output that the second set votes on
+    lesson: Vector64 = scratch("moments.size")  # in which the other outputs do not vary, so sway nothing
     live: Matrix64 = scratch("n_rows", "moments.size")
     rehearsed: Matrix64 = scratch("n_rows", "moments.size")
 
     @kernel
-    def take(self, targets: Vector64, weight: float, gap: int) -> float:
-        """Take an example's real targets and weight. Returns its weight for the second set, or zero."""
+    def take(self, targets: Vector64, completed: Vector64, weight: float, gap: int) -> float:
+        """Set an example's `lesson`, and return its weight for the second set, or zero."""
         is_wanted, self.n_served = False, 0
         self.gap += gap
         for k in range(len(targets)):
             is_wanted |= self.absences[k] > SCARCE and not math.isnan(targets[k])
             self.absences[k] += weight * (math.isnan(targets[k]) - self.absences[k])
         for k in range(len(targets)):
-            self.counts[k] += is_wanted and not math.isnan(targets[k])
+            is_scarce = self.absences[k] > SCARCE
+            self.counts[k] += is_wanted and is_scarce and not math.isnan(targets[k])
+            self.lesson[k] = completed[k] if is_scarce else self.moments.means[k]
             # An output that has only stopped keeps the panels that learned it.
             is_known = self.counts[k] > min(self.moments.counts[k] / 2, PLENTY)
-            self.served[k] = is_known and self.absences[k] > SCARCE
+            self.served[k] = is_known and is_scarce
             self.n_served += self.served[k] > 0
         self.examples += is_wanted
         return fading_rate(self.examples, self.moments.horizon) if is_wanted else 0.0

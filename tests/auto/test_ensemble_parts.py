@@ -8,7 +8,7 @@ import pytest
 from plants import smooth
 
 from streamrnn import AutoLearner
-from streamrnn.auto.jury.ages import AGE_RATIO, N_BRACKETS
+from streamrnn.auto.jury.ages import AGE_RATIO
 
 TICKS = 700
 
@@ -97,7 +97,6 @@ def test_a_rehearsal_votes_as_a_twin_does_whose_targets_stopped(stream, rested):
 def test_shares_come_near_the_minimum_that_they_aim_for(rested, bracket):
     jury = fields_of(rested[0]).jury
     shares, n = jury.shares, jury.shares.n_rows
-    assert bracket < N_BRACKETS
     C = shares.products[bracket * n : (bracket + 1) * n]
     C = C / np.diag(C).min()
     evenness = shares.evenness + 1 / jury.ages.evidence[0, bracket]

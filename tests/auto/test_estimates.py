@@ -54,7 +54,7 @@ def test_a_band_does_not_depend_on_its_own_target():
         (0.9, lambda t: t >= 0, 0.02),
         (0.6, lambda t: t >= 0, 0.02),
         (0.9, lambda t: t % 400 < 200, 0.05),
-        (0.9, lambda t: t % 19 == 0, 0.05),
+        (0.9, lambda t: np.random.default_rng(0).random(len(t)) < 1 / 16, 0.05),
     ],
     ids=["dense", "dense-60", "outages", "rare"],
 )

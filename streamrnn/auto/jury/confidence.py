@@ -74,7 +74,8 @@ class Bands(Confidence):
             moved = self.log_factors[cell] + self.factor_rate * news * ((square > width) - self.miss_rate)
             self.log_factors[cell] = within(moved, 0.0, FACTOR_RANGE)
             square = min(square, LARGEST_SQUARE * max(width, self.squares[cell]))
-        self.squares[cell] += rate * (square - self.squares[cell])
+        # A band should narrow as the learner improves, so it forgets twice as fast as the weights do.
+        self.squares[cell] += rate * (2 - rate) * (square - self.squares[cell])
 
 
 class Calibration(Confidence):

@@ -53,6 +53,9 @@ class Ridge(Panel):
     means: Vector64 = state("width")
     covariance: Matrix64 = state("size", "width")  # its upper triangle
     solved_means: Vector64 = state("width")
+    # Each output's real targets, as this solution began and as each fit's did. With no more, a fit stays.
+    solved_counts: Vector64 = state("features.target_moments.size")
+    fitted_counts: Vector64 = state("n_fits")
     factor: Matrix64 = state("size", "width")
     weights: Matrix64 = state("n_fits", "size")
     intercepts: Vector64 = state("n_fits")
@@ -162,6 +165,7 @@ class Ridge(Panel):
                 return
             self.owed -= 1
             copy(self.solved_means, self.means)
+            copy(self.solved_counts, self.features.target_moments.counts)
             for i in range(self.size):
                 copy(self.factor[i, i - i % ALIGNED :], self.covariance[i, i - i % ALIGNED :])
         stop = min(self.step + n_steps, self.n_steps)
@@ -192,7 +196,9 @@ class Ridge(Panel):
     @kernel
     def substitute(self, cut: int, k: int) -> None:
         factor, fit = self.factor, (self.turn * self.n_cuts + cut) * (self.width - self.size) + k
-        weights = self.weights[fit, : cut_size(self, cut)]
+        if self.fitted_counts[fit] == self.solved_counts[k]:
+            return
+        weights, self.fitted_counts[fit] = self.weights[fit, : cut_size(self, cut)], self.solved_counts[k]
         for i in range(len(weights) - 1, -1, -1):
             rest = factor[i, self.size + k] - dot(weights[i + 1 :], factor[i, i + 1 :])
             weights[i] = rest / factor[i, i] if factor[i, i] > 0 else 0.0
@@ -211,6 +217,7 @@ class Ridge(Panel):
     def forget_examples(self) -> None:
         """The next has a weight of 1, which does the rest."""
         self.step = self.owed = 0
+        fill(self.fitted_counts, 0.0)
 
 
 @inline
