@@ -7,7 +7,7 @@ dips are the analogues. They find seasons with no clock, and recurring shapes th
 import math
 
 from streamrnn.linalg import Vector64, at_least, at_most, fill, is_positive, lanes
-from streamrnn.memory.examples import Matrix32, Vector32
+from streamrnn.linalg.views import Matrix32, Vector32
 from streamrnn.memory.search import lowest
 from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
 
