@@ -9,7 +9,6 @@ import argparse
 import contextlib
 import io
 import tempfile
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -62,33 +61,26 @@ def main() -> None:
     readings = (20 + np.sin(np.arange(n_rows) / 7) + noise).round(4)
     keys = [f"s{row % N_KEYS}" for row in range(n_rows)]
 
-    def solo(learner: Callable[..., object] | None) -> Callable[[], object]:
-        return lambda: Forecaster(learner=learner).run(readings)
-
-    small = solo(partial(OnlineLearner, cell=Elman(4)))
+    small = partial(OnlineLearner, cell=Elman(4))
+    runs = {
+        "": lambda: Forecaster().run(readings),
+        "--key sensor": lambda: Fleet(Forecaster()).run(keys, readings),
+        "--units 4": lambda: Forecaster(learner=small).run(readings),
+    }
     cases = [
-        ("plain.csv", "", solo(None)),
-        ("plain.csv", "--key sensor", lambda: Fleet(Forecaster()).run(keys, readings)),
-        ("plain.csv", "--units 4", small),
-        ("decimal-commas.csv", "--units 4", small),
-        ("lines.jsonl", "--units 4", small),
-        ("plain.parquet", "--units 4", small),
-        *(
-            (file, "--units 4 --interval 1min", small)
-            for file in ("plain.csv", "day-first.csv", "newest-first.csv")
-        ),
+        *(("plain.csv", flags) for flags in runs),
+        *((file, "--units 4") for file in ("decimal-commas.csv", "lines.jsonl", "plain.parquet")),
+        *((file, "--units 4 --interval 1min") for file in ("plain.csv", "day-first.csv", "newest-first.csv")),
     ]
     print_setup()
-    rows = []
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_files(folder, readings, keys)
-        for file, flags, run in cases:
-            jobs = {
-                "command": Job(partial(run_command, folder / file, flags), n_rows),
-                "run": Job(run, n_rows),
-            }
-            rows.append([file, flags, *(1 / seconds for seconds in seconds_per_tick(jobs).values())])
+        write_files(folder := Path(name), readings, keys)
+        calls = runs | {(file, flags): partial(run_command, folder / file, flags) for file, flags in cases}
+        seconds = seconds_per_tick({case: Job(call, n_rows) for case, call in calls.items()})
+    rows = [
+        [file, flags, 1 / seconds[file, flags], 1 / seconds[flags.removesuffix(" --interval 1min")]]
+        for file, flags in cases
+    ]
     print_table("Rows per second", ["File", "Flags", "Command", "`run`"], rows)
 
 

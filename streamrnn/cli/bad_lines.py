@@ -2,6 +2,8 @@
 
 from streamrnn.cli.messages import CommandError, Repeated, warn
 
+Faults = dict[int, object]  # By a batch's row, why it cannot be read.
+
 
 class BadLine(Exception):
     """Why a line cannot be read, with the flag that would settle it."""

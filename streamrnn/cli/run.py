@@ -124,11 +124,10 @@ class Run:
         return chunk[np.array([key not in refused for key in keys])] if refused else chunk
 
     def _notes(self) -> dict[str, Any]:
-        day_first = self._table.parser.day_first
         return self._fixed_notes | self.place.notes() | {
             "job": self._job.memory(),
             "ticks": self.schedule.saved(),
-            "day_first": self._table.options.day_first if day_first is None else day_first,
+            "day_first": self._table.times.day_first,
             "input": self._feed.position(),
             "output": self._sink.position(),
         }  # fmt: skip

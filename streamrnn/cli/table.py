@@ -1,26 +1,22 @@
 """The chosen columns of any feed, as chunks of labels, numbers and times."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from streamrnn.base.arguments import Floats
-from streamrnn.cli.bad_lines import BadLine, BadLines
+from streamrnn.cli.bad_lines import BadLine, BadLines, Faults
 from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.columns import Columns
 from streamrnn.cli.feed import Cells, Feed, ReadOptions
-from streamrnn.cli.messages import CommandError, quoted
+from streamrnn.cli.messages import quoted
 from streamrnn.cli.reader.numbers import NumberReader, read_number
-from streamrnn.cli.timing.parsing import OpenDate, TimeParser, day_first_shown_by
-from streamrnn.cli.timing.zones import Zone
+from streamrnn.cli.timing.column import TimeColumn
 
 _USUAL_MISSING_CODES = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -99999.0)
 _NO_CLASS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})  # "none" may well be a class.
-
-Faults = dict[int, object]  # By row, why it cannot be read.
 
 
 class Table:
@@ -29,8 +25,7 @@ class Table:
     def __init__(self, feed: Feed, columns: Columns, options: ReadOptions, *, quiet: bool = False) -> None:
         self._feed, self._columns, self.options = feed, columns, options
         self.bad_lines = BadLines(feed.unit, tolerated=feed.live or options.skip_bad_lines, quiet=quiet)
-        self.parser = TimeParser(options.time_format, has_zone=options.timezone is not None)
-        self._zone = Zone(options.timezone)
+        self.times = TimeColumn(feed, columns, options, self.bad_lines)
         self._readers = [NumberReader(options.decimal_mark, options.missing) for _ in columns.numeric]
         self._warned_of_code = False
         self._cells = feed.cells(columns, options, self.bad_lines)
@@ -43,7 +38,7 @@ class Table:
             if self._columns.has_classes:  # The classes get their numbers once the rows are in order.
                 chunk.values[:, 0] = np.where(chunk.labels[:, -1] == "", np.nan, 0)
             if self.options.parses_times:
-                chunk = replace(chunk, times=self._times(chunk, faults))
+                chunk = replace(chunk, times=self.times.read(chunk, faults))
             for row in sorted(faults):
                 self.bad_lines.reject(batch.numbers[row], faults[row])
             yield chunk[np.delete(np.arange(len(chunk)), list(faults))] if faults else chunk
@@ -67,15 +62,16 @@ class Table:
     def _values(self, batch: Cells, faults: Faults) -> Floats:
         columns = self._columns
         values = np.full((len(batch.numbers), len(columns.numeric)), np.nan)
-        chosen = list(enumerate(zip(self._readers, batch.columns[len(columns.labels) :], strict=True)))
-        texts = [pair for _, pair in chosen[columns.has_classes :] if not isinstance(pair[1], np.ndarray)]
-        for reader, cells in texts:
-            reader.settle_by_column(batch, cells)
-        peers = next((reader.mark for reader in self._readers if reader.mark), None)
-        for index, (reader, cells) in chosen[columns.has_classes :]:
+        texts = {}
+        for index, cells in list(enumerate(batch.columns[len(columns.labels) :]))[columns.has_classes :]:
             if isinstance(cells, np.ndarray):
                 values[:, index] = cells
-                continue
+            else:
+                texts[index] = cells
+                self._readers[index].settle_by_column(batch, cells)
+        peers = next((reader.mark for reader in self._readers if reader.mark), None)
+        for index, cells in texts.items():
+            reader = self._readers[index]
             reader.settle_by_others(batch, cells, peers, self.bad_lines.warn)
             if (plain := reader.read_plain(cells)) is not None:
                 values[:, index] = plain
@@ -87,54 +83,11 @@ class Table:
                     faults.setdefault(row, fault)
         values[np.isinf(values) | np.isin(values, self._readers[0].missing_codes)] = np.nan
         if not self._warned_of_code and (is_code := np.isin(values, _USUAL_MISSING_CODES)).any():
-            place, code = (
-                f"{self._feed.unit} {batch.numbers[np.argwhere(is_code).item(0)]}",
-                values[is_code][0],
-            )
-            self.bad_lines.warn(
-                f"{place}: {code:g} is taken as a reading. If it is none, add --missing {code:g}"
-            )
+            number, code = batch.numbers[np.argwhere(is_code).item(0)], f"{values[is_code][0]:g}"
+            advice = f"{code} is taken as a reading. If it is none, add --missing {code}"
+            self.bad_lines.warn(f"{self._feed.unit} {number}: {advice}")
             self._warned_of_code = True
         return values
-
-    def _times(self, chunk: Chunk, faults: Faults) -> Floats:
-        texts = self._joined_times(chunk.labels.T.tolist())
-        moments = self.parser.read_plain(texts)
-        moments = self._each_time(texts, faults) if moments is None else moments
-        return self._zone.universal(moments, lambda: chunk.keys(self._columns))
-
-    def _each_time(self, texts: Sequence[str], faults: Faults) -> Floats:
-        moments: list[float] = []
-        for row, text in enumerate(texts):
-            try:
-                try:
-                    moments += self.parser.read(text)
-                except OpenDate as doubt:
-                    self._settle_day_first(texts, doubt)
-                    moments += self.parser.read(text)
-            except BadLine as fault:
-                faults.setdefault(row, fault)
-                moments += 0.0, 0.0
-        if doubt_of_unit := self.parser.take_warning():
-            self.bad_lines.warn(doubt_of_unit)
-        return np.array(moments).reshape(-1, 2)
-
-    def _joined_times(self, columns: Sequence[Sequence[str]]) -> Sequence[str]:
-        return self.parser.joined(columns[: len(self._columns.times)])
-
-    def _settle_day_first(self, texts: Sequence[str], doubt: OpenDate) -> None:
-        """By the first date that can be read in one way only, however far down."""
-        shown = day_first_shown_by(texts)
-        if shown is None and not self._feed.live:
-            with self._feed.looked_ahead(), suppress(CommandError):
-                quiet = BadLines(tolerated=self.bad_lines.tolerated, quiet=True)
-                batches = self._feed.cells(self._columns, self.options, quiet)
-                shown = day_first_shown_by(
-                    text for each in batches for text in self._joined_times(each.columns)
-                )
-        self.parser.day_first = self.options.day_first if shown is None else shown
-        if self.parser.day_first is None:
-            raise (BadLine if self._feed.is_service else CommandError)(str(doubt))
 
 
 def as_class(cell: str, missing: Sequence[str] = ()) -> str:

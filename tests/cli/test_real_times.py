@@ -60,6 +60,16 @@ def test_every_spelling_gives_the_same_times(tmp_path, monkeypatch, spelling):
     assert parsed(tmp_path, SPELLINGS[spelling])[:, 0].tolist() == SECONDS
 
 
+def test_and_the_default_model_gives_the_same_forecasts(command):
+    results = []
+    local = [f"{time + timedelta(hours=1):%d-%b-%Y %H:%M}" for time in TIMES]
+    for texts in (SPELLINGS["seconds"], SPELLINGS["an offset"], local):
+        write(texts, np.sin(range(90)))
+        line = "forecast t.csv --target y --time time --interval 50min --timezone Europe/Berlin"
+        results.append(command(line).texts("y_forecast"))
+    assert results[0] == results[1] == results[2] != []
+
+
 @pytest.mark.parametrize(
     ("text", "layout", "expected"),
     [

@@ -185,6 +185,19 @@ def test_two_copies_and_every_kind_of_payload(running):
     assert "lost" not in plant.log.read_text()
 
 
+def test_a_topic_too_many_is_left_out_and_the_others_go_on(running):
+    plant = running
+    nbytes = Forecaster(interval=60, learner=partial(OnlineLearner, cell=Elman(4)))._layout.nbytes
+    plant.start(f"forecast --units 4 --max-bytes {3 * nbytes} --time t --interval 1min")
+    plant.wait_for_log("Subscribed")
+    for time_, topic in [(0, "a"), (60, "a"), (0, "b"), (0, "c"), (0, "d"), (120, "a")]:
+        plant.send([json.dumps({"t": time_, "value": 1})], f"plant/{topic}")
+    plant.wait_for_answers(5)
+    plant.wait_for_log("--max-bytes allows no more models")
+    plant.stop()
+    assert len(load(plant.checkpoint)) == 3
+
+
 def test_watch_reports_a_spike_and_a_sensor_that_has_stopped(running):
     plant, values = running, np.sin(np.arange(500) / 8) + np.random.default_rng(0).normal(0, 0.02, 500)
     values[400] = 8

@@ -84,7 +84,7 @@ class OrderCheck:
     def __init__(self, columns: Columns) -> None:
         self._columns = columns
         self._latest: dict[str, str] = {}
-        self._parsers = [TimeParser(order, has_zone=True) for order in ("dmy", "mdy")]
+        self._parsers = [TimeParser(order, has_zone=True, warn=lambda _: None) for order in ("dmy", "mdy")]
         self._patience = MOST_UNREADABLE if columns.times else 0
 
     def check(self, chunk: Chunk) -> None:

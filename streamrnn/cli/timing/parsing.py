@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -41,7 +41,7 @@ class OpenDate(Exception):
 
 
 class TimeParser:
-    def __init__(self, layout: str | None = None, *, has_zone: bool = False) -> None:
+    def __init__(self, layout: str | None = None, *, has_zone: bool, warn: Callable[[str], None]) -> None:
         self._layout, self._has_zone = None if layout in ORDERS else layout, has_zone
         self.day_first = ORDERS.get(layout or "")
         self._clock_is_apart = self._layout is None or bool(re.search("%[HI]:%M", self._layout))
@@ -49,7 +49,7 @@ class TimeParser:
         self._last_short_date: datetime | None = None
         self._has_read_number = False
         self._digits_are_dates = self._may_be_days = False
-        self._warning = ""
+        self._warn = warn
 
     def read_plain(self, texts: Sequence[str]) -> Floats | None:
         """A whole column of ISO times in UTC or with no zone at once, or None if some need `read`."""
@@ -84,15 +84,11 @@ class TimeParser:
             return columns[0]
         return list(map(" ".join if self._layout else _with_marks, zip(*columns, strict=True)))
 
-    def take_warning(self) -> str:
-        warning, self._warning = self._warning, ""
-        return warning
-
     def _read_number(self, text: str) -> Moment:
         count = float(text.replace(",", "."))
         if self._layout is None and not self._has_read_number:
             self._settle_numbers(text, count)
-        if self._may_be_days and len(text) > 9:
+        if self._may_be_days and len(text) > 9 and count < 60_000:
             raise BadLine(f"{quoted(text)} could be a spreadsheet's days; add --time-format excel, or s")
         if self._digits_are_dates:
             return _as_moment(datetime.strptime(text, "%Y%m%d%H%M%S"[: len(text) - 2]))
@@ -111,7 +107,7 @@ class TimeParser:
             raise BadLine(f"{quoted(text)} could be a date or Unix seconds; add --time-format %Y%m%d%H, or s")
         self._may_be_days = 30_000 < count < 60_000  # From 1982 to 2064.
         if self._may_be_days:
-            self._warning = f"{text} is read as seconds. For a spreadsheet's days, add --time-format excel"
+            self._warn(f"{text} is read as seconds. For a spreadsheet's days, add --time-format excel")
         self._has_read_number = True
 
     def _read_by_day(self, text: str) -> Moment:

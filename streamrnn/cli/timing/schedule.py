@@ -73,7 +73,8 @@ class Schedule:
         )
 
     def note_learned(self, chunk: Chunk) -> None:
-        self._latest.marks.update(self._marks)
+        if self._averager:  # A full fleet may have left some keys out.
+            self._latest.marks.update({key: self._marks[key] for key in chunk.keys(self._columns)})
         self._zone = self._zone if chunk.times is None else chunk.times[-1, 1]
         for text in [] if chunk.gaps is None else chunk[chunk.gaps == 0].time_texts(self._columns):
             self._late.warn(f"the row at {quoted(text)} is late", "its tick has passed, so it is not learned")
