@@ -22,6 +22,8 @@ def examples(page):
     "page", [page for page in PAGES if examples(page) and page.name != RUN_ELSEWHERE], ids=lambda p: p.name
 )
 def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch):
+    if page.name == "pytorch.md":
+        pytest.importorskip("torch")
     module = types.ModuleType(f"example_{page.stem}")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, module.__name__, module)
