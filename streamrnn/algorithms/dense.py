@@ -8,7 +8,7 @@ from streamrnn.linalg import (
     Vector,
     clear,
     copy,
-    lanes,
+    as_matrix,
     multiply,
     transform,
     transform_and_weigh,
@@ -26,16 +26,18 @@ class Stepwise(Dense):
     """
 
     n_parts: int = setting()
+    n_gates: int = setting()
     n_rows: int = setting()
     sources: Vector = scratch("n_rows")
     gates: Vector = scratch("n_rows")
-    direct: Matrix = scratch("n_parts", "cell.n_weights")
+    deltas: Matrix = scratch(1, "cell.n_drives")
     # Where helpers find the arguments.
+    slopes_at: int = scratch()
     error_at: int = scratch()
     gradient_at: int = scratch()
 
     def __init__(self, cell: CellBlock) -> None:
-        sizes = {"n_parts": cell.PARTS, "n_rows": cell.n_weights // cell.n_units}
+        sizes = {"n_parts": cell.PARTS, "n_gates": cell.GATES, "n_rows": cell.n_weights // cell.n_units}
         super().__init__(cell=cell, n_tracked=cell.n_state, **sizes)
 
     @kernel
@@ -45,47 +47,45 @@ class Stepwise(Dense):
     @kernel
     def advance_and_add_gradient(self, record: Vector, error: Vector, gradient: Vector) -> None:
         """With an empty error it only advances."""
-        cell, n, credits = self.cell, self.cell.n_units, len(error) > 0
+        cell = self.cell
         cell.jacobian_at(cell.weights.values[cell.first_weight :], record, self.jacobian)
         slopes = cell.weight_rows(record, self.sources, self.gates)
-        n_gates = slopes.rows >> self.n_parts - 1
-        for part in range(self.n_parts):
-            for row in range(self.n_rows):
-                gate = part * n_gates + (int(self.gates[row]) if n_gates > 1 else 0)
-                for i in lanes(slopes[gate]):
-                    self.direct[part, i + row * n] = effect = self.sources[row] * slopes[gate, i]
-                    if credits:
-                        gradient[i + row * n] += error[i + part * n] * effect
+        if len(error):  # the direct effect's share, as it reaches p only after p is weighed
+            cell.deltas_of(record, as_matrix(error, 1, len(error)), self.deltas, 1)
+            cell.add_gradient(as_matrix(record, 1, len(record)), self.deltas, gradient)
         if self.n_helpers:
-            self.error_at, self.gradient_at = address_of(error) * credits, address_of(gradient)
+            self.slopes_at, self.gradient_at = address_of(slopes), address_of(gradient)
+            self.error_at = address_of(error) if len(error) else 0
             share_out(self)
         else:
-            advance_rows(self, 0, self.n_rows, error, gradient, self.spare)
+            advance_rows(self, (0, self.n_rows), slopes, error, gradient, self.spare)
         forget_if_exploded(self, 1)
 
     @kernel
     def work(self, part: int, room: int) -> None:
         p, n_parts = self.p, self.n_helpers + 1
-        error = moved_to(self.jacobian[0, : p.rows if self.error_at else 0], self.error_at)
-        start, stop = self.n_rows * part // n_parts, self.n_rows * (part + 1) // n_parts
-        advance_rows(self, start, stop, error, moved_to(p[0], self.gradient_at), spare_in(self, room))
+        slopes = moved_to(as_matrix(p[0], self.n_parts * self.n_gates, self.cell.n_units), self.slopes_at)
+        error = moved_to(p[0, : p.rows if self.error_at else 0], self.error_at)
+        rows = self.n_rows * part // n_parts, self.n_rows * (part + 1) // n_parts
+        advance_rows(self, rows, slopes, error, moved_to(p[0], self.gradient_at), spare_in(self, room))
 
 
 @inline
 def advance_rows(
-    dense: Stepwise, row: int, stop: int, error: Vector, gradient: Vector, spare: Matrix
+    dense: Stepwise, rows: tuple[int, int], slopes: Matrix, error: Vector, gradient: Vector, spare: Matrix
 ) -> None:
     """For these rows of weights, a panel at a time, so that the direct effect finds it in the L1 cache."""
-    p, n = dense.p, dense.cell.n_units
+    p, n, (row, stop) = dense.p, dense.cell.n_units, rows
     for first in range(row * n, stop * n, PANEL_COLUMNS):
         last = min(first + PANEL_COLUMNS, stop * n)
         weighed = gradient[first:last] if len(error) else gradient[:0]
         transform_and_weigh(p[:, first:last], dense.jacobian, spare, error, weighed)
         while (row + 1) * n <= last:
+            source, gate = dense.sources[row], int(dense.gates[row]) if dense.n_gates > 1 else 0
             for part in range(dense.n_parts):
-                square, direct = p[part * n :, row * n :], dense.direct[part, row * n :]
+                square, slope = p[part * n :, row * n :], slopes[part * dense.n_gates + gate]
                 for unit in range(n):
-                    square[unit, unit] += direct[unit]
+                    square[unit, unit] += source * slope[unit]
             row += 1
 
 

@@ -47,13 +47,12 @@ class ModelBlock(Block):
         """
         at, status = words_at(tables), 0
         inputs, targets, context, resets, results = at[0], at[1], at[2], at[3], at[4]
+        fill(self.context_row, math.nan)
         while row >= 0 if next_rows else row < stop:
             if resets and vector_at(resets + 8 * row, 1)[0]:
                 status |= self.reset()
             if context:
                 copy(self.context_row, _row_of(context, row, self.context_row))
-            else:
-                fill(self.context_row, math.nan)
             given = _row_of(inputs, row, self.input_row), _row_of(targets, row, self.target_row)
             status |= self.tick(given[0], given[1], _row_of(results, row, self.result_row))
             row = words_at(next_rows)[row] if next_rows else row + 1
