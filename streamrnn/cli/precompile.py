@@ -1,6 +1,7 @@
-"""streamrnn compile. Making a model compiles its kernels into the cache, whatever its sizes."""
+"""streamrnn compile. Making a model compiles its kernels into the cache."""
 
 import streamrnn
+from streamrnn.cli.jobs.learn import USUAL_CLASSES
 from streamrnn.cli.messages import say
 
 
@@ -12,4 +13,5 @@ def precompile() -> None:
     for loss in ("squared", "binary", "cross_entropy"):
         streamrnn.AutoLearner(1, 2, loss=loss)
         streamrnn.OnlineLearner(1, 2, loss=loss)
+    streamrnn.AutoLearner(1, USUAL_CLASSES, loss="cross_entropy")
     say("The default models are compiled, and will load from the cache.")

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import chain
 from typing import Any, BinaryIO
+from zoneinfo import ZoneInfo
 
 from streamrnn.cli import parquet, simulated
 from streamrnn.cli.chunk import Chunk
@@ -59,8 +60,9 @@ def run(request: Request, signals: StopSignals) -> None:
         feed.resume(saved.get("input"))
         feed.open()  # So that a broker keeps the readings that come while the model compiles.
         model = _model(request, job, checkpoint)
-        notes = {"command": request.command, "trims_keys": options.trims_keys}
+        notes: dict[str, Any] = {"command": request.command, "trims_keys": options.trims_keys}
         notes |= {"settings": saved.get("settings") or column_settings(job.columns) | job.settings}
+        notes |= {"timezone": options.timezone and str(options.timezone)}
         notes |= {"spellings": saved.get("spellings") or spellings(job.columns, feed.header)}
         running = Run(job, model, feed, table, sink, checkpoint, notes, report, signals)
 
@@ -161,6 +163,8 @@ def _job(request: Request, saved: dict[str, Any]) -> Job:
 def _read_options(request: Request, job: Job, saved: dict[str, Any]) -> ReadOptions:
     trims_keys = saved.get("trims_keys", bool(saved))
     options = request.read_options
+    if saved.get("timezone") and not options.timezone:  # Or the times would shift against those learned.
+        options = replace(options, timezone=ZoneInfo(saved["timezone"]))
     return replace(
         options, trims_keys=trims_keys, parses_times=bool(job.interval), day_first=saved.get("day_first")
     )

@@ -127,11 +127,11 @@ def test_a_doubtful_time_names_its_cause(command, times, message):
     assert message in result.err
 
 
-def test_a_checkpoint_remembers_which_way_round_dates_are(command):
-    write(["31/01/2024"], [1])
-    command(f"{TIMED} 1d --checkpoint model.npz")
-    write(["01/02/2024"], [2])
-    assert command(f"{TIMED} 1d --checkpoint model.npz").status == 0
+def test_a_checkpoint_remembers_its_zone_and_which_way_round_dates_are(command):
+    write(["31/01/2024 23:00"], [1])
+    command(f"{TIMED} 1h --checkpoint model.npz --timezone Asia/Tokyo")
+    write(["01/02/2024 00:00"], [2])
+    assert command(f"{TIMED} 1h --checkpoint model.npz").status == 0
     assert streamrnn.load("model.npz").ticks == 2
 
 

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ EPOCH, DAY = datetime(1970, 1, 1), 86_400
 COUNTS = {"s": (1, 0), "ms": (1e-3, 0), "us": (1e-6, 0), "ns": (1e-9, 0), "excel": (DAY, -25_569 * DAY)}
 ORDERS = {"dmy": True, "mdy": False}  # Whether the day is first.
 _LATEST = 1e11  # In seconds this is the year 5138, and in milliseconds 1973.
-_DAYS_REMEMBERED = 4096
+_MOST_REMEMBERED = 100_000  # Days and clocks. A day has 86,400 whole seconds.
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?").fullmatch
 _DIGITS_OF_DATE = re.compile(
@@ -46,6 +45,9 @@ class TimeParser:
         self.day_first = ORDERS.get(layout or "")
         self._clock_is_apart = self._layout is None or bool(re.search("%[HI]:%M", self._layout))
         self._days: dict[str, tuple[float, float, int]] = {}
+        self._clocks: dict[str, tuple[int, float, str]] = {}
+        # The latest text but for its clock, and its entry in `_days`: the next is usually of the same day.
+        self._around: tuple[str, str, tuple[float, float, int]] | None = None
         self._last_short_date: datetime | None = None
         self._has_read_number = False
         self._digits_are_dates = self._may_be_days = False
@@ -65,6 +67,10 @@ class TimeParser:
         )
 
     def read(self, text: str) -> Moment:
+        if self._around and text.startswith(self._around[0]) and text.endswith(self._around[1]):
+            before, after, (seconds, lead, hours) = self._around
+            if clock := self._clocks.get(text[len(before) : len(text) - len(after)]):
+                return seconds + (clock[0] % hours - 1) * 3600 + clock[1], lead
         try:
             if self._layout is None and text[4:5] == "-" and text[13:14] in ":":
                 try:
@@ -114,16 +120,17 @@ class TimeParser:
         """A general parser takes as long as ten rows, so it reads each day once and the clock is added."""
         if self._layout is None and ":" not in text:
             text = _DOTTED_CLOCK.sub(lambda clock: ":".join(filter(None, clock.groups())), text)
+        if len(self._days) + len(self._clocks) >= _MOST_REMEMBERED:
+            self._days, self._clocks = {}, {}
         day, hour, past_hour = text, 1, 0.0
-        if self._clock_is_apart and len(parts := _CLOCK(text, 1)) == 3:
-            hour, past_hour, one_o_clock = _read_clock(parts[1])
+        if len(parts := _CLOCK(text, 1) if self._clock_is_apart else []) == 3:
+            hour, past_hour, one_o_clock = self._clocks[parts[1]] = _read_clock(parts[1])
             day = parts[0] + one_o_clock + parts[2]
         if (known := self._days.get(day)) is None:
-            if len(self._days) >= _DAYS_REMEMBERED:
-                self._days.clear()
             moment = self._parse(day, text)
             is_twelve_hour = re.search(r"(?i)(?<![a-z])[ap]\.?m\b", day) or moment.hour == 13
             known = self._days[day] = *_as_moment(moment), 12 if is_twelve_hour else 25
+        self._around = (parts[0], parts[2], known) if len(parts) == 3 else None
         return known[0] + (hour % known[2] - 1) * 3600 + past_hour, known[1]
 
     def _parse(self, day: str, text: str) -> datetime:
@@ -162,7 +169,6 @@ class TimeParser:
         return lead
 
 
-@lru_cache(maxsize=2**14)
 def _read_clock(clock: str) -> tuple[int, float, str]:
     """The hour, the seconds past it, and one o'clock in the same form."""
     hour, minute, *second = clock.replace(",", ".").split(":")
