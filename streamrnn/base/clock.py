@@ -89,9 +89,9 @@ class Clock(Block):
         if since_late != 0:
             self.late_in_order = self.late_in_order + 1 if 0 < since_late <= self.longest_gap else 1
         self.last_late = time
-        resumes = (
-            0 < tick - self.tick_of(self.before_jump) < min(behind, self.rows_since_jump + DOUBTFUL_JUMP)
-        )
+        # Rows undo a jump if they are about where the stream would have been without it.
+        since_jump, rows = tick - self.tick_of(self.before_jump), self.rows_since_jump + self.late_in_order
+        resumes = max(0.9 * rows - 1, 0) < since_jump < min(1.5 * rows + 2, behind)
         if resumes and (self.rows_since_jump == 1 or self.late_in_order >= RESTART_ROWS):
             return True
         if self.tick_of(self.first_time) - tick > DOUBTFUL_JUMP:

@@ -58,6 +58,7 @@ def passed(minutes):
         ([0, 1, 1e7, 1e7 + 1], [1, 1, 1, 1], [2]),
         ([0, 1, 1e30, 3, 4], [1, 1, 1, 1, 1], [2, 3]),
         ([0, 1, 500, 3, 4], [1, 1, 499, 1, 1], [3]),
+        ([0, 1, 50, 10, 51], [1, 1, 49, 0, 1], []),
         ([1e7, 1, 2], [1, 1, 1], [1]),
         ([0, 1, -1e7, 3], [1, 1, 0, 2], []),
         ([0, 1, *np.arange(5) - 1e7], [1, 1, 0, 0, 0, 1, 1], [5]),
@@ -80,6 +81,7 @@ def test_rows_faster_than_the_interval_do_not_hurry_the_ticks():
 
 def test_a_batch_sent_twice_is_late_and_a_clock_set_far_back_is_followed():
     assert sum(passed(np.r_[0:2000, 1600:2010])[0]) == 2010
+    assert sum(passed(np.r_[0:10, 50:2000, 100:200])[0]) == 2000
     ticks, breaks = passed(np.r_[0:2000, 500:1000])
     assert (ticks.count(0), breaks) == (255, [2255])
 

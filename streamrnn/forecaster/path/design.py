@@ -59,6 +59,7 @@ class PathTuning(Settings):
                 self._check_number(name)
             elif name in vars(self) and isinstance(default, int):
                 self._keep(name, whole_number(name, getattr(self, name), 1, 2**24))
+        whole_number("capacity", self.capacity, 64)
         for span in (*self.level_spans, *self.shape_spans):
             whole_number("a span", span, 1)
 
