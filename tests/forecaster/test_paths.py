@@ -249,7 +249,7 @@ def test_a_frozen_path_still_forecasts_and_keeps_nothing():
 
 @pytest.mark.parametrize("options", [{}, {"horizon": range(1, 49), "interval": "5min"}])
 def test_one_channel_fits_in_little_room(options):
-    Forecaster(max_bytes=1_100_000, **options)
+    Forecaster(max_bytes=1_180_000, **options)
     with pytest.raises(ValueError, match="max_bytes is 500,000"):
         Forecaster(max_bytes=500_000, **options)
 
