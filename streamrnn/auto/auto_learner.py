@@ -55,13 +55,9 @@ class AutoLearner(Supervised[EstimatorDesign]):
         max_bytes: int = DEFAULT_MAX_BYTES,
     ) -> None:
         n_inputs, n_outputs = whole_number("n_inputs", n_inputs, 1), whole_number("n_outputs", n_outputs, 1)
-        max_delay, max_bytes = (
-            whole_number("max_delay", max_delay, 0),
-            whole_number("max_bytes", max_bytes, 1),
-        )
+        max_delay = whole_number("max_delay", max_delay, 0)
+        max_bytes = whole_number("max_bytes", max_bytes, 1)
         min_delay = max_delay if min_delay is None else whole_number("min_delay", min_delay, 0)
-        if min_delay > max_delay:
-            raise ValueError(f"min_delay must be at most max_delay, which is {max_delay}, not {min_delay}")
         if not isinstance(loss, str) or loss not in LOSSES:
             names = ", ".join(map(repr, LOSSES))
             raise ValueError(f"loss must be one of {names}, not {loss!r}. OnlineLearner takes others")

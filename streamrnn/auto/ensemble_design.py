@@ -86,7 +86,7 @@ class EnsembleDesign(EstimatorDesign):
         panels: list[Panel] = [_tracker(blend, rehearsal) for blend in self.blends]
         panels += self.steady.build_panels(features, rehearsal)
         n_rows = sum(panel.n_rows for panel in panels)
-        drifts = [drifts for blend in self.blends for drifts in (*self._which_drift(blend), True)]
+        drifts = [does for blend in self.blends for does in (*self._which_drift(blend), True)]
         drifts += [False] * (n_rows - len(drifts))
         may_be_scarce = self.n_outputs > 1 and not loss._has_one_target
         second = self.steady.build_panels(features, rehearsal) if may_be_scarce else []

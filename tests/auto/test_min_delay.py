@@ -69,3 +69,11 @@ def test_outputs_may_come_apart_but_not_twice_or_too_late():
             learner.learn([1.0, 1.0], tick=tick)
     assert learner.stats.targets == 2
     assert_same_state(learner, untouched)
+
+
+@pytest.mark.parametrize("lateness", [0, 2])
+def test_members_that_are_still_waiting_do_not_pull_the_first_estimates_to_zero(lateness):
+    learner = AutoLearner(1, max_delay=168, min_delay=0)
+    learner.run(np.arange(30.0))
+    learner.learn(1e6, tick=29 - lateness)
+    np.testing.assert_array_equal(learner.run(np.arange(5.0)), 1e6)

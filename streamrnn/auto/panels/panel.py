@@ -16,7 +16,7 @@ class Panel(Block):
 
     @kernel
     def vote(self, x: Vector64, slot: int, live: Matrix64, rehearsed: Matrix64) -> None:
-        """`rehearsed` is wanted only if `rehearsal.amount` is not zero."""
+        """`rehearsed` is wanted only if `rehearsal.amount` is not zero. NaN votes for the last target."""
         raise NotImplementedError
 
     @kernel

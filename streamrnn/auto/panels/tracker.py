@@ -6,6 +6,7 @@ from streamrnn.auto.panels.panel import Panel
 from streamrnn.auto.panels.understudy import Understudy
 from streamrnn.auto.weighing import BlendBlock
 from streamrnn.linalg import Matrix64, Vector64, as_matrix, copy, fill
+from streamrnn.network.moments import COUNT
 from streamrnn.runtime.block import Blocks, item, kernel, setting, state
 
 
@@ -30,6 +31,10 @@ class Tracker(Panel):
                 understudy.vote(outputs[: member.learner.n_results])
         for k in range(blend.n_targets if self.rehearsal.amount else 0):
             rehearsed[last, k] = blend.combine(rehearsed, self.rehearsed_shares, k)
+        # It may still be waiting for `max_delay` when other panels have had targets. Its zeros are no votes.
+        for k in range(blend.n_targets if blend.target_scaler.active else 0):
+            for row in range(self.n_rows if blend.target_scaler.youth[k, COUNT] == 0 else 0):
+                live[row, k] = rehearsed[row, k] = math.nan
 
     @kernel
     def take_targets(self, targets: Vector64, tick: int) -> None:
