@@ -1,7 +1,8 @@
 """Rows per second on Spark, in local mode, beside those of a Fleet on the same rows and cores.
 
 Spark's time is that of its batches after the first, which starts the workers. It includes reading and writing
-Parquet. Two batch sizes separate the cost of a row from the cost of a key in a batch.
+Parquet. Two batch sizes separate the cost of a row from the cost of a key in a batch. Eleven batches
+of 10 rows are one round of a key's journal, so their mean includes one saving of each model.
 """
 
 import argparse
@@ -62,7 +63,7 @@ def spark_seconds(spark: SparkSession, template: Forecaster | Monitor, batches: 
         if spark.read.parquet(f"{folder}/out").where("status = 'ok'").count() != sum(map(len, batches)):
             raise RuntimeError("Spark did not learn every row")
         milliseconds = [each.batchDuration for each in query.recentProgress[1 : len(batches)]]
-        return float(np.median(milliseconds)) / 1000
+        return float(np.mean(milliseconds)) / 1000
 
 
 def local_session(cores: int) -> SparkSession:
@@ -89,11 +90,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keys", type=int, default=200)
     parser.add_argument("--rows", type=int, nargs=2, default=[10, 600], help="for each key in a batch")
-    parser.add_argument("--batches", type=int, default=3, help="how many are timed")
+    parser.add_argument("--batches", type=int, nargs=2, default=[11, 2], help="how many of each are timed")
     parser.add_argument("--cores", type=int, default=2)
     args = parser.parse_args()
 
-    cases = [simulated_batches(args.keys, rows, args.batches + 1) for rows in args.rows]
+    cases = [
+        simulated_batches(args.keys, rows, n + 1) for rows, n in zip(args.rows, args.batches, strict=True)
+    ]
     templates = {
         "Forecaster()": Forecaster(),
         "Forecaster(learner=OnlineLearner)": Forecaster(learner=OnlineLearner),

@@ -1,5 +1,6 @@
 """One key's work in one batch of any stream processor: (state, rows) to (state, outputs)."""
 
+import json
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from streamrnn.monitor import Monitor, Report
 from streamrnn.tables import results
 
 LATEST_TIME = 253_402_300_800  # the year 10000. A model with a clock refuses to start there
+MOST_JOURNAL_ROWS = 100  # running this many again costs about as much as storing a model
 Columns = dict[str, NDArray[Any]]
 
 
@@ -36,18 +38,36 @@ def advance(state: bytes, rows: Rows) -> tuple[bytes, Columns]:
     The outputs line up with `rows`. Their "status" is "ok", "invalid", or "late" for a row that is no newer
     than one already learned. Only "ok" rows are learned; the others' outputs are NaN, false or empty.
     """
+    state, _, outputs = advance_with_journal(state, b"", rows, 0)
+    return state, outputs
+
+
+def advance_with_journal(
+    state: bytes, journal: bytes, rows: Rows, most_rows: int = MOST_JOURNAL_ROWS
+) -> tuple[bytes, bytes, Columns]:
+    """As `advance`, but the state stays as it is while the rows since it fit in the journal.
+
+    A journal is empty, or the latest time as a line of JSON, then `_table`'s rows as little-endian doubles.
+    What has not changed is returned as the same object.
+    """
     model, notes = checkpoint.from_bytes(state)
+    time_line, _, body = journal.partition(b"\n")
+    last_time = json.loads(time_line) if journal else notes.get("last_time")
     names = {"inputs": list(rows.inputs), "targets": list(rows.targets)}
     names |= {"known": list(rows.known)} if rows.known else {}
     if notes.get("columns", names) != names:
         raise ValueError(f"the saved models were trained on the columns {notes['columns']}, not {names}")
     try:
         rows = _prepared(model, rows)
-        order = _learning_order(rows, None if rows.clock else notes.get("last_time"))
-        n_late, found = _late_rows(model), _run(model, rows, order)
+        table = _table(rows)
+        earlier = np.frombuffer(body, "<f8").reshape(-1, table.shape[1])
+        if len(earlier):
+            _run(model, rows, earlier)
+        order = _learning_order(rows, table, None if rows.clock else last_time)
+        n_late, found = _late_rows(model), _run(model, rows, table[order])
         is_learned = np.ones(len(order), bool)
         if _late_rows(model) > n_late:
-            is_learned = _on_time(checkpoint.from_bytes(state)[0], rows, order)
+            is_learned = _on_time(state, rows, earlier, table[order])
     except ValueError as error:
         raise ValueError(f"the columns {names} do not suit {model!r}: {error}") from error
 
@@ -55,9 +75,17 @@ def advance(state: bytes, rows: Rows) -> tuple[bytes, Columns]:
     outputs = {name: _spread(values[is_learned], learned, length) for name, values in found}
     outputs["status"] = np.where(rows.valid, "late", "invalid")
     outputs["status"][learned] = "ok"
-    if len(order):
-        state = checkpoint.to_bytes(model, {"columns": names, "last_time": rows.times[order[-1]].item()})
-    return state, outputs
+    if not len(order):
+        return state, journal, outputs
+    last_time = rows.times[order[-1]].item()
+    # A new key's model is stored at once, as the template may be another one after a restart.
+    if "columns" in notes and len(earlier) + len(order) <= most_rows:
+        return (
+            state,
+            f"{json.dumps(last_time)}\n".encode() + body + table[order].astype("<f8").tobytes(),
+            outputs,
+        )
+    return checkpoint.to_bytes(model, {"columns": names, "last_time": last_time}), b"", outputs
 
 
 def _prepared(model: Any, rows: Rows) -> Rows:
@@ -90,12 +118,22 @@ def _windows(column: NDArray[Any], steps: int) -> Floats:
     return windows
 
 
-def _learning_order(rows: Rows, last_time: float | None) -> NDArray[np.intp]:
+def _table(rows: Rows) -> Floats:
+    """Each row's clock, if it has one, its known inputs, its inputs and its targets."""
+    columns = [
+        *(rows.clock or ()),
+        *(rows.known or {}).values(),
+        *rows.inputs.values(),
+        *rows.targets.values(),
+    ]
+    return np.column_stack(columns).astype(float)
+
+
+def _learning_order(rows: Rows, table: Floats, last_time: float | None) -> NDArray[np.intp]:
     """The positions of one row for each new time, oldest first."""
     new = np.flatnonzero(rows.valid if last_time is None else rows.valid & (rows.times > last_time))
     # Readings settle which row of a shared time is learned, so that a replayed batch makes the same choice.
-    readings = np.column_stack([*(rows.known or {}).values(), *rows.inputs.values(), *rows.targets.values()])
-    new = new[np.lexsort(readings[new].T)]
+    new = new[np.lexsort(table[new].T)]
     return new[np.unique(rows.times[new], return_index=True)[1]]
 
 
@@ -104,27 +142,30 @@ def _late_rows(model: Any) -> int:
     return int(model._layout.values(model._buffer).clock.late) if has_clock else 0
 
 
-def _on_time(model: Any, rows: Rows, order: NDArray[np.intp]) -> NDArray[np.bool_]:
+def _on_time(state: bytes, rows: Rows, earlier: Floats, table: Floats) -> NDArray[np.bool_]:
     """A model's clock only counts the rows that it turns away, so this gives it them one by one."""
-    counts = [_late_rows(model)]
-    for at in range(len(order)):
-        _run(model, rows, order[at : at + 1])
+    model, counts = checkpoint.from_bytes(state)[0], []
+    for part in earlier, *table[:, None]:
+        _run(model, rows, part)
         counts.append(_late_rows(model))
     return np.asarray(np.diff(counts) == 0)
 
 
-def _run(model: Any, rows: Rows, order: NDArray[np.intp]) -> results.Named:
-    readings = np.column_stack([*rows.inputs.values(), *rows.targets.values()])[order]
-    (inputs, targets), names = np.hsplit(readings, [len(rows.inputs)]), list(rows.targets)
+def _run(model: Any, rows: Rows, table: Floats) -> results.Named:
+    """`table` has the columns that `_table(rows)` has."""
+    names = list(rows.targets)
+    edges = [2 if rows.clock else 0, -len(names) - len(rows.inputs), -len(names)]
+    clock, known, inputs, targets = np.hsplit(table, edges)
     if not isinstance(model, Forecaster | Monitor):
         return results.prediction_columns(model.run(inputs, targets), names)
-    times = rows.clock and Times(rows.clock.seconds[order], rows.clock.offsets[order])
+    times = Times(clock[:, 0], clock[:, 1]) if rows.clock else None
     if isinstance(model, Monitor):
         report = model.run(targets, inputs, times=times)
         return [*results.monitor_columns(report, names), *_event_columns(report, names)]
-    future = np.stack(list(rows.known.values()), axis=-1)[order] if rows.known else None
-    forecast, design = model.run(targets, inputs, times=times, future=future), model._design
-    return results.forecast_columns(forecast, names, design.shown if design.has_horizon_axis else None)
+    steps = model._design.shown
+    future = known.reshape(len(table), len(rows.known), max(steps)).swapaxes(1, 2) if rows.known else None
+    forecast = model.run(targets, inputs, times=times, future=future)
+    return results.forecast_columns(forecast, names, steps if model._design.has_horizon_axis else None)
 
 
 def _event_columns(report: Report, names: list[str]) -> results.Named:

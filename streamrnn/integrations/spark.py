@@ -11,7 +11,7 @@ from streamrnn import checkpoint
 from streamrnn.base.extras import require
 from streamrnn.base.model import Model
 from streamrnn.base.times import Times
-from streamrnn.integrations.keyed_state import Rows, advance
+from streamrnn.integrations.keyed_state import Rows, advance, advance_with_journal
 
 require("pyspark", "'streamrnn[spark]'")
 
@@ -146,6 +146,7 @@ class _KeyedLearner(StatefulProcessor):  # type: ignore[misc]
     def init(self, handle: StatefulProcessorHandle) -> None:
         schema = types.StructType([types.StructField("checkpoint", types.BinaryType())])
         self._state = handle.getValueState("model", schema)
+        self._journal = handle.getValueState("journal", schema)
 
     def handleInputRows(
         self, key: Any, rows: Iterator[pd.DataFrame], timerValues: Any
@@ -158,10 +159,14 @@ class _KeyedLearner(StatefulProcessor):  # type: ignore[misc]
         inputs, targets, known = ({name: next(readings) for name in names} for names in self._names)
         valid, clock = has_time & (key[0] is not None), Times(times / self._per_second, zones / 1e6)
         saved = self._state.get()
-        before = pickle.loads(self._template).value if saved is None else bytes(saved[0])
-        after, outputs = advance(before, Rows(times, valid, inputs, targets, known, clock))
-        if after is not before:
-            self._state.update((after,))
+        state = pickle.loads(self._template).value if saved is None else bytes(saved[0])
+        journal = b"" if saved is None else bytes((self._journal.get() or (b"",))[0])
+        batch = Rows(times, valid, inputs, targets, known, clock)
+        new_state, new_journal, outputs = advance_with_journal(state, journal, batch)
+        if new_state is not state:
+            self._state.update((new_state,))
+        if new_state is not state or new_journal is not journal:
+            self._journal.update((new_journal,))
         if outputs.keys() != set(self._outputs):
             raise ValueError(f"the saved models give the columns {list(outputs)}, not {self._outputs}")
         yield pd.DataFrame(columns | {f"output_{i}": outputs[name] for i, name in enumerate(self._outputs)})

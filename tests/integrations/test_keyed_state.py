@@ -5,7 +5,7 @@ import pytest
 
 from streamrnn import AutoLearner, Forecaster, Monitor, OnlineLearner
 from streamrnn.checkpoint import from_bytes, to_bytes
-from streamrnn.integrations.keyed_state import Rows, advance
+from streamrnn.integrations.keyed_state import Rows, advance, advance_with_journal
 
 
 def rows(times, valid=None, inputs=(), **targets):
@@ -114,6 +114,24 @@ def test_known_inputs_are_sequences_of_any_length():
         advance(to_bytes(template), rows([1], v=[1]))
     expected = template.run(values, future=future[..., None])
     np.testing.assert_array_equal(outputs["v_forecast_3"], expected.mean[:, 2, 0])
+
+
+@pytest.mark.parametrize("interval", [None, 1])
+def test_a_journal_spares_most_saves_and_changes_no_result(interval):
+    rng = np.random.default_rng(0)
+    plain = state = to_bytes(Forecaster(horizon=2, n_inputs=1, n_known=2, interval=interval))
+    journal, saves = b"", 0
+    for start in range(0, 250, 10):
+        times = [*range(start, start + 10), max(start - 3, 0)]
+        batch = rows(times, inputs={"x": rng.normal(size=11)}, v=rng.normal(size=11))
+        batch = batch._replace(known=dict(zip("ab", rng.normal(size=(2, 11, 2)), strict=True)))
+        plain, expected = advance(plain, batch)
+        after, journal, outputs = advance_with_journal(state, journal, batch)
+        state, saves = after, saves + (after is not state)
+        assert list(outputs["status"]).count("late") == 1
+        for name, column in expected.items():
+            np.testing.assert_array_equal(outputs[name], column)
+    assert saves == 3
 
 
 def test_a_template_that_knows_its_columns_gets_them_by_name():
