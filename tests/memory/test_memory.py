@@ -43,7 +43,7 @@ def _go(plan: int, buffer: int, choice: int) -> int:
 def searcher(size):
     layout = Layout(Searcher(examples=Examples(size, 5, 1, 8), size=size))
     buffer, entry = layout.new_buffer(0), compile_entry(_go)
-    return layout.values(buffer), lambda choice: entry(layout.plan, buffer.ctypes.data, choice)
+    return layout.values(buffer), lambda choice: entry(layout.plan.address, buffer.ctypes.data, choice)
 
 
 @pytest.mark.parametrize("size", [1, 7, 64, 203])
