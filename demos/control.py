@@ -14,7 +14,7 @@ from streamrnn import AutoLearner
 SET_POINTS, HOLD = (40.0, 70.0, 25.0), 80  # in cm, and the ticks for each
 PLANNED = 12  # ticks
 LOWEST, HIGHEST = 0.0, 100.0  # the pump's speed, in percent
-SMOOTHNESS = 0.1  # the cost of a move of 1%, beside that of an error of 1 cm
+SMOOTHNESS = 0.3  # the cost of a move of 1%, beside that of an error of 1 cm
 
 
 class Tanks:

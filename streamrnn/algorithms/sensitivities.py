@@ -17,6 +17,7 @@ from streamrnn.runtime.crew import Shared
 
 # Sensitivities this large say nothing useful, and would take thousands of ticks to decay.
 EXPLODED, TICKS_BETWEEN_CHECKS = 1e15, 64
+UNITS_AT_ONCE = 64  # so that what all their rows of weights share stays in the L1 cache
 
 
 class Sensitivities(Shared):
@@ -113,21 +114,26 @@ class OwnUnit(Sensitivities):
         slopes = cell.weight_rows(record, self.sources, self.gates)
         first = as_matrix(self.p[0], self.n_rows, n)
         last = as_matrix(self.p[self.n_tracked - 1], self.n_rows, n)
-        for row in range(self.n_rows - 1, -1, -1):  # against the optimiser's order, to start in the cache
-            source, gate = self.sources[row], int(self.gates[row])
-            if self.n_tracked == 1:
-                for i in lanes(first[row]):
-                    first[row, i] = a = jacobian[0, i] * first[row, i] + source * slopes[gate, i]
-                    if credits:
-                        gradient[i + row * n] += error[i] * a
-            else:
-                for i in lanes(first[row]):
-                    a, b = first[row, i], last[row, i]
-                    new_a = jacobian[0, i] * a + jacobian[1, i] * b + source * slopes[gate, i]
-                    new_b = jacobian[2, i] * a + jacobian[3, i] * b + source * slopes[self.n_gates + gate, i]
-                    first[row, i], last[row, i] = new_a, new_b
-                    if credits:
-                        gradient[i + row * n] += error[i] * new_a + error[i + n] * new_b
+        for start in range(0, n, UNITS_AT_ONCE):
+            for row in range(self.n_rows):
+                source, gate = self.sources[row], int(self.gates[row])
+                for j in lanes(first[row, start : min(start + UNITS_AT_ONCE, n)]):
+                    i = j + start
+                    if self.n_tracked == 1:
+                        first[row, i] = a = jacobian[0, i] * first[row, i] + source * slopes[gate, i]
+                        if credits:
+                            gradient[i + row * n] += error[i] * a
+                    else:
+                        a, b = first[row, i], last[row, i]
+                        new_a = jacobian[0, i] * a + jacobian[1, i] * b + source * slopes[gate, i]
+                        new_b = (
+                            jacobian[2, i] * a + jacobian[3, i] * b + source * slopes[self.n_gates + gate, i]
+                        )
+                        first[row, i], last[row, i] = new_a, new_b
+                        if credits:
+                            gradient[i + row * n] = (
+                                gradient[i + row * n] + error[i] * new_a + error[i + n] * new_b
+                            )
         forget_if_exploded(self, 1)
 
     @kernel

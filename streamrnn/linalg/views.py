@@ -196,3 +196,16 @@ def moved_to(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """`moved_to(view, address)`: a view of the same shape, in memory that the caller vouches for."""
     view, address = arguments
     return builder.insert_value(view, builder.inttoptr(address, view.type.elements[0]), 0)
+
+
+@primitive(lambda: types.none)
+def arguments_are_apart(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Promises that nothing written through one of this kernel's views is reached in any other way.
+
+    Then values can stay in registers from one step of a loop to the next.
+    """
+    numbers = [context.get_value_type(real).as_pointer() for real in (types.float32, types.float64)]
+    for argument in builder.function.args[2:]:
+        if argument.type in numbers:
+            argument.add_attribute("noalias")
+    return context.get_dummy_value()

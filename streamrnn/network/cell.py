@@ -32,6 +32,7 @@ from streamrnn.linalg import (
     multiply,
     vector_matrix,
 )
+from streamrnn.linalg.views import arguments_are_apart
 from streamrnn.network.cell_views import (
     copy_carries,
     driven_part,
@@ -179,6 +180,7 @@ class CellBlock(Block):
 
         The errors are used up. Only with `beyond` does `eps` go on to the tick before the first.
         """
+        arguments_are_apart()
         w = own_weights(self)[0]
         units = as_matrix(eps, self.PARTS, self.n_units)
         for t in range(records.rows - 1, -1, -1):
