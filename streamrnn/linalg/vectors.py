@@ -2,7 +2,7 @@
 
 from streamrnn.jit.compiler import inline
 from streamrnn.linalg.packs import lanes, total, zero_pack
-from streamrnn.linalg.views import Matrix, Vector
+from streamrnn.linalg.views import Matrix, Vector, Vector64, address_of, is_float64, moved_to
 
 
 @inline
@@ -44,3 +44,23 @@ def dot(a: Vector, b: Vector) -> float:
     for i in lanes(a[4 * quarter :]):
         sums += a[i + 4 * quarter] * b[i + 4 * quarter]
     return float(total(sums))
+
+
+@inline
+def widen(target: Vector64, source: Vector) -> None:
+    """`copy`, from a vector of either dtype."""
+    if is_float64(source):
+        copy(target, moved_to(target, address_of(source)))
+    else:
+        for i in range(len(target)):
+            target[i] = source[i]
+
+
+@inline
+def add_wide(target: Vector, source: Vector64) -> None:
+    """target += source, for a target of either dtype."""
+    if is_float64(target):
+        add_scaled(moved_to(source[: len(target)], address_of(target)), 1.0, source)
+    else:
+        for i in range(len(target)):
+            target[i] += source[i]

@@ -209,3 +209,9 @@ def arguments_are_apart(context: Any, builder: Any, signature: Any, arguments: A
         if argument.type in numbers:
             argument.add_attribute("noalias")
     return context.get_dummy_value()
+
+
+@primitive(lambda vector: types.boolean)
+def is_float64(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """`is_float64(vector)`: a constant."""
+    return context.get_constant(types.boolean, signature.args[0].real == types.float64)

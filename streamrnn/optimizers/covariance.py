@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from streamrnn.linalg import Matrix64, Vector, Vector64, dot, fill, lanes
 from streamrnn.linalg.symmetric import SQUARE, downdate_and_multiply
+from streamrnn.linalg.vectors import widen
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
 
@@ -36,8 +37,7 @@ class Covariance(Block):
     @kernel
     def project(self, jacobian: Vector) -> float:
         """Set gain = P H' for this row H, and return H P H'."""
-        for i in range(self.size):
-            self.jacobian[i] = jacobian[i]
+        widen(self.jacobian[: self.size], jacobian[: self.size])
         fill(self.jacobian[self.size :], 0.0)
         if not self.is_started:
             fill(self.owed, 0.0)

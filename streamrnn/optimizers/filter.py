@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamrnn.linalg import Vector, Vector64, copy, dot, fill
+from streamrnn.linalg.vectors import add_wide
 from streamrnn.network.cell import Activity
 from streamrnn.network.optimizer import LARGEST_STEP, OptimizerBlock
 from streamrnn.optimizers.covariance import Covariance
@@ -40,8 +41,7 @@ class FilterBlock(OptimizerBlock):
         if not dot(step, step) < LARGEST_STEP**2:
             self.restart()
             return False
-        for i in range(len(weights)):
-            weights[i] += step[i]
+        add_wide(weights, step)
         return True
 
     @kernel
