@@ -51,6 +51,7 @@ class PathTuning(Settings):
     knot_drift: float = 5e-7
     knot_youth: float = 4096.0
     share_rate: float = 1e-3
+    least_seasonal_share: float = 0.05
     band_rate: float = 0.03
 
     def __post_init__(self) -> None:
@@ -175,9 +176,9 @@ class PathDesign(ForecasterDesign):
             regression=Regression([(tuning.knot_variance, tuning.knot_drift)] * n_features),
             band=band,
             youth=tuning.knot_youth,
-            of_season=Share(rate=tuning.share_rate, caution=20 * overlap),
-            against_recurrent=Share(rate=2 * tuning.share_rate, caution=20 * overlap),
-            of_no_change=Share(rate=tuning.share_rate / overlap, caution=1.0),
+            of_season=Share(rate=tuning.share_rate, caution=20 * overlap, least=tuning.least_seasonal_share),
+            against_recurrent=Share(rate=2 * tuning.share_rate, caution=20 * overlap, least=0.0),
+            of_no_change=Share(rate=tuning.share_rate / overlap, caution=1.0, least=0.0),
             n_features=n_features,
         )
 

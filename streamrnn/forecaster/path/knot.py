@@ -24,6 +24,8 @@ class Share(Block):
 
     rate: float = setting()
     caution: float = setting()  # outcomes that it takes to earn half the share
+    # A smaller share is none. It is noise, which a rival far off, as the past is on a trend, makes large.
+    least: float = setting()
     count: int = state()
     size: float = state()
     agreement: float = state()
@@ -31,7 +33,9 @@ class Share(Block):
 
     @kernel
     def mix(self, own: float, rival: float) -> float:
-        share = min(max(ratio(self.agreement, self.square, 0.0), 0.0), 1.0)
+        share = min(ratio(self.agreement, self.square, 0.0), 1.0)
+        if share < self.least:
+            return own
         return own + share * self.count / (self.count + self.caution) * (rival - own)
 
     @kernel
