@@ -1,5 +1,6 @@
 """Forecaster: its tick, its bands and its alarm."""
 
-from streamrnn.forecaster.forecaster import Forecaster
+from streamrnn.forecaster.forecaster import Forecast, Forecaster
+from streamrnn.forecaster.stats import ForecastStats
 
-__all__ = ["Forecaster"]
+__all__ = ["Forecast", "ForecastStats", "Forecaster"]

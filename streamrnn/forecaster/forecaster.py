@@ -127,7 +127,7 @@ class Forecaster(Model[ForecasterDesign]):
         design = self._design
         horizon = design.shown if design.has_horizon_axis else design.horizons[0]
         given = {"n_known": design.n_known, "interval": design.interval}
-        options = "".join(f", {name}={value:g}" for name, value in given.items() if value)
+        options = "".join(f", {name}={value:.15g}" for name, value in given.items() if value)
         return f"Forecaster({design.n_channels}, {horizon}, n_inputs={design.n_inputs}{options})"
 
     def update(self, values: Any, x: Any = None, *, time: Any = None, future: Any = None) -> Forecast:

@@ -1,7 +1,7 @@
 """How a forecaster has done."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ class ByHorizon(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ForecastStats:
+class _Totals:
     missing_readings: int
     outliers: int
     """Readings set aside as wild."""
@@ -33,7 +33,13 @@ class ForecastStats:
     """1 - RMSE / that of repeating the last value, over about 1,000 ticks and all channels and horizons."""
     late: int = 0
     """Rows that were not learned, as their tick had passed."""
-    by_horizon: ByHorizon = field(default=None, repr=False, compare=False)  # type: ignore[assignment]
+
+
+class ForecastStats(_Totals):
+    """`by_horizon` is no field, so that `asdict` and `vars` give plain numbers, which programs log."""
+
+    __slots__ = ("by_horizon",)
+    by_horizon: ByHorizon
 
 
 def stats_of(design: ForecasterDesign, fields: Any) -> ForecastStats:
@@ -55,15 +61,16 @@ def stats_of(design: ForecasterDesign, fields: Any) -> ForecastStats:
         )
         outliers, alarms = int(fields.scaler.outliers), alarms + int(fields.alarm.alarms)
     skills = _skills(squares, naive_squares)[naive_squares > 0]
-    return ForecastStats(
+    stats = ForecastStats(
         missing_readings=int(fields.missing),
         outliers=outliers,
         alarms=alarms,
         coverage=float(1 - _ratios(misses.sum(), bands.sum())),
         skill=float(skills.mean()) if skills.size else math.nan,
         late=int(fields.clock.late),
-        by_horizon=by_horizon,
     )
+    stats.by_horizon = by_horizon
+    return stats
 
 
 def _ratios(parts: Floats, wholes: Floats) -> Floats:

@@ -1,6 +1,8 @@
 """The default forecaster's long memory, its times and known inputs, and its physical sense."""
 
 import copy
+import dataclasses
+import json
 import pickle
 import runpy
 import sys
@@ -53,6 +55,37 @@ def test_a_path_on_a_random_walk_is_no_worse_than_repeating():
     forecaster = Forecaster(horizon=range(1, 25), interval="1h")
     forecaster.run(noise(5000).cumsum(), times=HOUR * np.arange(5000))
     assert forecaster.stats.by_horizon.skill.min() > -0.03
+
+
+@pytest.mark.parametrize("interval", [None, HOUR])
+def test_a_meter_that_only_climbs_is_not_drawn_back_to_its_past(interval):
+    meter = np.cumsum(1 + 0.1 * noise(3000))  # twelve steps add noise of 0.35
+    times = interval and HOUR * np.arange(3000)
+    ahead = Forecaster(horizon=[1, 12], interval=interval).run(meter, times=times).mean[-512:-12, 1, 0]
+    assert rms(ahead - meter[-500:]) < 0.6
+
+
+def test_stats_can_be_logged_as_plain_numbers_and_results_keep_their_pickled_names():
+    forecaster = Forecaster(horizon=[1, 2])
+    forecaster.run(wave(100))
+    stats = forecaster.stats
+    assert json.loads(json.dumps(dataclasses.asdict(stats))) == vars(stats)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(stats)).by_horizon.error, stats.by_horizon.error)
+    assert pickle.loads(b"cstreamrnn.forecaster\nForecastStats\n.") is type(stats)
+    assert pickle.loads(b"cstreamrnn.forecaster\nForecast\n.") is type(forecaster.forecast())
+
+
+def test_the_repr_has_the_whole_interval():
+    assert repr(Forecaster(interval=1234567)) == "Forecaster(1, 1, n_inputs=0, interval=1234567)"
+
+
+def test_a_template_that_was_reset_starts_each_key_at_its_own_time():
+    template, times = Forecaster(interval=HOUR), HOUR * np.arange(400)
+    template.run(wave(400), times=times)
+    template.reset()
+    fleet = Fleet(template)
+    fleet.run(["early"] * 50 + ["later"] * 50, wave(100), times=np.r_[times[:50], 900 * HOUR + times[:50]])
+    assert [(fleet[key].stats.late, fleet[key].ticks) for key in fleet] == [(0, 450)] * 2
 
 
 def test_inputs_and_other_channels_help_beyond_the_first_step():
