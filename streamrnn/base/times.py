@@ -49,6 +49,8 @@ def interval_seconds(interval: Any) -> float:
     elif isinstance(interval, np.timedelta64):
         if np.datetime_data(interval.dtype)[0] not in ("Y", "M", "generic"):
             seconds = float(interval / np.timedelta64(1, "s"))
+    elif isinstance(getattr(interval, "freqstr", None), str):  # the `freq` of a pandas index
+        seconds = _seconds_in_text(interval.freqstr)
     elif isinstance(interval, Real) and not isinstance(interval, bool):
         seconds = float(interval)
     if not SHORTEST_INTERVAL <= seconds < _YEAR_10000:

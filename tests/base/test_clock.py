@@ -86,6 +86,15 @@ def test_a_batch_sent_twice_is_late_and_a_clock_set_far_back_is_followed():
     assert (ticks.count(0), breaks) == (255, [2255])
 
 
+def test_the_frequency_of_an_index_is_an_interval_if_its_length_is_fixed():
+    pd = pytest.importorskip("pandas")
+    for freq, seconds in {"15min": 900, "h": 3600, "D": 86_400, "250ms": 0.25}.items():
+        assert interval_seconds(pd.date_range("2025", periods=3, freq=freq).freq) == seconds
+    for freq in ("MS", "ME", "B", "YS", "bh"):
+        with pytest.raises(ValueError, match="interval must"):
+            interval_seconds(pd.date_range("2025", periods=3, freq=freq).freq)
+
+
 def test_intervals():
     same = [900, "900", "15min", " 15 Minutes", "0.25h", "10m300s", timedelta(minutes=15)]
     assert {interval_seconds(given) for given in [*same, np.timedelta64(15, "m")]} == {900}
