@@ -204,7 +204,7 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
         buffer = self._layout.blank_buffer()
         buffer[:] = self._snapshot()
         twin = self._with_buffer(buffer)
-        twin._names = Names(self._names.known)
+        twin._names, twin._key = Names(self._names.known), None
         return twin
 
     def _settings(self) -> dict[str, Any]:

@@ -114,7 +114,7 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         with self._lock:
             model, slot = self[key := as_key(key)], self._slots[key]
             apart = copy.deepcopy(model)
-            model._buffer, model._names = apart._buffer, apart._names
+            model._buffer, model._names, model._key = apart._buffer, apart._names, None
             del self._live[key], self._slots[key]
             self._slabs.remove(slot)
 

@@ -40,14 +40,19 @@ class Event(NamedTuple):
     """In a fleet."""
 
     def __str__(self) -> str:
-        what = _SENTENCES[self.kind].format(reading=f"{self.reading:.6g}", expected=f"{self.expected:.6g}")
+        # On a large offset, as a counter has, six digits would show two equal numbers.
+        apart, size = abs(self.reading - self.expected), abs(self.reading)
+        digits = min(max(int(math.log10(size / apart)) + 3, 6), 17) if 0 < apart < size else 6
+        what = _SENTENCES[self.kind].format(
+            reading=f"{self.reading:.{digits}g}", expected=f"{self.expected:.{digits}g}"
+        )
         whose = "" if self.key is None else f" of {self.key!r}"
         return f"At {self._moment()}, channel {self.channel}{whose} {what}."
 
     def _moment(self) -> str:
         if self.time is None or not 0 <= self.time < 3e10:
             return f"tick {self.tick}"
-        return f"{datetime.fromtimestamp(self.time, UTC):%Y-%m-%d %H:%M:%S} (tick {self.tick})"
+        return f"{datetime.fromtimestamp(self.time, UTC):%Y-%m-%d %H:%M:%S} UTC (tick {self.tick})"
 
 
 @dataclass(frozen=True)

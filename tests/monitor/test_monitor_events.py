@@ -1,5 +1,6 @@
 """What raises an event, of which kind, and what does not."""
 
+import copy
 import runpy
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ import pandas as pd
 import pytest
 from feeds import NOISE, ONSET, TICKS, drifting, during, since, wave
 
-from streamrnn import Monitor
+from streamrnn import Event, Fleet, Monitor
 
 ROOT = Path(__file__).parents[2]
 FAULTS = {
@@ -172,3 +173,20 @@ def test_the_demo_names_each_fault_once(monkeypatch, capsys, tmp_path):
     runpy.run_path(str(ROOT / "demos" / "plant_events.py"), run_name="__main__")
     assert "5 of 5 faults raised an event of their kind" in capsys.readouterr().out
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_sentence_tells_its_numbers_apart_and_names_its_zone():
+    event = Event(7, 3600.0, 0, "spike", 1e9 + 15, 1e9 + 9.25, 2.0)
+    assert str(event) == (
+        "At 1970-01-01 01:00:00 UTC (tick 7), channel 0 spiked to 1000000015, "
+        "where 1000000009.2 was expected."
+    )
+
+
+def test_a_monitor_taken_out_of_its_fleet_has_no_key():
+    fleet = Fleet(Monitor())
+    fleet.run(["pump"] * 500, np.random.default_rng(0).normal(size=500))
+    twin, removed = copy.deepcopy(fleet["pump"]), fleet["pump"]
+    del fleet["pump"]
+    for monitor in (twin, removed):
+        assert [event.key for event in monitor.run([50.0, 0.1, -0.2, 0.3, 0.0]).events] == [None]
