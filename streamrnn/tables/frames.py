@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
 
@@ -57,6 +58,11 @@ def run_frame(
         raise ValueError("targets must name at least one column, and none that is an input too")
     if known_names and not isinstance(template, Forecaster):
         raise ValueError("known is for a Forecaster")
+    has_classes = isinstance(template, Supervised) and template._loss() == "cross_entropy"
+    is_class = has_classes and len(target_names) == 1
+    _check_count("targets", target_names, 1 if is_class else template._root.n_targets)
+    if input_names or isinstance(template, Supervised):
+        _check_count("inputs", input_names, template._root.n_inputs)
 
     keys = table.keys(key_names)
     streams = np.zeros(len(table), np.intp) if keys is None else number_streams(keys, {})
@@ -67,18 +73,19 @@ def run_frame(
     order = np.arange(len(table)) if times is None else np.argsort(times[:, 0], kind="stable")
 
     run = model.run if keys is None else partial(model.run, [keys[row] for row in order.tolist()])
-    given = table.numbers(target_names, order)
+    given = _in_models_order(template, table.numbers(target_names, order))
     outside = table.numbers(input_names, order) if input_names else None
-    names, readings = list(map(str, target_names)), given.values
+    names, readings = list(map(str, given.columns)), given.values
     if isinstance(template, Forecaster | Monitor):
         options: dict[str, Any] = {"times": None if times is None else Times(*times[order].T)}
-        if isinstance(template, Forecaster) and known_names:
-            plan = table.numbers(known_names, order).values
-            ticks = None if times is None else times[order, 0] / interval
-            options["future"] = _future(plan, streams[order], ticks, max(template._design.shown))
-        columns = _stream_columns(template, run(given, outside, **options), names, readings)
+        with template._names.reading() as read:  # Laid out for each row, the future has no names to match.
+            if isinstance(template, Forecaster) and known_names:
+                _check_count("known", known_names, template._design.n_known)
+                plan = read.table("future", table.numbers(known_names, order), len(known_names))
+                ticks = None if times is None else times[order, 0] / interval
+                options["future"] = _future(plan, streams[order], ticks, max(template._design.shown))
+            columns = _stream_columns(template, run(given, outside, **options), names, readings)
     else:
-        is_class = template._loss() == "cross_entropy" and len(names) == 1
         columns = _learner_columns(run(outside, readings if is_class else given), names, readings, is_class)
 
     labels = [name for name in [*_listed(time), *key_names] if name in table.names]
@@ -126,7 +133,7 @@ class _Frame:
 
     def times(self, name: Hashable) -> Any:
         if name is not None:
-            return self.column(name)
+            return _parsed(name, self.column(name))
         if self._is_pandas and self._frame.index.dtype.kind == "M":
             return self._frame.index
         raise ValueError("the model has an interval, so time must name the column of times")
@@ -159,6 +166,32 @@ def _listed(names: Any) -> list[Any]:
     return (
         [] if names is None else [names] if isinstance(names, str) or not np.iterable(names) else list(names)
     )
+
+
+def _check_count(argument: str, names: list[Any], wanted: int) -> None:
+    if len(names) != wanted:
+        raise ValueError(f"{argument} names {names}, but the model was made for {wanted}")
+
+
+def _in_models_order(template: Any, targets: _Numbers) -> _Numbers:
+    """Results come in the order in which the model first met these names."""
+    positions = template._names.positions("d" if isinstance(template, Supervised) else "values", targets)
+    if isinstance(positions, slice):
+        return targets
+    order = np.argsort(positions)
+    return _Numbers([targets.columns[index] for index in order], targets.values[:, order])
+
+
+def _parsed(name: Hashable, column: Any) -> Any:
+    """`read_csv` leaves times as text. ISO 8601 can be read in one way only."""
+    if not (len(column) and isinstance(next(iter(column)), str)):
+        return column
+    try:
+        return list(map(datetime.fromisoformat, column))
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"the column {name!r} holds text that is not all ISO 8601 ({error}). Convert it with to_datetime"
+        ) from error
 
 
 def _warn_of_disorder(column: Any, streams: Indices) -> None:

@@ -81,6 +81,37 @@ def test_columns_in_another_order_are_matched_by_name(long):
     pd.testing.assert_frame_equal(*results)
 
 
+@pytest.mark.parametrize("key", [None, "sensor"])
+@pytest.mark.parametrize(
+    ("make", "others"),
+    [
+        (partial(SMALL, 2, 2), "inputs"),
+        (partial(Forecaster, 2, n_known=2, learner=SMALL), "known"),
+        (partial(Monitor, 2, n_inputs=2), "inputs"),
+    ],
+)
+def test_so_are_targets_with_their_results_and_known_columns(long, make, others, key):
+    long["v"], long["z"] = long["u"] ** 2, long["u"] + 100
+    results = []
+    for step in (1, -1):
+        model = Fleet(make()) if key else make()
+        run_frame(model, long, targets=["y", "z"], key=key, **{others: ["u", "v"]})
+        later = {"targets": ["y", "z"][::step], others: ["u", "v"][::step]}
+        results.append(run_frame(model, long, key=key, **later))
+    pd.testing.assert_frame_equal(*results)
+
+
+@pytest.mark.parametrize("read_csv", [pd.read_csv, pl.read_csv])
+def test_times_may_be_iso_text(long, tmp_path, read_csv):
+    long = long.round({"y": 3})
+    long.to_csv(path := tmp_path / "long.csv", index=False)
+    from_text, expected = (
+        run_frame(Forecaster(interval="1min"), frame, targets="y", time="time", key="sensor")
+        for frame in (read_csv(path), long)
+    )
+    assert_array_equal(from_text["y_forecast"].to_numpy(), expected["y_forecast"])
+
+
 def test_no_rows_and_a_target_called_score(long):
     frame = long.rename(columns={"y": "score"})[:0]
     result = run_frame(Forecaster(learner=SMALL), frame, targets="score", key="sensor")
@@ -98,7 +129,10 @@ def test_times_that_repeat_get_a_warning(long):
         ({"targets": "z"}, "no column 'z'"),
         ({"targets": "sensor"}, "'sensor' must hold real numbers"),
         ({"targets": "y", "inputs": "y"}, "an input too"),
-        ({"targets": ["y", "u"]}, "shape"),
+        ({"targets": ["y", "u"]}, "targets names .* made for 1"),
+        ({"targets": "y", "inputs": "u"}, "inputs names .* made for 0"),
+        ({"targets": "y", "known": "u"}, "known names .* made for 0"),
+        ({"targets": "y", "time": "sensor"}, "not all ISO 8601"),
         ({"targets": "u", "key": "y"}, "'y' is missing"),
         ({"targets": "y", "time": None}, "time must name"),
     ],
