@@ -23,7 +23,8 @@ PATTERNS = [
     *("%-m/%-d/%y %-I:%M %p", "%Y-%m-%d %I:%M:%S %p", "%d-%b-%Y %H:%M", "%B %-d, %Y %-I:%M%p"),
     *("%a, %d %b %Y %H:%M:%S GMT", "%a %b %d %H:%M:%S %Y", "%H:%M %d/%m/%Y", "%Y-%m-%d %H.%M.%S"),
     *("%Y-%m-%d;%H:%M", "%d/%m/%Y;%H.%M.%S", "%Y;%-m;%-d;%-H;%-M", "%d;%m;%Y;%H;%M;%S", "%Y%m%d;%H%M"),
-    *("%d.%m.%y %H.%M", "%-d %B %Y %Hh%M"),
+    *("%d.%m.%y %H.%M", "%-d %B %Y %Hh%M", "%Y-%m-%d 00:00:00;%H:%M:%S", "%d/%m/%Y 0:00;%H:%M"),
+    *("%-m/%-d/%Y 12:00:00 AM;%-I:%M %p", "%Y-%m-%dT00:00:00.000;1899-12-30 %H:%M:%S"),
     *("%m/%d/%Y;%I:%M;%p", "%d;%b;%Y;%H:%M", "%H:%M;%Y-%m-%d", "%Y-%m-%d %H:%M:%S UTC"),
 ]  # fmt: skip
 SPELLINGS = {pattern: [time.strftime(pattern) for time in TIMES] for pattern in PATTERNS} | {
@@ -58,6 +59,11 @@ def write(times, values, header="time,y"):
 def test_every_spelling_gives_the_same_times(tmp_path, monkeypatch, spelling):
     monkeypatch.setattr(lines, "READ_BYTES", 500)  # The date that shows the order is in a later chunk.
     assert parsed(tmp_path, SPELLINGS[spelling])[:, 0].tolist() == SECONDS
+
+
+def test_two_times_of_day_are_refused(command):
+    write(["2025-03-14 10:00,10:15"], [1], "time,end,y")
+    assert "'2025-03-14 10:00 10:15' has two times of day" in command(f"{TIMED} 1min --time end").err
 
 
 def test_and_the_default_model_gives_the_same_forecasts(command):
@@ -155,6 +161,12 @@ def test_rows_are_sorted_and_averaged_and_gaps_pass(command, monkeypatch, order,
     )
     expected = streamrnn.Forecaster(learner=SMALL, interval=60).run(result.numbers("y"), times=60 * present)
     assert_array_equal(result.numbers("y_forecast"), expected.mean[:, 0])
+
+
+def test_an_interval_far_too_short_shows_in_the_summary(command):
+    write([0, 3600, 7200], [1, 2, 3])
+    assert "118 ticks with no row" in command(f"{TIMED} 1min").err
+    assert "no row" not in command(f"{TIMED} 1h").err
 
 
 def test_learn_takes_a_gap_as_missing_rows(command, log):

@@ -29,6 +29,8 @@ _ALL_PLAIN_ISO = re.compile(
     r"(?:\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)?Z?\n)*+", re.A
 ).fullmatch
 _DOTTED_CLOCK = re.compile(r"(?<=\d[ T])(\d\d?)\.(\d\d)(?:\.(\d\d))?(?=$| ?[aApP])")
+_DAY_ZERO = re.compile(r"^(?:1899-12-3[01]|1900-01-01|1970-01-01)[T ](?=\d\d?:)")
+_MIDNIGHT = re.compile(r"(?<=\d)[T ](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00)? ?AM)$")
 _YEAR_LAST = re.compile(r"(?<![\w./:+-])(\d\d?)[-/. ]+(\d\d?)[-/. ]+(?:\d\d){1,2}(?![:\d])").search
 _BEFORE_OFFSET = re.compile(r"(GMT|UTC)(?=[-+]\d)")  # dateutil would turn the sign round, as POSIX does.
 
@@ -127,6 +129,8 @@ class TimeParser:
             hour, past_hour, one_o_clock = self._clocks[parts[1]] = _read_clock(parts[1])
             day = parts[0] + one_o_clock + parts[2]
         if (known := self._days.get(day)) is None:
+            if self._layout is None and len(parts) == 3 and _CLOCK(parts[2], 1)[1:]:
+                raise BadLine(f"{quoted(text)} has two times of day")  # dateutil would take the last.
             moment = self._parse(day, text)
             is_twelve_hour = re.search(r"(?i)(?<![a-z])[ap]\.?m\b", day) or moment.hour == 13
             known = self._days[day] = *_as_moment(moment), 12 if is_twelve_hour else 25
@@ -194,8 +198,17 @@ def day_first_shown_by(texts: Iterable[str]) -> bool | None:
     return None
 
 
+def _without_filler(first: str, second: str) -> Sequence[str]:
+    """Spreadsheets and databases fill up a date with midnight, and a clock with their first day."""
+    if not (_CLOCK(second, 1)[1:] or second.isdigit()):
+        return first, second
+    return [_MIDNIGHT.sub("", _DAY_ZERO.sub("", cell)) for cell in (first, second)]
+
+
 def _with_marks(cells: Sequence[str]) -> str:
     """Bare numbers are a date's three, then hour, minute and second."""
+    if len(cells) == 2 and (len(cells[0]) > 10 or len(cells[1]) > 15):  # Only long cells can have filler.
+        cells = _without_filler(*cells)
     n_date = 3 if len(cells) > 2 and cells[0].isdigit() and cells[2].isdigit() else 1
     date, clock = "-".join(cell.zfill(2) for cell in cells[:n_date]), cells[n_date:]
     if clock and clock[0].isdigit() and len(clock[0]) <= 2:

@@ -25,6 +25,7 @@ class Schedule:
         self._latest = Latest(job.columns, job.interval, saved and saved["latest"])
         self._marks: dict[str, list[Any]] = {}
         self._late = Repeated()
+        self._empty_ticks = 0
         self._zone = 0.0  # The latest row's lead on UTC.
         if self._averager and saved:
             self._averager.resume(saved)
@@ -76,17 +77,19 @@ class Schedule:
         if self._averager:  # A full fleet may have left some keys out.
             self._latest.marks.update({key: self._marks[key] for key in chunk.keys(self._columns)})
         self._zone = self._zone if chunk.times is None else chunk.times[-1, 1]
+        self._empty_ticks += 0 if chunk.gaps is None else int((chunk.gaps - 1).clip(0).sum())
         for text in [] if chunk.gaps is None else chunk[chunk.gaps == 0].time_texts(self._columns):
             self._late.warn(f"the row at {quoted(text)} is late", "its tick has passed, so it is not learned")
 
     def counts(self) -> list[str]:
         """For the summary."""
         counts = {
-            "averaged with others": self._averager.merged_rows if self._averager else 0,
-            "late": self._late.count,
-            "of plan": len(self._lookahead.held) if self._lookahead else 0,
+            ("row", "averaged with others"): self._averager.merged_rows if self._averager else 0,
+            ("row", "late"): self._late.count,
+            ("row", "of plan"): len(self._lookahead.held) if self._lookahead else 0,
+            ("tick", "with no row"): self._empty_ticks,
         }
-        return [f"{counted(count, 'row')} {what}" for what, count in counts.items() if count]
+        return [f"{counted(count, unit)} {what}" for (unit, what), count in counts.items() if count]
 
     def _onward(self, chunk: Chunk, *, is_last: bool = False) -> Chunk:
         if self._lookahead and (len(chunk) or is_last):
