@@ -49,6 +49,15 @@ def test_events_are_named_at_their_readings(command, log, figures):
     assert marks == list(zip(result.texts("kind"), result.numbers("reading"), strict=True)) != []
 
 
+def test_long_times_do_not_run_into_each_other(command, figures):
+    times = np.datetime64("2025-01-06T00:00:00") + 1800 * np.arange(500)
+    Path("t.csv").write_text("t,y\n" + "".join(f"{t}+01:00,{row % 7}\n" for row, t in enumerate(times)))
+    command("forecast t.csv --target y --time t --horizon 48 --units 4 --plot run.png")
+    for axes in figures[0].axes:
+        boxes = [label.get_window_extent() for label in axes.get_xticklabels()]
+        assert [box.count_overlaps(boxes) for box in boxes] == [1] * len(boxes) != []
+
+
 def test_each_key_gets_a_panel(command, log, figures):
     command("learn log.csv --target y --input u --key sensor --plot run.pdf")
     titles = [axes.get_title("left") for axes in figures[0].axes]

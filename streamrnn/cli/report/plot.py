@@ -1,5 +1,6 @@
 """--plot: for each target, the whole run beside a close-up of its end and the latest forecast."""
 
+import re
 from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ from streamrnn.cli.report.trace import RECENT_ROWS, Trace
 FORMATS = (".png", ".svg", ".pdf")
 MAX_PANELS = 6
 NAMED_EVENTS = 12  # The latest in each panel. Earlier ones are only ringed.
+LABEL_WIDTH = 17  # Characters of a time that fit between its neighbours.
 LARGEST_DRAWN = 1e300  # Matplotlib's own arithmetic overflows near the largest float.
 
 READING, MEAN, LOWER, UPPER, ALARM = range(5)
@@ -175,7 +177,13 @@ class Plot:
             axes.set_xlabel("row")
             return
         ticks = np.unique(((np.arange(n_ticks) + 0.5) * len(rows) / n_ticks).astype(int))
-        axes.set_xticks(rows[ticks], [times[tick][:26] for tick in ticks])
+        axes.set_xticks(rows[ticks], [_in_two_lines(times[tick]) for tick in ticks])
+
+
+def _in_two_lines(time: str) -> str:
+    """A long time would run into the next. It is parted before its clock, or else cut short."""
+    lines = re.split(r"[T ](?=\d\d?:)", time, maxsplit=1) if len(time) > LABEL_WIDTH else [time]
+    return "\n".join(line[:LABEL_WIDTH] for line in lines)
 
 
 def _fit_to_readings(axes: Any, readings: Floats) -> None:
