@@ -1,6 +1,7 @@
 import csv
 import os
 import re
+import shutil
 import sys
 from functools import partial
 from pathlib import Path
@@ -247,3 +248,11 @@ def test_real_exports_are_learned_once(command, name, flags, rows):
     first, second = command(f"{line} --", RAW / name), command(f"{line} --", RAW / name)
     assert (first.status, len(first.lines)) == (0, 1 + rows)
     assert (second.status, len(second.lines)) == (0, 1)
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar", "xztar"])
+def test_a_packed_file_is_not_blamed_on_its_encoding(command, log, kind):
+    path = shutil.make_archive("packed", kind, base_dir="log.csv")
+    result = command("forecast --target y", path)
+    assert result.status == 1
+    assert "is compressed" in result.err

@@ -20,6 +20,8 @@ READ_BYTES = 1 << 16
 
 # Undecodable bytes arrive as surrogates, and UTF-16 read as UTF-8 is full of NULs.
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]").search
+# How gzip, zip (and so .xlsx), xz, zstd and .xls begin.
+_PACKED = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"\xd0\xcf\x11\xe0")
 _OPENS_QUOTE = re.compile(r'(?:^|[,;|\t]) *"(?:[^"]|"")*+$').search
 
 Line = tuple[int, str]
@@ -42,6 +44,10 @@ class LineFeed(Feed):
         rest, number, offset, block = "", 1, 0, b"\n"
         while block:
             block = self._await_block() if self.live else self.read(offset, READ_BYTES)
+            if not offset and block.startswith(_PACKED):
+                raise CommandError(
+                    f"{self.name} is compressed, or a spreadsheet's own file. Unpack it, or save it as CSV"
+                )
             offset += len(block)
             try:  # Joined files have a byte-order mark in the middle too.
                 text = rest + decoder.decode(block, final=not block).replace("\ufeff", "")
