@@ -37,7 +37,6 @@ def inspect(path: str) -> None:
 def _health(model: Any) -> dict[str, str]:
     stats = model.stats
     fields = {field.name: getattr(stats, field.name) for field in dataclasses.fields(stats)}
-    fields.pop("by_horizon", None)
     return {name.replace("_", " "): _text(value) for name, value in ({"ticks": model.ticks} | fields).items()}
 
 

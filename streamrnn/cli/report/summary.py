@@ -65,7 +65,7 @@ class Summary:
             return f"{name}: too few readings to measure the error"
         model, baseline = self._error_norms[:, target] / np.sqrt(self._scored[target])
         if isinstance(job, Classify):
-            return f"{name}: {1 - model**2:.1%} right, against {1 - baseline**2:.1%} for the last class"
+            return f"{name}: {1 - model**2:z.1%} right, against {1 - baseline**2:z.1%} for the last class"
         text = f"{name}: RMS error {model:.4g}, against {baseline:.4g} for repeating the last value"
         if job.coverage is None:
             return text
