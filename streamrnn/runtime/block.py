@@ -75,8 +75,10 @@ class Block:
 
     def __init__(self, **settings: Any) -> None:
         declared = {name for name, (_, field) in fields(type(self)).items() if field.role == "setting"}
-        if declared != settings.keys():
-            raise TypeError(f"{type(self).__name__} needs the settings {sorted(declared)}")
+        if absent := declared - settings.keys():
+            raise TypeError(f"{type(self).__name__} needs the settings {sorted(absent)}")
+        if unknown := settings.keys() - declared:
+            raise TypeError(f"{type(self).__name__} declares no settings called {sorted(unknown)}")
         vars(self).update(settings)
 
     @classmethod
