@@ -1,6 +1,5 @@
 """Real PySpark on loopback, with a file source and a file sink."""
 
-import importlib.util
 import json
 import os
 import re
@@ -59,7 +58,7 @@ writer.start(str(folder / "out"), checkpointLocation=str(folder / "checkpoint"))
 @pytest.fixture(scope="module", autouse=True)
 def environment():
     need(shutil.which("java"), "Java")
-    need(importlib.util.find_spec("pyspark"), "PySpark")
+    pytest.importorskip("pyspark")  # which `.ci/run` makes sure of, on the Python that it has builds for
     options = " ".join(f"--conf {name}={value}" for name, value in SETTINGS.items())
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
