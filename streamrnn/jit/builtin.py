@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from typing import Any, cast
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 
 from streamrnn.jit.signatures import annotations_of, signature_of
@@ -13,6 +13,8 @@ from streamrnn.jit.translation import function_type
 
 _WORD, _INT, _POINTER = ir.IntType(64), ir.IntType(32), ir.IntType(8).as_pointer()
 _METH_FASTCALL = 0x80
+for _exception in (TypeError, IndexError):  # by symbols, as cached code outlives the process
+    binding.add_symbol(f"streamrnn_{_exception.__name__}", id(_exception))
 
 
 class PyObject(int):
@@ -39,7 +41,7 @@ def wrapper_text(function: Any, kernel: str, symbol: str, nogil: bool) -> str:
         stored = ir.GlobalVariable(module, text.type, module.get_unique_name("message"))
         stored.initializer, stored.global_constant = text, True
         with b.if_then(condition, likely=False):
-            kind = b.load(ir.GlobalVariable(module, _WORD, f"PyExc_{exception}"))
+            kind = ir.GlobalVariable(module, _WORD, f"streamrnn_{exception}")
             call("PyErr_SetString", ir.VoidType(), kind, b.bitcast(stored, _POINTER))
             b.ret(_WORD(0))
 

@@ -248,6 +248,17 @@ def test_typing_templates_and_entry_points_still_work():
     assert entry(5) == -4 and not isinstance(entry, numba.core.dispatcher.Dispatcher)
 
 
+def test_an_entry_refuses_arguments_that_it_cannot_read():
+    for arguments, error in [
+        ((), TypeError),
+        ((1, 2), TypeError),
+        (("1",), TypeError),
+        ((2**70,), OverflowError),
+    ]:
+        with pytest.raises(error):
+            compile_entry(_entry)(*arguments)
+
+
 def _callee(whole: int, real: float) -> float:
     return whole - real
 
