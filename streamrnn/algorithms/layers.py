@@ -2,34 +2,24 @@
 
 from streamrnn.algorithms.bptt import BPTT, EpochwiseBPTT
 from streamrnn.algorithms.hybrid import FPBPTT, HybridBlock
-from streamrnn.algorithms.rtrl import RTRL, ForwardBlock
+from streamrnn.algorithms.rtrl import RTRL, ForwardBlock, LazyBlock
 from streamrnn.algorithms.sensitivities import Dense, OwnUnit, Sensitivities, forget_if_exploded
 from streamrnn.algorithms.snap import SnAp1
 from streamrnn.cells.stack import StackBlock, as_row, record_of, state_of
 from streamrnn.linalg import Matrix, Vector, clear, copy, transform
 from streamrnn.network.algorithm import Algorithm, AlgorithmBlock
-from streamrnn.runtime.block import Blocks, item, kernel, scratch, setting, state
+from streamrnn.runtime.block import Blocks, item, kernel, scratch, setting
 
 
-class LayerwiseBlock(AlgorithmBlock):
+class LayerwiseBlock(LazyBlock):
     """The rule of Zucchet et al. (2023). Each layer has sensitivities to its own weights only, and errors go
     down from layer to layer at the same tick. That leaves out what a layer remembers of the one below.
     """
 
     stack: StackBlock = setting()
     layers: Blocks[Sensitivities] = setting()
-    latest: Vector = state("cell.record_size")
-    is_behind: bool = state()  # as in ForwardBlock
     errors: Vector = scratch("cell.n_state")
     deltas: Vector = scratch("cell.n_drives")
-
-    @kernel
-    def record(self) -> Vector:
-        return self.latest
-
-    @kernel
-    def advance(self) -> None:
-        self.is_behind = True
 
     @kernel
     def credit(self, error: Vector, gradient: Vector) -> None:

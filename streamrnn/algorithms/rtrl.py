@@ -14,10 +14,9 @@ from streamrnn.network.cell import CellBlock
 from streamrnn.runtime.block import kernel, setting, state
 
 
-class ForwardBlock(AlgorithmBlock):
+class LazyBlock(AlgorithmBlock):
     """The sensitivities advance when they are first needed, so that one pass can also give the gradient."""
 
-    sensitivities: Sensitivities = setting()
     latest: Vector = state("cell.record_size")
     is_behind: bool = state()
 
@@ -28,6 +27,10 @@ class ForwardBlock(AlgorithmBlock):
     @kernel
     def advance(self) -> None:
         self.is_behind = True
+
+
+class ForwardBlock(LazyBlock):
+    sensitivities: Sensitivities = setting()
 
     @kernel
     def credit(self, error: Vector, gradient: Vector) -> None:
