@@ -26,7 +26,8 @@ from streamrnn.network.optimizer import Optimizer
 from streamrnn.optimizers.adam import Adam
 from streamrnn.runtime.crew import helped, helper_entry
 from streamrnn.runtime.entries import RESET, SETTLE
-from streamrnn.runtime.layout import CLAIM, Layout, header
+from streamrnn.runtime.header import CLAIM
+from streamrnn.runtime.layout import Layout, header
 
 _empty, _ONE = np.empty, 1.0
 

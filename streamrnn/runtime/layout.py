@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 
 from streamrnn.linalg.hardware import CACHE_LINE, row_bytes
 from streamrnn.runtime.block import Block, Field, Size, fields
-from streamrnn.runtime.header import CLAIM as CLAIM
-from streamrnn.runtime.header import HEADER_BYTES as HEADER_BYTES
-from streamrnn.runtime.header import PLAN
+from streamrnn.runtime.header import HEADER_BYTES, PLAN
 from streamrnn.runtime.plan import Plan
 from streamrnn.runtime.specialization import SpecializedPlan
 

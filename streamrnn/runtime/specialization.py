@@ -19,7 +19,7 @@ from streamrnn.runtime.block import Block
 from streamrnn.runtime.plan import Plan
 from streamrnn.runtime.root import ModelBlock
 
-MOST_COPIES = 1500  # keeps a model of hundreds of learners to about a minute. The deepest blocks go without
+MOST_COPIES = 1500  # bounds the time to compile a model of many learners. The deepest blocks go without
 INLINING_BUDGET = 10**6  # shared among the copies, as each may grow by what it inlines
 _TABLE = "@streamrnn_plan = available_externally constant"
 _TICK_KERNELS = "tick", "deliver", "settle"
