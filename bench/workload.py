@@ -6,6 +6,7 @@ import numpy as np
 from timing import Job
 
 from streamrnn import BPTT, FPBPTT, RTRL, SGD, UORO, OnlineLearner, SnAp1
+from streamrnn.algorithms.lagging import SPAN
 
 N_INPUTS = 4
 WINDOW = 16
@@ -52,8 +53,8 @@ def stepping(step: Callable, ticks: int, convert: Callable = lambda x, d: (x, d)
 
 
 def ticks_for(learner: OnlineLearner) -> int:
-    """A stream that takes some milliseconds, and is a whole number of the hybrid's blocks."""
-    block = getattr(learner._design.algorithm, "h", None) or 1
+    """A stream that takes some milliseconds, and is a whole number of the hybrid's blocks or RTRL's spans."""
+    block = getattr(learner._design.algorithm, "h", None) or SPAN
     return block * -(-int(np.clip(2**27 // state_bytes(learner), 16, 8192)) // block)
 
 

@@ -1,26 +1,21 @@
 """The full sensitivities of one layer, advanced tick by tick or block by block."""
 
-from streamrnn.algorithms.sensitivities import Dense, OwnUnit, Sensitivities, forget_if_exploded
+from streamrnn.algorithms.complex_traces import own_unit_sensitivities
+from streamrnn.algorithms.lagging import Lagging
+from streamrnn.algorithms.sensitivities import Dense, Sensitivities, forget_if_exploded, spare_in, square_at
 from streamrnn.jit.compiler import inline
-from streamrnn.linalg import (
-    PANEL_COLUMNS,
-    Matrix,
-    Vector,
-    as_matrix,
-    clear,
-    copy,
-    multiply,
-    transform,
-    transform_and_weigh,
-)
-from streamrnn.linalg.views import address_of, moved_to
+from streamrnn.linalg import PANEL_COLUMNS, Matrix, Vector, clear, copy, multiply, transform
+from streamrnn.linalg.vectors import set_identity
 from streamrnn.network.cell import CellBlock
 from streamrnn.runtime.block import kernel, scratch, setting, state
 from streamrnn.runtime.crew import share_out
 
+# With a smaller state, lagging costs more in calls than it saves in products. Checkpoints depend on this.
+LEAST_LAGGING = 7
+
 
 class Stepwise(Dense):
-    """p = jacobian p + the direct effect, and gradient += error' p, in one pass over p.
+    """p = jacobian p + the direct effect, on every tick.
 
     The weights are rows of one for each unit. A weight's direct effect is on its own unit only.
     """
@@ -30,11 +25,6 @@ class Stepwise(Dense):
     n_rows: int = setting()
     sources: Vector = scratch("n_rows")
     gates: Vector = scratch("n_rows")
-    deltas: Matrix = scratch(1, "cell.n_drives")
-    # Where helpers find the arguments.
-    slopes_at: int = scratch()
-    error_at: int = scratch()
-    gradient_at: int = scratch()
 
     def __init__(self, cell: CellBlock) -> None:
         sizes = {"n_parts": cell.PARTS, "n_gates": cell.GATES, "n_rows": cell.n_weights // cell.n_units}
@@ -42,63 +32,23 @@ class Stepwise(Dense):
 
     @kernel
     def advance(self, record: Vector) -> None:
-        self.advance_and_add_gradient(record, record[:0], record[:0])
-
-    @kernel
-    def advance_and_add_gradient(self, record: Vector, error: Vector, gradient: Vector) -> None:
-        """With an empty error it only advances."""
-        cell = self.cell
+        cell, p, n = self.cell, self.p, self.cell.n_units
         cell.jacobian_at(cell.weights.values[cell.first_weight :], record, self.jacobian)
         slopes = cell.weight_rows(record, self.sources, self.gates)
-        if len(error):  # the direct effect's share, as it reaches p only after p is weighed
-            cell.deltas_of(record, as_matrix(error, 1, len(error)), self.deltas, 1)
-            cell.add_gradient(as_matrix(record, 1, len(record)), self.deltas, gradient)
-        if self.n_helpers:
-            self.slopes_at, self.gradient_at = address_of(slopes), address_of(gradient)
-            self.error_at = address_of(error) if len(error) else 0
-            share_out(self)
-        else:
-            advance_rows(self, (0, self.n_rows), slopes, error, gradient, self.spare)
-        forget_if_exploded(self, 1)
-
-    @kernel
-    def work(self, part: int, room: int) -> None:
-        p, n_parts = self.p, self.n_helpers + 1
-        slopes = moved_to(as_matrix(p[0], self.n_parts * self.n_gates, self.cell.n_units), self.slopes_at)
-        error = moved_to(p[0, : p.rows if self.error_at else 0], self.error_at)
-        rows = self.n_rows * part // n_parts, self.n_rows * (part + 1) // n_parts
-        advance_rows(self, rows, slopes, error, moved_to(p[0], self.gradient_at), spare_in(self, room))
-
-
-@inline
-def advance_rows(
-    dense: Stepwise, rows: tuple[int, int], slopes: Matrix, error: Vector, gradient: Vector, spare: Matrix
-) -> None:
-    """For these rows of weights, a panel at a time, so that the direct effect finds it in the L1 cache."""
-    p, n, (row, stop) = dense.p, dense.cell.n_units, rows
-    for first in range(row * n, stop * n, PANEL_COLUMNS):
-        last = min(first + PANEL_COLUMNS, stop * n)
-        weighed = gradient[first:last] if len(error) else gradient[:0]
-        transform_and_weigh(p[:, first:last], dense.jacobian, spare, error, weighed)
-        while (row + 1) * n <= last:
-            source, gate = dense.sources[row], int(dense.gates[row]) if dense.n_gates > 1 else 0
-            for part in range(dense.n_parts):
-                square, slope = p[part * n :, row * n :], slopes[part * dense.n_gates + gate]
+        transform(p, self.jacobian, self.spare)
+        for row in range(self.n_rows):
+            source, gate = self.sources[row], int(self.gates[row]) if self.n_gates > 1 else 0
+            for part in range(self.n_parts):
+                square, slope = p[part * n :, row * n :], slopes[part * self.n_gates + gate]
                 for unit in range(n):
                     square[unit, unit] += source * slope[unit]
-            row += 1
+        forget_if_exploded(self, 1)
 
 
 @inline
 def edge(p: Matrix, part: int, n_parts: int) -> int:
     """The first column of one of some nearly equal parts, each of whole panels."""
     return p.columns if part == n_parts else p.columns * part // n_parts // PANEL_COLUMNS * PANEL_COLUMNS
-
-
-@inline
-def spare_in(dense: Dense, room: int) -> Matrix:
-    spare: Matrix = moved_to(dense.spare, room) if room else dense.spare
-    return spare
 
 
 class Blockwise(Dense):
@@ -172,9 +122,7 @@ class Blockwise(Dense):
     def step_back(self, piece: Matrix, done: int) -> None:
         eps, t = eps_after(self, done), piece.rows - 1 - done
         if done == 0:
-            clear(eps)
-            for r in range(eps.rows):
-                eps[r, r] = 1.0
+            set_identity(eps)
         self.cell.deltas_of(piece[t], eps, self.deltas[t:], piece.rows)
         self.cell.jacobian_at(self.weights, piece[t], self.jacobian)
         multiply(eps_after(self, done + 1), eps, self.jacobian, False)
@@ -207,12 +155,13 @@ def piece_of(dense: Blockwise, step: int) -> tuple[Matrix, int]:
 
 @inline
 def eps_after(dense: Blockwise, steps: int) -> Matrix:
-    eps: Matrix = dense.eps[steps % 2 * dense.n_tracked : (steps % 2 + 1) * dense.n_tracked]
-    return eps
+    return square_at(dense.eps, steps % 2)
 
 
 def exact_sensitivities(cell: CellBlock, block: int = 1) -> Sensitivities:
     """The cheapest exact ones for this cell, to be advanced `block` ticks at a time."""
     if not cell.RECURRENT_GATES:
-        return OwnUnit(cell)
-    return Stepwise(cell) if block == 1 else Blockwise(cell, block)
+        return own_unit_sensitivities(cell)
+    if block > 1:
+        return Blockwise(cell, block)
+    return Stepwise(cell) if cell.n_state < LEAST_LAGGING else Lagging(cell)

@@ -1,12 +1,14 @@
 """The algorithms that carry sensitivities forward, for a stack of layers."""
 
 from streamrnn.algorithms.bptt import BPTT, EpochwiseBPTT
+from streamrnn.algorithms.complex_traces import own_unit_sensitivities
 from streamrnn.algorithms.hybrid import FPBPTT, HybridBlock
 from streamrnn.algorithms.rtrl import RTRL, ForwardBlock, LazyBlock
-from streamrnn.algorithms.sensitivities import Dense, OwnUnit, Sensitivities, forget_if_exploded
+from streamrnn.algorithms.sensitivities import Dense, Sensitivities, forget_if_exploded
 from streamrnn.algorithms.snap import SnAp1
 from streamrnn.cells.stack import StackBlock, as_row, record_of, state_of
 from streamrnn.linalg import Matrix, Vector, clear, copy, transform
+from streamrnn.linalg.vectors import set_identity
 from streamrnn.network.algorithm import Algorithm, AlgorithmBlock
 from streamrnn.runtime.block import Blocks, item, kernel, scratch, setting
 
@@ -71,11 +73,10 @@ class ThroughLayers(Dense):
         clear(self.errors)
         for start in range(0, records.rows, self.span):
             piece = records[start : min(start + self.span, records.rows)]
-            clear(eps)
+            set_identity(eps)
             for r in range(p.rows):
-                eps[r, r] = 1.0
                 deltas = self.deltas[r * piece.rows : (r + 1) * piece.rows]
-                self.cell.backward(piece, self.errors, deltas, eps[r], True)
+                self.cell.backward(piece, self.errors, deltas, eps[r], 0, 0, True)
             transform(p, eps, self.spare)
             for r in range(p.rows):
                 self.cell.add_gradient(piece, self.deltas[r * piece.rows : (r + 1) * piece.rows], p[r])
@@ -88,7 +89,8 @@ def build_for_stack(algorithm: Algorithm, stack: StackBlock, history: int) -> Al
         return ThroughLayers(cell=stack, n_tracked=stack.n_state, span=span, n_deltas=span * stack.n_state)
 
     if isinstance(algorithm, SnAp1) or (isinstance(algorithm, RTRL) and stack.is_diagonal()):
-        return LayerwiseBlock(cell=stack, stack=stack, layers=tuple(OwnUnit(it.cell) for it in stack.layers))
+        layers = tuple(own_unit_sensitivities(layer.cell) for layer in stack.layers)
+        return LayerwiseBlock(cell=stack, stack=stack, layers=layers)
     if isinstance(algorithm, RTRL):
         return ForwardBlock(cell=stack, sensitivities=exact(1))
     if isinstance(algorithm, FPBPTT):

@@ -11,13 +11,14 @@ from streamrnn.linalg import (
     lanes,
     vector_matrix,
 )
+from streamrnn.linalg.views import moved_to
 from streamrnn.network.cell import CellBlock
 from streamrnn.runtime.block import kernel, scratch, setting, state
 from streamrnn.runtime.crew import Shared
 
 # Sensitivities this large say nothing useful, and would take thousands of ticks to decay.
 EXPLODED, TICKS_BETWEEN_CHECKS = 1e15, 64
-UNITS_AT_ONCE = 64  # so that what all their rows of weights share stays in the L1 cache
+UNITS_AT_ONCE = 256  # so that what all their rows of weights share stays in the L1 cache
 
 
 class Sensitivities(Shared):
@@ -78,6 +79,18 @@ class Dense(Sensitivities):
     @kernel
     def add_gradient(self, error: Vector, gradient: Vector) -> None:
         vector_matrix(gradient[: self.p.columns], error, self.p, True)
+
+
+@inline
+def spare_in(dense: Dense, room: int) -> Matrix:
+    spare: Matrix = moved_to(dense.spare, room) if room else dense.spare
+    return spare
+
+
+@inline
+def square_at(stacked: Matrix, index: int) -> Matrix:
+    square: Matrix = stacked[index * stacked.columns : (index + 1) * stacked.columns]
+    return square
 
 
 class OwnUnit(Sensitivities):

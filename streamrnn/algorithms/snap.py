@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from streamrnn.algorithms.complex_traces import own_unit_sensitivities
 from streamrnn.algorithms.rtrl import ForwardBlock
-from streamrnn.algorithms.sensitivities import OwnUnit
 from streamrnn.network.algorithm import Algorithm, AlgorithmBlock
 from streamrnn.network.cell import CellBlock
 
@@ -13,4 +13,4 @@ class SnAp1(Algorithm):
     """RTRL that follows each weight's effect on its own unit only. Biased, and very cheap."""
 
     def _build(self, cell: CellBlock, history: int) -> AlgorithmBlock:
-        return ForwardBlock(cell=cell, sensitivities=OwnUnit(cell))
+        return ForwardBlock(cell=cell, sensitivities=own_unit_sensitivities(cell))

@@ -53,13 +53,10 @@ class TapeBlock(AlgorithmBlock):
     @kernel
     def backward_pass(self, gradient: Vector, beyond: bool) -> None:
         """Add the gradient of the stored errors. With `beyond`, `eps` keeps what reaches the tick before."""
-        cell, records, errors, deltas = self.cell, self.records, self.errors, self.deltas
-        head, length = self.head, self.length
+        records, deltas = self.records[: self.length], self.deltas[: self.length]
         fill(self.eps, 0.0)
-        cell.backward(records[:head], errors[:head], deltas[:head], self.eps, beyond or head < length)
-        if head < length:  # the older ticks, from before the ring wrapped
-            cell.backward(records[head:length], errors[head:length], deltas[head:length], self.eps, beyond)
-        cell.add_gradient(records[:length], deltas[:length], gradient)
+        self.cell.backward(records, self.errors, deltas, self.eps, self.head, max(self.waiting, 1), beyond)
+        self.cell.add_gradient(records, deltas, gradient)
         self.has_errors = False
 
     @kernel

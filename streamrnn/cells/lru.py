@@ -45,6 +45,9 @@ class LRUBlock(CellBlock):
 
     @kernel
     def activate(self, drives: Matrix, units: Matrix, slopes: Matrix, carries: Matrix) -> None:
+        for gate in range(NU, THETA + 1):  # a loop of its own, so that the CPU can overlap several units
+            for i in lanes(drives[gate]):
+                drives[gate, i] = exp(at_most(drives[gate, i], LARGEST_EXPONENT))
         if self.elapsed == 1:  # so that the compiler drops the rest from the usual loop
             turn(1.0, drives, units, slopes, carries)
         else:
@@ -55,8 +58,7 @@ class LRUBlock(CellBlock):
 def turn(elapsed: float, drives: Matrix, units: Matrix, slopes: Matrix, carries: Matrix) -> None:
     of_real, of_imaginary = slopes[:N_GATES], slopes[N_GATES:]
     for i in lanes(units[REAL]):
-        decay = exp(at_most(drives[NU, i], LARGEST_EXPONENT))
-        angle = exp(at_most(drives[THETA, i], LARGEST_EXPONENT))
+        decay, angle = drives[NU, i], drives[THETA, i]
         lost = -expm1_of_negative(-decay)  # 1 - |lambda|, exact for slow units
         cos, sin = cos_sin(angle)
         gamma = sqrt(at_least(lost * (2 - lost), 1e-30))

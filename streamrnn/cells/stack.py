@@ -71,7 +71,7 @@ class StackBlock(CellBlock):
             n_drives=n_drives,
             n_weights=weights.size,
             record_size=record_size,
-            **dict.fromkeys(("n_forced", "n_fed_back", "forced_start", "first_weight"), 0),
+            **dict.fromkeys(("n_forced", "n_fed_back", "n_sources", "forced_start", "first_weight"), 0),
         )
 
     def weight_indices(self) -> Arrays:
@@ -114,14 +114,30 @@ class StackBlock(CellBlock):
             layer.cell.forward_as_layer(inputs, state_of(layer, activity.units), record_of(layer, record))
 
     @kernel
-    def backward(self, records: Matrix, errors: Matrix, deltas: Matrix, eps: Vector, beyond: bool) -> None:
+    def backward(
+        self,
+        records: Matrix,
+        errors: Matrix,
+        deltas: Matrix,
+        eps: Vector,
+        head: int,
+        fresh: int,
+        beyond: bool,
+    ) -> None:
         """A layer at a time, from the last: no error goes up, so each has all its own by its turn."""
         for index in range(self.n_layers - 1, -1, -1):
             layer = item(self.layers, index)
             own_errors, own_deltas = errors[:, layer.first_state :], deltas_in(layer, deltas)
             layer.cell.backward(
-                records_of(layer, records), own_errors, own_deltas, state_of(layer, eps), beyond
+                records_of(layer, records),
+                own_errors,
+                own_deltas,
+                state_of(layer, eps),
+                head,
+                fresh,
+                beyond,
             )
+            fresh = records.rows  # errors come down at every tick
             if index:
                 layer.pass_down(records, own_deltas, errors)
 

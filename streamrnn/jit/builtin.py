@@ -18,7 +18,7 @@ for _exception in (TypeError, IndexError):  # by symbols, as cached code outlive
 
 
 class PyObject(int):
-    """Annotates an argument that reaches compiled code as the object's address."""
+    """Annotates an argument that is an object's address, or a result that is a new reference."""
 
     @staticmethod
     def numba_type(real: Any) -> Any:
@@ -26,8 +26,8 @@ class PyObject(int):
 
 
 def wrapper_text(function: Any, kernel: str, symbol: str, nogil: bool) -> str:
-    """A module that converts a call's arguments, which may be int, bool or PyObject, and its int result."""
-    module, kinds = ir.Module(), list(annotations_of(function).values())[:-1]
+    """A module that converts a call's arguments, which may be int, bool or PyObject, and its result."""
+    module, (*kinds, returned) = ir.Module(), annotations_of(function).values()
     callee = ir.Function(module, function_type(signature_of(function, types.float64)), kernel)
     wrapper = ir.Function(module, ir.FunctionType(_WORD, [_WORD, _WORD.as_pointer(), _WORD]), symbol)
     b = ir.IRBuilder(wrapper.append_basic_block())
@@ -62,7 +62,8 @@ def wrapper_text(function: Any, kernel: str, symbol: str, nogil: bool) -> str:
     if thread:
         call("PyEval_RestoreThread", ir.VoidType(), thread)
     fail_if(b.icmp_signed(">", status, _INT(0)), "IndexError", "a kernel reached outside a view")
-    b.ret(call("PyLong_FromLongLong", _WORD, b.load(result)))
+    value = b.load(result)
+    b.ret(value if returned is PyObject else call("PyLong_FromLongLong", _WORD, value))
     return str(module)
 
 
@@ -82,9 +83,9 @@ _new_function = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.py_o
 )
 
 
-def builtin_at(address: int, name: str) -> Callable[..., int]:
+def builtin_at(address: int, name: str) -> Callable[..., Any]:
     if not getattr(sys, "_is_gil_enabled", lambda: True)():
         raise RuntimeError("streamrnn needs the GIL to keep threads out of a model: set PYTHON_GIL=1")
     definition = _Definition(name.encode(), address, _METH_FASTCALL, None)
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))  # CPython reads it while freeing the function
-    return cast(Callable[..., int], _new_function(ctypes.addressof(definition), None, None))
+    return cast(Callable[..., Any], _new_function(ctypes.addressof(definition), None, None))

@@ -105,7 +105,7 @@ class Entry(Kernel):
 
     nogil: bool = False
 
-    def callable(self) -> Callable[..., int]:
+    def callable(self) -> Callable[..., Any]:
         return builtin.builtin_at(self.address(), self.function.__name__)
 
     def _variant(self) -> str:

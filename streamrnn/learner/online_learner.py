@@ -29,7 +29,7 @@ from streamrnn.runtime.entries import RESET, SETTLE
 from streamrnn.runtime.header import CLAIM
 from streamrnn.runtime.layout import Layout, header
 
-_empty, _ONE = np.empty, 1.0
+_ONE = 1.0
 
 
 class OnlineLearner(Supervised[LearnerDesign]):
@@ -90,7 +90,7 @@ class OnlineLearner(Supervised[LearnerDesign]):
         """
         # Every nanosecond here shows. A keyword-only `out` would cost more than the test of the defaults.
         context = None if weight is elapsed is _ONE else context_row(self._root, weight, elapsed)
-        y = _empty(self._n_results) if out is None else out
+        y = self._empty(self._n_results) if out is None else out
         if status := self._step(self._buffer, x, d, context, y, False):
             self._finish_step(status, x, d, y, context)
         return y

@@ -17,8 +17,8 @@ from streamrnn.linalg.products import (
     PANEL_COLUMNS,
     matrix_vector,
     multiply,
+    scaled_transpose,
     transform,
-    transform_and_weigh,
     vector_matrix,
 )
 from streamrnn.linalg.vectors import add_scaled, clear, copy, dot, fill
@@ -27,6 +27,6 @@ from streamrnn.linalg.views import Matrix, Matrix64, Vector, Vector64, as_matrix
 __all__ = [
     "PANEL_COLUMNS", "Matrix", "Matrix64", "Vector", "Vector64", "add_scaled", "as_matrix", "at_least",
     "at_most", "clear", "copy", "cos_sin", "dot", "exp", "expm1_of_negative", "fill", "is_positive", "lanes",
-    "logistic", "matrix_vector", "multiply", "sqrt", "tanh", "total", "transform", "transform_and_weigh",
+    "logistic", "matrix_vector", "multiply", "scaled_transpose", "sqrt", "tanh", "total", "transform",
     "vector_matrix", "zero_pack",
 ]  # fmt: skip

@@ -25,6 +25,7 @@ else:
     PACK_BYTES, TILE_ROWS, TILE_PACKS = 16, 4, 2
 
 CACHE_LINE = 64
+L1_NUMBERS = 2**11  # a matrix of more than this many may not stay in the L1 cache
 NEAR_BYTES = 2**19  # a matrix up to this size stays in the L2 cache, where prefetching gains nothing
 
 

@@ -12,7 +12,7 @@ from streamrnn.jit.extend import primitive
 from streamrnn.jit.signatures import signature_of
 from streamrnn.jit.translation import call_kernel
 from streamrnn.linalg import tiles
-from streamrnn.linalg.hardware import TILE_PACKS, pack_width
+from streamrnn.linalg.hardware import L1_NUMBERS, TILE_PACKS, pack_width
 from streamrnn.linalg.views import Factor, Matrix, Vector
 
 PANEL_COLUMNS = TILE_PACKS * pack_width(types.float32)
@@ -50,6 +50,7 @@ _multiply_tiles = tiles.generated(tiles.emit_multiply)
 _vector_matrix_tiles = tiles.generated(tiles.emit_vector_matrix)
 _matrix_vector_tiles = tiles.generated(tiles.emit_matrix_vector)
 _transform_tiles = tiles.generated(tiles.emit_transform)
+_scaled_transpose_tiles = tiles.generated(tiles.emit_scaled_transpose)
 
 
 def _multiply(c: Matrix, a: Factor, b: Matrix, add: bool) -> None:
@@ -62,24 +63,24 @@ def _vector_matrix(y: Vector, x: Vector, b: Matrix, add: bool) -> None:
     _vector_matrix_tiles(y, x, b, add)
 
 
-def _transform_and_weigh(p: Matrix, a: Matrix, spare: Matrix, x: Vector, y: Vector) -> None:
-    """p = a p in place, and y += x p for the new p unless x is empty.
+def _transform(p: Matrix, a: Matrix, spare: Matrix) -> None:
+    """p = a p, in place. `spare` has the rows of p and PANEL_COLUMNS columns."""
+    _transform_tiles(p, a, spare)
 
-    `spare` has the rows of p and PANEL_COLUMNS columns.
-    """
-    _transform_tiles(p, a, spare, x, y)
+
+def _scaled_transpose(c: Matrix, scales: Vector, a: Matrix, add: bool) -> None:
+    """c = diag(scales) a', or c += that."""
+    _scaled_transpose_tiles(c, scales, a, add)
 
 
 multiply, vector_matrix = _routine(_multiply), _routine(_vector_matrix)
-transform_and_weigh = _routine(_transform_and_weigh)
+transform, scaled_transpose = _routine(_transform), _routine(_scaled_transpose)
 
 
 @inline
-def transform(p: Matrix, a: Matrix, spare: Matrix) -> None:
-    transform_and_weigh(p, a, spare, a[0, :0], a[0, :0])
+def matrix_vector(y: Vector, a: Matrix, x: Vector, add: bool, turn: int = 0) -> None:
+    """y = a x, or y += a x. Inlined, as the backward pass waits on one for each tick.
 
-
-@inline
-def matrix_vector(y: Vector, a: Matrix, x: Vector, add: bool) -> None:
-    """y = a x, or y += a x. Inlined, as the backward pass waits on one for each tick."""
-    _matrix_vector_tiles(y, a, x, add)
+    On odd turns a large matrix is read from its end, which the turn before has left in the L1 cache.
+    """
+    _matrix_vector_tiles(y, a, x, add, turn & 1 == 1 and a.rows * a.columns > L1_NUMBERS)

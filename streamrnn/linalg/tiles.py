@@ -121,23 +121,32 @@ def _store_sums(c: _Panel, rows: list[Any], sums: list[list[Any]], add: Any) -> 
         c.store(row, [builder.load(slot) for slot in slots])
 
 
-def _tile(
-    c: _Panel, a: View, b: _Panel, top: Any, height: int, add: Any, keep: _Panel | None = None
-) -> list[list[Any]]:
+def _new_sums(builder: Any, pack: Any, rows: int, packs: int) -> list[list[Any]]:
+    """They start at minus zero, which changes nothing that is added to it, so LLVM can drop it."""
+    zero = pack([-0.0] * pack.count)
+    return [[cgutils.alloca_once_value(builder, zero) for _ in range(packs)] for _ in range(rows)]
+
+
+def _accumulate(slots: list[Any], a: View, row: Any, k: Any, right: list[Any]) -> None:
+    """slots += a[row, k] right."""
+    builder = a.builder
+    left = broadcast(builder, builder.load(a.address(row, k, Int(1))), pack_width(a.real))
+    for slot, value in zip(slots, right, strict=True):
+        builder.store(fused(builder, left, value, builder.load(slot)), slot)
+
+
+def _tile(c: _Panel, a: View, b: _Panel, top: Any, height: int, add: Any, keep: _Panel | None = None) -> None:
     """`height` rows of c = a b, or c += a b if `add` is true when it runs. Copies b to `keep` on the way."""
-    builder, pack = a.builder, llvm_pack(a.real)
+    builder = a.builder
     rows = [builder.add(top, Int(i)) for i in range(height)]
-    sums = [[cgutils.alloca_once_value(builder, pack(None)) for _ in range(c.packs)] for _ in rows]
+    sums = _new_sums(builder, llvm_pack(a.real), height, c.packs)
     with Cursor(builder, a.columns).steps(1) as k:
         right = b.load(k)
         if keep:
             keep.store(k, right)
         for row, slots in zip(rows, sums, strict=True):
-            left = broadcast(builder, builder.load(a.address(row, k, Int(1))), pack.count)
-            for slot, value in zip(slots, right, strict=True):
-                builder.store(fused(builder, left, value, builder.load(slot)), slot)
+            _accumulate(slots, a, row, k, right)
     _store_sums(c, rows, sums, add)
-    return sums
 
 
 def emit_multiply(c: View, a: View, b: View, add: Any) -> None:
@@ -149,25 +158,21 @@ def emit_multiply(c: View, a: View, b: View, add: Any) -> None:
 
 
 def emit_vector_matrix(y: View, x: View, b: View, add: Any) -> None:
-    for panel in _panels(y, (8, 4, 2, 1)):
-        _tile(panel, x, panel.within(b), Int(0), 1, add)
+    """Even and odd rows have sums of their own, as a narrow product would otherwise wait on each in turn."""
+    builder, pack = y.builder, llvm_pack(y.real)
+    for panel in _panels(y, (4, 2, 1)):
+        sums, rows = _new_sums(builder, pack, 2, panel.packs), Cursor(builder, x.columns)
+        for height in (2, 1):
+            with rows.steps(height, once=height == 1) as top:
+                for i in range(height):
+                    k = builder.add(top, Int(i))
+                    _accumulate(sums[i], x, Int(0), k, panel.within(b).load(k))
+        for even, odd in zip(*sums, strict=True):
+            builder.store(builder.fadd(builder.load(even), builder.load(odd)), even)
+        _store_sums(panel, [Int(0)], sums[:1], add)
 
 
-def _weigh(y: _Panel, x: View, top: Any, sums: list[list[Any]]) -> None:
-    """y += x[top:] sums, unless x is empty. Row by row, so that the tiles' heights change no bit."""
-    builder = x.builder
-    with builder.if_then(builder.icmp_signed(">", x.columns, Int(0))):
-        weighed = y.load(Int(0))
-        for i, slots in enumerate(sums):
-            weight = builder.load(x.address(Int(0), builder.add(top, Int(i)), Int(1)))
-            weights = broadcast(builder, weight, pack_width(x.real))
-            weighed = [
-                fused(builder, weights, builder.load(s), t) for s, t in zip(slots, weighed, strict=True)
-            ]
-        y.store(Int(0), weighed)
-
-
-def emit_transform(p: View, a: View, spare: View, x: View, y: View) -> None:
+def emit_transform(p: View, a: View, spare: View) -> None:
     """p = a p. Columns are independent, so each panel goes through `spare`, which stays in the L1 cache."""
     builder, replace = p.builder, cgutils.false_bit
     spare.row_stride = Int(TILE_PACKS * pack_width(p.real))  # with no gaps, so that it uses every cache set
@@ -179,7 +184,7 @@ def emit_transform(p: View, a: View, spare: View, x: View, y: View) -> None:
         # The first tile makes the copy, in cycles that its multiplications leave idle.
         with builder.if_else(builder.icmp_signed(">=", p.rows, Int(TILE_ROWS))) as (tall, short):
             with tall, rows.steps(TILE_ROWS, once=True) as top:
-                _weigh(panel.within(y), x, top, _tile(panel, a, panel, top, TILE_ROWS, replace, keep=kept))
+                _tile(panel, a, panel, top, TILE_ROWS, replace, keep=kept)
             with short, Cursor(builder, p.rows).steps(1) as row:
                 kept.store(row, panel.load(row))
         for height in (TILE_ROWS, 1):
@@ -187,30 +192,58 @@ def emit_transform(p: View, a: View, spare: View, x: View, y: View) -> None:
                 with builder.if_then(is_far):
                     for i in range(height if panel.packs > 1 else 0):
                         panel.prefetch_next(builder.add(top, Int(i)))
-                _weigh(panel.within(y), x, top, _tile(panel, a, kept, top, height, replace))
+                _tile(panel, a, kept, top, height, replace)
+
+
+def _interleave(builder: Any, a: Any, b: Any, run: int) -> tuple[Any, Any]:
+    """The even runs of lanes of a and b, taken in turn, and the odd ones."""
+    width = a.type.count
+    low = [i if i & run == 0 else width + i - run for i in range(width)]
+    return shuffle(builder, a, b, low), shuffle(builder, a, b, [i + run for i in low])
 
 
 def totals(builder: Any, sums: list[Any]) -> Any:
     """A pack whose lane i is the total of sums[i]."""
-    width, run = len(sums), 1
+    run = 1
     while len(sums) > 1:
-        low = [i if i & run == 0 else width + i - run for i in range(width)]
-        high = [i + run for i in low]
         pairs = zip(sums[::2], sums[1::2], strict=True)
-        sums = [builder.fadd(shuffle(builder, a, b, low), shuffle(builder, a, b, high)) for a, b in pairs]
-        run *= 2
+        sums, run = [builder.fadd(*_interleave(builder, a, b, run)) for a, b in pairs], 2 * run
     return sums[0]
 
 
-def emit_matrix_vector(y: View, a: View, x: View, add: Any) -> None:
+def _pack_of_rows(view: View, panel: _Panel) -> list[Any]:
+    """A row of the view for each lane of a panel one pack wide. Masked lanes repeat the last."""
+    builder = view.builder
+    rows = [builder.add(panel.start, Int(i)) for i in range(pack_width(view.real))]
+    if panel.left is None:
+        return rows
+    return [smaller(builder, row, builder.sub(view.rows, Int(1))) for row in rows]
+
+
+def emit_scaled_transpose(c: View, scales: View, a: View, add: Any) -> None:
+    """c = diag(scales) a', a square of packs at a time."""
+    builder, width = c.builder, pack_width(c.real)
+    for source in _panels(a, (1,)):
+        (scale,) = source.within(scales).load(Int(0))
+        for target in _panels(c, (1,)):
+            square = [builder.fmul(source.load(row)[0], scale) for row in _pack_of_rows(a, target)]
+            for run in (1 << bit for bit in range(width.bit_length() - 1)):
+                for i in (i for i in range(width) if not i & run):
+                    square[i], square[i + run] = _interleave(builder, square[i], square[i + run], run)
+            for i, values in enumerate(square):
+                row = builder.add(source.start, Int(i))
+                with builder.if_then(builder.icmp_signed("<", row, c.rows)):
+                    _store_sums(target, [row], [[cgutils.alloca_once_value(builder, values)]], add)
+
+
+def emit_matrix_vector(y: View, a: View, x: View, add: Any, upwards: Any) -> None:
     """y = a x, a pack of dot products at a time, so that they share the work of adding up their lanes."""
     builder, pack = y.builder, llvm_pack(y.real)
-    last = builder.sub(a.rows, Int(1))
+    last_whole = builder.sub(builder.and_(y.columns, Int(-pack.count)), Int(pack.count))
     for result in _panels(y, (1,)):
-        rows = [builder.add(result.start, Int(i)) for i in range(pack.count)]
-        if result.left is not None:
-            rows = [smaller(builder, row, last) for row in rows]
-        sums = [cgutils.alloca_once_value(builder, pack(None)) for _ in rows]
+        if result.left is None:
+            result.start = builder.select(upwards, builder.sub(last_whole, result.start), result.start)
+        rows, (sums,) = _pack_of_rows(a, result), _new_sums(builder, pack, 1, pack.count)
         for panel in _panels(x, (1,)):
             (right,) = panel.load(Int(0))
             for row, slot in zip(rows, sums, strict=True):

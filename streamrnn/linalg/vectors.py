@@ -18,6 +18,13 @@ def clear(matrix: Matrix) -> None:
 
 
 @inline
+def set_identity(matrix: Matrix) -> None:
+    clear(matrix)
+    for row in range(matrix.rows):
+        matrix[row, row] = 1.0
+
+
+@inline
 def copy(target: Vector, source: Vector) -> None:
     for i in lanes(target):
         target[i] = source[i]

@@ -26,17 +26,19 @@ from streamrnn.linalg import (
     Vector,
     add_scaled,
     as_matrix,
-    fill,
+    clear,
     lanes,
     matrix_vector,
-    multiply,
+    scaled_transpose,
     vector_matrix,
 )
 from streamrnn.linalg.views import arguments_are_apart
 from streamrnn.network.cell_views import (
+    add_outer_products,
     copy_carries,
     driven_part,
     own_weights,
+    rows_before,
     shifted,
     split_record,
     split_weights,
@@ -92,6 +94,7 @@ class CellBlock(Block):
     n_inputs: int = setting()
     n_forced: int = setting()
     n_fed_back: int = setting()
+    n_sources: int = setting()  # the length of z
     n_state: int = setting()
     n_drives: int = setting()
     first_weight: int = setting()  # in `weights`, which the layers of a stack share
@@ -114,6 +117,7 @@ class CellBlock(Block):
             n_inputs=n_inputs,
             n_forced=n_forced,
             n_fed_back=n_fed_back,
+            n_sources=n_fed_back + n_inputs + 1,
             n_state=self.PARTS * n_units,
             n_drives=self.GATES * n_units,
             first_weight=weights.size - rows * n_units,
@@ -173,32 +177,42 @@ class CellBlock(Block):
         step_units(self, inputs, units, record)
 
     @kernel
-    def backward(self, records: Matrix, errors: Matrix, deltas: Matrix, eps: Vector, beyond: bool) -> None:
-        """The backward pass over these ticks, last row first, starting from and updating `eps`.
+    def backward(
+        self,
+        records: Matrix,
+        errors: Matrix,
+        deltas: Matrix,
+        eps: Vector,
+        head: int,
+        fresh: int,
+        beyond: bool,
+    ) -> None:
+        """The backward pass over a ring of ticks, from the row before `head`. It carries `eps` along.
 
             eps += errors(t);  deltas(t) = slopes' eps;  eps = W' deltas(t) + carries' eps
 
-        The errors are used up. Only with `beyond` does `eps` go on to the tick before the first.
+        Only the newest `fresh` ticks have errors, which are used up. Only with `beyond` does `eps` go
+        on to the tick before the oldest.
         """
         arguments_are_apart()
-        w = own_weights(self)[0]
+        w, t = own_weights(self)[0], head
         units = as_matrix(eps, self.PARTS, self.n_units)
-        for t in range(records.rows - 1, -1, -1):
+        for age in range(records.rows):
+            t = (t or records.rows) - 1
+            if age < fresh:
+                for i in lanes(eps[: self.n_state]):
+                    eps[i] += errors[t, i]
+                    errors[t, i] = 0.0
             slopes, carries = split_record(self, records[t])
-            error = as_matrix(errors[t], self.PARTS, self.n_units)
             delta = as_matrix(deltas[t], self.GATES, self.n_units)
             for i in lanes(units[0]):
-                first = last = units[0, i] + error[0, i]
-                error[0, i] = 0.0
-                if self.PARTS == 2:
-                    last = units[1, i] + error[1, i]
-                    error[1, i] = 0.0
+                first, last = units[0, i], units[self.PARTS - 1, i]
                 for gate in range(self.GATES):
                     delta[gate, i] = weigh_parts(self, slopes, gate, self.GATES, i, first, last)
                 for part in range(self.PARTS * self.CARRIES):
                     units[part, i] = weigh_parts(self, carries, part, self.PARTS, i, first, last)
-            if self.RECURRENT_GATES and (t > 0 or beyond):
-                matrix_vector(units[0], w, deltas[t, : w.columns], self.CARRIES)
+            if self.RECURRENT_GATES and (age < records.rows - 1 or beyond):
+                matrix_vector(units[0], w, deltas[t, : w.columns], self.CARRIES, age)
             for unit in range(self.n_forced):
                 eps[unit] *= 1 - records[t, self.forced_start + unit]
 
@@ -224,15 +238,21 @@ class CellBlock(Block):
     @kernel
     def add_gradient(self, records: Matrix, deltas: Matrix, gradient: Vector) -> None:
         """gradient += the sum over these ticks of z(t) deltas(t)'."""
-        z, h = records[:, self.forced_start + self.n_forced :], self.n_fed_back
-        if self.RECURRENT_GATES == self.GATES and self.FIRST_INPUT_GATE + self.UNDRIVEN_GATES == 0:
-            multiply(as_matrix(gradient, z.columns, self.n_drives), z.T, deltas, True)
-        else:
-            w, u, b = split_weights(self, gradient)
-            multiply(w, z[:, :h].T, deltas[:, : w.columns], True)
-            first = self.FIRST_INPUT_GATE * self.n_units
-            multiply(u, z[:, h : h + u.rows].T, deltas[:, first : first + u.columns], True)
-            multiply(as_matrix(b, 1, self.n_drives), z[:, h + u.rows :].T, deltas, True)
+        add_outer_products(self, records, deltas, gradient, 0, self.n_sources)
+
+    @kernel
+    def add_gradient_for(
+        self, records: Matrix, deltas: Matrix, gradient: Vector, first: int, stop: int
+    ) -> None:
+        """`add_gradient`, only for the weights on z[first:stop]."""
+        add_outer_products(self, records, deltas, gradient, first, stop)
+
+    @kernel
+    def weights_before(self, source: int) -> int:
+        """How many of the weights are on z[:source]."""
+        w, u, b = own_weights(self)
+        fed_back, inputs = rows_before(self, source)
+        return fed_back * w.columns + inputs * u.columns + (len(b) if source == self.n_sources else 0)
 
     @kernel
     def jacobian_at(self, weights: Vector, record: Vector, out: Matrix) -> None:
@@ -240,19 +260,18 @@ class CellBlock(Block):
         w, n = split_weights(self, weights)[0], self.n_units
         slopes, carries = split_record(self, record)
         for part in range(self.PARTS):
-            for unit in range(n):
-                row, first_slope = out[part * n + unit], slopes[part * self.GATES, unit]
-                for source in range(self.n_fed_back):
-                    entry = first_slope * w[source, unit]
-                    for gate in range(1, self.RECURRENT_GATES):
-                        entry += slopes[part * self.GATES + gate, unit] * w[source, gate * n + unit]
-                    row[source] = entry
-                if self.CARRIES:
-                    fill(row[self.n_fed_back :], 0.0)
-                    for earlier in range(self.PARTS):
-                        row[earlier * n + unit] += carries[part * self.PARTS + earlier, unit]
-                for source in range(self.n_forced):
-                    row[source] *= 1 - record[self.forced_start + source]
+            rows = out[part * n : (part + 1) * n]
+            for gate in range(self.RECURRENT_GATES):
+                by_gate = w[:, gate * n : (gate + 1) * n]
+                scaled_transpose(rows[:, :n], slopes[part * self.GATES + gate], by_gate, gate > 0)
+            if self.n_fed_back < self.n_state:
+                clear(rows[:, self.n_fed_back :])
+            for earlier in range(self.PARTS * self.CARRIES):
+                for unit in range(n):
+                    rows[unit, earlier * n + unit] += carries[part * self.PARTS + earlier, unit]
+        for source in range(self.n_forced):
+            for k in range(out.rows):
+                out[k, source] *= 1 - record[self.forced_start + source]
 
     @kernel
     def own_jacobian(self, record: Vector, out: Matrix) -> None:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from streamrnn.jit.compiler import inline
-from streamrnn.linalg import Matrix, Vector, as_matrix, copy, fill, vector_matrix
+from streamrnn.linalg import Matrix, Vector, as_matrix, copy, fill, multiply, vector_matrix
 
 if TYPE_CHECKING:
     from streamrnn.network.cell import CellBlock
@@ -30,6 +30,29 @@ def step_units(cell: CellBlock, inputs: Vector, units: Vector, record: Vector) -
     slopes, carries = split_record(cell, record)
     n = cell.n_units
     cell.activate(as_matrix(drives, cell.GATES, n), as_matrix(units, cell.PARTS, n), slopes, carries)
+
+
+@inline
+def add_outer_products(
+    cell: CellBlock, records: Matrix, deltas: Matrix, gradient: Vector, first: int, stop: int
+) -> None:
+    z, h = records[:, cell.forced_start + cell.n_forced :], cell.n_fed_back
+    if cell.RECURRENT_GATES == cell.GATES and cell.FIRST_INPUT_GATE + cell.UNDRIVEN_GATES == 0:
+        multiply(as_matrix(gradient, stop, cell.n_drives)[first:], z[:, first:stop].T, deltas, True)
+        return
+    w, u, b = split_weights(cell, gradient)
+    (w_first, u_first), (w_stop, u_stop) = rows_before(cell, first), rows_before(cell, stop)
+    multiply(w[w_first:w_stop], z[:, w_first:w_stop].T, deltas[:, : w.columns], True)
+    driven = deltas[:, cell.FIRST_INPUT_GATE * cell.n_units :]
+    multiply(u[u_first:u_stop], z[:, h + u_first : h + u_stop].T, driven[:, : u.columns], True)
+    if stop == cell.n_sources:
+        multiply(as_matrix(b, 1, cell.n_drives), z[:, h + u.rows :].T, deltas, True)
+
+
+@inline
+def rows_before(cell: CellBlock, source: int) -> tuple[int, int]:
+    """The rows of W' and of U' that weigh z[:source]."""
+    return min(source, cell.n_fed_back), min(max(source - cell.n_fed_back, 0), cell.n_inputs)
 
 
 @inline

@@ -1,11 +1,11 @@
-"""The functions that Python calls. They serve every model, and take its buffer first.
+"""The functions that Python calls. They serve every model, and most take its buffer first.
 
 Those that hold the GIL refuse a claimed buffer. Those that release it need the caller to have claimed it.
 """
 
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from streamrnn.jit.builtin import PyObject
 from streamrnn.jit.compiler import Entry, inline
@@ -15,6 +15,7 @@ from streamrnn.runtime.header import CLAIM, PLAN
 from streamrnn.runtime.pyobjects import (
     array_data,
     is_writable_row,
+    new_row,
     none,
     read_row,
     words_at,
@@ -92,14 +93,20 @@ def _run(buffer: int, start: int, stop: int, tables: int) -> int:
     return status
 
 
+def _empty(size: int) -> PyObject:
+    """`np.empty(size)`, without its parsing of arguments, which shows in a small network's `step`."""
+    return new_row(size)  # type: ignore[return-value]
+
+
 class Entries(NamedTuple):
     step: Callable[..., int]
     learn: Callable[..., int]
     command: Callable[..., int]
     run: Callable[..., int]
+    empty: Callable[[int], Any]
 
 
-ENTRIES = Entry(_step), Entry(_learn), Entry(_command), Entry(_run, nogil=True)
+ENTRIES = Entry(_step), Entry(_learn), Entry(_command), Entry(_run, nogil=True), Entry(_empty)
 
 
 @cache

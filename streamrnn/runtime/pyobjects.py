@@ -1,19 +1,22 @@
 """Reads Python's numbers, lists and arrays from compiled code, which is several times cheaper than NumPy.
 
 Only exact built-in types and float64 arrays are understood. Anything else is declined, untouched, for Python
-to convert. This relies on CPython's C API and on the layout of NumPy's array struct, and needs the GIL.
+to convert. This relies on the C APIs of CPython and NumPy and on NumPy's array struct, and needs the GIL.
 """
 
+import ctypes
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import binding, ir
 from numba import types
+from numba.core import cgutils
 
 from streamrnn.jit.compiler import inline
 from streamrnn.jit.extend import primitive
 from streamrnn.linalg import Vector64
+from streamrnn.linalg.hardware import call_llvm
 from streamrnn.linalg.views import Int, vector_at
 
 _TYPE = object.__basicsize__ - 8
@@ -44,6 +47,30 @@ _float, _int, _list, _tuple, _array, _float64 = (
     _identity(kind.__name__, kind) for kind in (float, int, list, tuple, np.ndarray, np.float64)
 )
 _float64_dtype = _identity("float64_dtype", np.dtype(np.float64))
+
+
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+_NEW_ARRAY = 93  # PyArray_New's place in the table of NumPy's C API, which no release moves
+binding.add_symbol(
+    "streamrnn_new_array", _capsule_pointer(cast(Any, np.empty).__self__._ARRAY_API, None)[_NEW_ARRAY]
+)
+_FLOAT64_NUMBER = np.dtype(np.float64).num
+
+
+@primitive(lambda kind, size: types.int64)
+def _new_array(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    shape, small, null = cgutils.alloca_once_value(builder, arguments[1]), cgutils.int32_t, Int(0)
+    no_strides_data_or_flags = null, null, small(0), small(0), null
+    given = arguments[0], small(1), shape, small(_FLOAT64_NUMBER), *no_strides_data_or_flags
+    return call_llvm(builder, "streamrnn_new_array", Int, *given)
+
+
+@inline
+def new_row(size: int) -> int:
+    """A new reference to `np.empty(size)`, or zero with the error set."""
+    return int(_new_array(_array(), size))
 
 
 @primitive(lambda address: types.CPointer(types.int64))
