@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 
@@ -13,7 +14,7 @@ from streamrnn.linalg.hardware import call_llvm
 from streamrnn.linalg.packs import fused, pack_among, packs_of, suffix
 
 # Constants split so that an integer times each leading piece is exact, even in float32 without FMA.
-_LN_2 = 0.693115234375, 3.1948089599609375e-05, -1.904654299957768e-09
+_LN_2 = 0.693115234375, 3.1946184945309415e-05
 _HALF_PI = 1.5703125, 4.837512969970703e-4, 7.549533620476723e-08, 2.563344151594519e-12
 
 
@@ -77,39 +78,51 @@ def _polynomial(x: _Value, coefficients: Sequence[float]) -> _Value:
     return terms[0]
 
 
-def _reduce(x: _Value, period: Sequence[float]) -> tuple[_Value, _Value]:
-    """k and r such that x = k * period + r, with k whole and r at most half a period."""
-    k = (x * (1 / sum(period))).call("rint")
+def _economized(taylor: Sequence[float], low: float, high: float, count: int) -> list[float]:
+    """`count` terms that do the work of more between `low` and `high`, by spreading their error evenly."""
+    whole = np.polynomial.Polynomial(taylor)
+    series = whole.convert(domain=[low, high], kind=np.polynomial.Chebyshev)
+    dropped = (series - series.truncate(count)).convert(kind=np.polynomial.Polynomial)
+    return [float(term) for term in (whole - dropped).coef[:count]]
+
+
+def _remainder(x: _Value, k: _Value, period: Sequence[float]) -> _Value:
     for piece in period:
         x = k.times_plus(-piece, x)
-    return k, x
+    return x
 
 
-def _power_of_two(k: _Value) -> _Value:
-    bits, mantissa, bias = (64, 52, 1023) if k.is_double else (32, 23, 127)
-    builder, kind = k.builder, k.value.type
+def _split_exp(x: _Value, factors: int) -> tuple[list[_Value], _Value]:
+    """One or two powers of two and a small e, such that exp(x) is their product with 1 + e."""
+    bits, mantissa, bias = (64, 52, 1023) if x.is_double else (32, 23, 127)
+    builder, kind = x.builder, x.value.type
+    # Adding 2**mantissa rounds to a whole number, and leaves the sum of the exponents in the lowest bits.
+    offset = float(2**mantissa + factors * bias)
+    rounded = x.times_plus(1 / math.log(2), offset)
+    r, reach = _remainder(x, rounded - offset, _LN_2), math.log(2) / 2
+    terms = _economized(
+        [1 / math.factorial(i) for i in range(2, 16)], -reach, reach, 10 if x.is_double else 5
+    )
     integers = ir.VectorType(ir.IntType(bits), kind.count)
-    # Adding 2**mantissa leaves the biased exponent in the lowest bits.
-    low = builder.bitcast((k + float(2**mantissa + bias)).value, integers)
-    return k.like(builder.bitcast(builder.shl(low, integers([mantissa] * kind.count)), kind))
-
-
-def _small_expm1(r: _Value) -> _Value:
-    degree = 13 if r.is_double else 7
-    return (r * r).times_plus(_polynomial(r, [1 / math.factorial(i) for i in range(2, degree + 1)]), r)
+    exponents = [builder.bitcast(rounded.value, integers)]
+    if factors == 2:
+        half = builder.lshr(exponents[0], integers([1] * kind.count))
+        exponents = [half, builder.sub(exponents[0], half)]
+    powers = (builder.shl(exponent, integers([mantissa] * kind.count)) for exponent in exponents)
+    return [x.like(builder.bitcast(it, kind)) for it in powers], (r * r).times_plus(_polynomial(r, terms), r)
 
 
 def _exp(x: _Value) -> _Value:
     limit = 750.0 if x.is_double else 105.0
-    k, r = _reduce(x.at_most(limit).at_least(-limit), _LN_2)
-    half = (k * 0.5).call("rint")  # two factors, as 2**k alone may not be a normal number
-    return (_small_expm1(r) + 1.0) * _power_of_two(half) * _power_of_two(k - half)
+    (first, second), small = _split_exp(
+        x.at_most(limit).at_least(-limit), 2
+    )  # one may not be a normal number
+    return first.times_plus(small, first) * second
 
 
 def _expm1_of_negative(x: _Value) -> _Value:
-    k, r = _reduce(x.at_least(-40.0), _LN_2)
-    scale = _power_of_two(k)
-    return scale.times_plus(_small_expm1(r), scale - 1.0)
+    (scale,), small = _split_exp(x.at_least(-40.0), 1)
+    return scale.times_plus(small, scale - 1.0)
 
 
 def _tanh(x: _Value) -> _Value:
@@ -123,10 +136,12 @@ def _logistic(x: _Value) -> _Value:
 
 
 def _cos_sin(x: _Value) -> tuple[_Value, _Value]:
-    k, r = _reduce(x, _HALF_PI)
+    k = (x * (2 / math.pi)).call("rint")
+    r = _remainder(x, k, _HALF_PI)
+    series = ([(-1) ** i / math.factorial(2 * i + odd) for i in range(10)] for odd in (0, 1))
     cos, sin = (
-        _polynomial(r * r, [(-1) ** i / math.factorial(2 * i + odd) for i in range(9 if x.is_double else 5)])
-        for odd in (0, 1)
+        _polynomial(r * r, _economized(terms, 0, (math.pi / 4) ** 2, 7 if x.is_double else 4))
+        for terms in series
     )
     sin = sin * r
     quadrant = (k * 0.25).call("floor").times_plus(-4.0, k)
