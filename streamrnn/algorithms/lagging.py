@@ -64,7 +64,7 @@ class Lagging(Dense):
             take_error_back(self, error, gradient)
         if self.n_owed == SPAN:
             take_state_back(self)
-        if self.n_helpers:
+        if self.n_helpers and self.sources_at_once < self.cell.n_sources:  # less is not worth sharing
             share_out(self)
         elif self.n_owed == SPAN:
             self.pass_over(0, self.cell.n_sources, gradient, self.spare)
