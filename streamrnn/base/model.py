@@ -93,7 +93,7 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
     def _adopt(self, design: DesignType, layout: Layout, buffer: Buffer, max_bytes: int) -> None:
         """`layout` must be the one that made the buffer, as it keeps the buffer's plan alive."""
         self._design, self._layout, self._max_bytes = design, layout, max_bytes
-        self._step, self._learn, self._command, self._run, self._empty = entries()
+        self._step, self._learn, self._command, self._run = entries()
         self._n_results: int = self._layout.values(buffer).n_results
         self._buffer = buffer
 

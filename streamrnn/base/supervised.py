@@ -17,6 +17,8 @@ from streamrnn.runtime import status as flags
 from streamrnn.runtime.entries import SETTLE
 from streamrnn.runtime.settings import whole_number
 
+_empty = np.empty
+
 
 @dataclass(frozen=True)
 class Stats:
@@ -41,7 +43,7 @@ class Stats:
 class Supervised(Model[DesignType]):
     def step(self, x: Any, d: Any = None, *, out: Floats | None = None) -> Floats:
         """One tick: predict from `x`, and then learn from the target `d`, if there is one."""
-        y = self._empty(self._n_results) if out is None else out
+        y = _empty(self._n_results) if out is None else out
         if status := self._step(self._buffer, x, d, None, y, False):
             self._finish_step(status, x, d, y)
         return y
@@ -54,7 +56,7 @@ class Supervised(Model[DesignType]):
                 is_array = isinstance(y, np.ndarray) and y.dtype == np.float64
                 if not (is_array and y.shape == (self._n_results,) and y.flags.writeable):
                     raise ValueError(f"out must be a writable float64 array of shape ({self._n_results},)")
-            results = self._empty(self._n_results)
+            results = _empty(self._n_results)
             while (status := self._step(self._buffer, x, d, context, results, True)) & flags.HISTORY_FULL:
                 with self._claimed():
                     self._prepare_for(Tables(x[None], None))
@@ -98,7 +100,7 @@ class Supervised(Model[DesignType]):
         return self._predict(x, None)
 
     def _predict(self, x: Any, context: Any) -> Floats:
-        buffer, y = self._snapshot(), self._empty(self._n_results)
+        buffer, y = self._snapshot(), _empty(self._n_results)
         if (status := self._step(buffer, x, None, context, y, True)) & flags.UNREAD_ARGUMENTS:
             with self._names.reading(keep=False) as read:
                 x = self._input_row(read, x)

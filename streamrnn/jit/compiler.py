@@ -101,19 +101,24 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Entry(Kernel):
-    """A function for Python to call. With `nogil`, other threads run meanwhile."""
+    """A function for Python to call. With `nogil`, other threads run meanwhile.
+
+    A `direct` one is a C function of words, which converts nothing.
+    """
 
     nogil: bool = False
+    direct: bool = False
 
-    def callable(self) -> Callable[..., Any]:
+    def callable(self) -> Callable[..., int]:
         return builtin.builtin_at(self.address(), self.function.__name__)
 
     def _variant(self) -> str:
-        return f"entry, nogil={self.nogil}"
+        return f"entry, nogil={self.nogil}, direct={self.direct}"
 
     def _translate(self, symbol: str | None = None) -> Any:
         module = super()._translate("kernel")
-        module.link_in(machine.parse(builtin.wrapper_text(self.function, "kernel", self.symbol, self.nogil)))
+        wrapper = builtin.wrapper_text(self.function, "kernel", self.symbol, self.nogil, self.direct)
+        module.link_in(machine.parse(wrapper))
         machine.hide_all_but(module, [self.symbol])
         return module
 

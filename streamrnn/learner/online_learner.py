@@ -28,8 +28,9 @@ from streamrnn.runtime.crew import helped, helper_entry
 from streamrnn.runtime.entries import RESET, SETTLE
 from streamrnn.runtime.header import CLAIM
 from streamrnn.runtime.layout import Layout, header
+from streamrnn.runtime.shortcut import open_shortcuts, with_shortcut
 
-_ONE = 1.0
+_empty, _ONE = np.empty, 1.0
 
 
 class OnlineLearner(Supervised[LearnerDesign]):
@@ -49,6 +50,7 @@ class OnlineLearner(Supervised[LearnerDesign]):
     """
 
     _kind, _design_class = "OnlineLearner", LearnerDesign
+    _report = staticmethod(report)
 
     def __init__(
         self,
@@ -81,6 +83,7 @@ class OnlineLearner(Supervised[LearnerDesign]):
         options += f", threads={design.threads}" if design.threads > 1 else ""
         return f"OnlineLearner({design.n_inputs}, {design.n_outputs}, {options})"
 
+    @with_shortcut
     def step(
         self, x: Any, d: Any = None, weight: Any = _ONE, elapsed: Any = _ONE, out: Floats | None = None
     ) -> Floats:
@@ -88,9 +91,8 @@ class OnlineLearner(Supervised[LearnerDesign]):
 
         `weight` multiplies the target's loss, and `elapsed` is the time since the last tick.
         """
-        # Every nanosecond here shows. A keyword-only `out` would cost more than the test of the defaults.
         context = None if weight is elapsed is _ONE else context_row(self._root, weight, elapsed)
-        y = self._empty(self._n_results) if out is None else out
+        y = _empty(self._n_results) if out is None else out
         if status := self._step(self._buffer, x, d, context, y, False):
             self._finish_step(status, x, d, y, context)
         return y
@@ -191,6 +193,7 @@ class OnlineLearner(Supervised[LearnerDesign]):
 
     def _adopt(self, design: LearnerDesign, *arguments: Any, **options: Any) -> None:
         super()._adopt(design, *arguments, **options)
+        open_shortcuts()
         if design.threads > 1:
             helper_entry()  # so that `run` compiles nothing
 

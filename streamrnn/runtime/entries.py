@@ -1,11 +1,11 @@
-"""The functions that Python calls. They serve every model, and most take its buffer first.
+"""The functions that Python calls. They serve every model, and take its buffer first.
 
 Those that hold the GIL refuse a claimed buffer. Those that release it need the caller to have claimed it.
 """
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from streamrnn.jit.builtin import PyObject
 from streamrnn.jit.compiler import Entry, inline
@@ -15,7 +15,6 @@ from streamrnn.runtime.header import CLAIM, PLAN
 from streamrnn.runtime.pyobjects import (
     array_data,
     is_writable_row,
-    new_row,
     none,
     read_row,
     words_at,
@@ -39,6 +38,11 @@ def model_at(buffer: int) -> ModelBlock:
 def _step(
     array: PyObject, inputs: PyObject, targets: PyObject, context: PyObject, results: PyObject, checked: bool
 ) -> int:
+    return tick_with(array, inputs, targets, context, results, checked)
+
+
+@inline
+def tick_with(array: int, inputs: int, targets: int, context: int, results: int, checked: bool) -> int:
     buffer = array_data(array)
     if words_at(buffer)[CLAIM]:
         return CLAIMED
@@ -93,20 +97,14 @@ def _run(buffer: int, start: int, stop: int, tables: int) -> int:
     return status
 
 
-def _empty(size: int) -> PyObject:
-    """`np.empty(size)`, without its parsing of arguments, which shows in a small network's `step`."""
-    return new_row(size)  # type: ignore[return-value]
-
-
 class Entries(NamedTuple):
     step: Callable[..., int]
     learn: Callable[..., int]
     command: Callable[..., int]
     run: Callable[..., int]
-    empty: Callable[[int], Any]
 
 
-ENTRIES = Entry(_step), Entry(_learn), Entry(_command), Entry(_run, nogil=True), Entry(_empty)
+ENTRIES = Entry(_step), Entry(_learn), Entry(_command), Entry(_run, nogil=True)
 
 
 @cache

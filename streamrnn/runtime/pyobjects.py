@@ -23,14 +23,14 @@ _TYPE = object.__basicsize__ - 8
 _DATA, _AXES, _SHAPE, _STRIDES, _, _DTYPE, _FLAGS = range(object.__basicsize__, object.__basicsize__ + 56, 8)
 _WRITEABLE = 0x400
 
-_sequence_size = types.ExternalFunction("PySequence_Size", types.int64(types.int64))
+sequence_size = types.ExternalFunction("PySequence_Size", types.int64(types.int64))
 _list_item = types.ExternalFunction("PyList_GetItem", types.int64(types.int64, types.int64))
-_tuple_item = types.ExternalFunction("PyTuple_GetItem", types.int64(types.int64, types.int64))
+tuple_item = types.ExternalFunction("PyTuple_GetItem", types.int64(types.int64, types.int64))
 _float_value = types.ExternalFunction("PyFloat_AsDouble", types.float64(types.int64))
 _clear_error = types.ExternalFunction("PyErr_Clear", types.void())
 
 
-def _identity(name: str, value: object) -> Any:
+def identity(name: str, value: object) -> Any:
     """Makes a function that gives `id(value)`. It goes by a symbol, as cached code outlives the process."""
     symbol = f"streamrnn_{name}"
     binding.add_symbol(symbol, id(value))
@@ -42,11 +42,11 @@ def _identity(name: str, value: object) -> Any:
     return primitive(lambda: types.int64)(codegen)
 
 
-none = _identity("none", None)
+none = identity("none", None)
 _float, _int, _list, _tuple, _array, _float64 = (
-    _identity(kind.__name__, kind) for kind in (float, int, list, tuple, np.ndarray, np.float64)
+    identity(kind.__name__, kind) for kind in (float, int, list, tuple, np.ndarray, np.float64)
 )
-_float64_dtype = _identity("float64_dtype", np.dtype(np.float64))
+_float64_dtype = identity("float64_dtype", np.dtype(np.float64))
 
 
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p)(
@@ -85,9 +85,14 @@ def array_data(array: int) -> int:
 
 
 @inline
+def is_array(value: int) -> bool:
+    return bool(words_at(value + _TYPE)[0] == _array())
+
+
+@inline
 def _is_row(value: int, size: int) -> bool:
     return bool(
-        words_at(value + _TYPE)[0] == _array()
+        is_array(value)
         and words_at(value + _DTYPE)[0] == _float64_dtype()
         and words_at(value + _AXES)[0] & 0xFFFFFFFF == 1
         and words_at(words_at(value + _SHAPE)[0])[0] == size
@@ -120,12 +125,12 @@ def read_row(value: int, row: Vector64) -> bool:
         return True
     kind = words_at(value + _TYPE)[0]
     is_sequence = kind == _list() or kind == _tuple()
-    if value != none() and len(row) != (_sequence_size(value) if is_sequence else 1):
+    if value != none() and len(row) != (sequence_size(value) if is_sequence else 1):
         return False
     for index in range(len(row)):
         entry = value
         if is_sequence:
-            entry = _list_item(value, index) if kind == _list() else _tuple_item(value, index)
+            entry = _list_item(value, index) if kind == _list() else tuple_item(value, index)
         entry_kind = words_at(entry + _TYPE)[0]
         if entry == none():
             row[index] = math.nan
