@@ -108,7 +108,7 @@ class Redirected:
         passing_on = ctypes.cast(ctypes.pythonapi.PyObject_Vectorcall, ctypes.c_void_p)
         flags = _METH_FASTCALL | _METH_KEYWORDS
         self._definition = _Definition(written.__name__.encode(), passing_on, flags, None)
-        # This keeps nothing. It is the one wrapper in C that binds, pickles and is inspected as functions are.
+        # This keeps nothing. It is the one wrapper in C that binds, pickles and inspects as functions do.
         binding_wrapper = lru_cache(maxsize=0)(_function_of(self._definition, written))
         self.method = update_wrapper(binding_wrapper, written)
 
