@@ -36,12 +36,13 @@ class Stepwise(Dense):
         cell.jacobian_at(cell.weights.values[cell.first_weight :], record, self.jacobian)
         slopes = cell.weight_rows(record, self.sources, self.gates)
         transform(p, self.jacobian, self.spare)
-        for row in range(self.n_rows):
-            source, gate = self.sources[row], int(self.gates[row]) if self.n_gates > 1 else 0
-            for part in range(self.n_parts):
-                square, slope = p[part * n :, row * n :], slopes[part * self.n_gates + gate]
-                for unit in range(n):
-                    square[unit, unit] += source * slope[unit]
+        for part in range(self.n_parts):
+            own_slopes = slopes[part * self.n_gates :]
+            for unit in range(n):
+                column = p[part * n + unit, unit:]
+                for row in range(self.n_rows):
+                    gate = int(self.gates[row]) if self.n_gates > 1 else 0
+                    column[row * n] += self.sources[row] * own_slopes[gate, unit]
         forget_if_exploded(self, 1)
 
 

@@ -65,7 +65,8 @@ class SupervisedBlock(ModelBlock):
         slot = self.newest = oldest_slot(self)
         self.ticks += 1
         for j in range(self.n_inputs):
-            self.missing_inputs += not abs(inputs[j]) < LARGEST_READING
+            if not abs(inputs[j]) < LARGEST_READING:
+                self.missing_inputs += 1
         self.predict(inputs, results)
         for k in range(self.n_targets):
             self.issued[slot, k] = results[k]

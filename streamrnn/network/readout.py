@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from streamrnn.jit.compiler import inline
-from streamrnn.linalg import Matrix, Vector, add_scaled, as_matrix, copy, dot, fill, lanes, tanh
+from streamrnn.linalg import Matrix, Vector, add_scaled, as_matrix, copy, dot, fill, lanes, tanh, vector_matrix
 from streamrnn.network.cell import Activity, Arrays, CellBlock, Weights
 from streamrnn.network.cell_views import shifted
 from streamrnn.runtime.block import Block, kernel, setting
@@ -151,10 +151,11 @@ def pull_through(
     """`pull`, with errors going back to the state through the weights `back`."""
     features, by_readout = activity.features, readout_in(network, gradient)
     by_feature = state_error[network.first_read : network.first_read + network.n_read]
-    fill(state_error, 0.0)
+    fill(state_error[: network.first_read], 0.0)
+    fill(state_error[network.first_read + network.n_read :], 0.0)
+    vector_matrix(by_feature, errors, back, False)
     for output in range(network.n_outputs):
         if errors[output] != 0:
-            add_scaled(by_feature, errors[output], back[output])
             add_scaled(by_readout[output], errors[output], features)
     if network.squashes:
         for i in lanes(by_feature):
