@@ -136,14 +136,18 @@ def _accumulate(slots: list[Any], a: View, row: Any, k: Any, right: list[Any]) -
 
 
 def _tile(c: _Panel, a: View, b: _Panel, top: Any, height: int, add: Any, keep: _Panel | None = None) -> None:
-    """`height` rows of c = a b, or c += a b if `add` is true when it runs. Copies b to `keep` on the way."""
+    """`height` rows of c = a b, or c += a b if `add` is true when it runs.
+
+    If c has more rows, b is copied to `keep` on the way.
+    """
     builder = a.builder
     rows = [builder.add(top, Int(i)) for i in range(height)]
     sums = _new_sums(builder, llvm_pack(a.real), height, c.packs)
     with Cursor(builder, a.columns).steps(1) as k:
         right = b.load(k)
         if keep:
-            keep.store(k, right)
+            with builder.if_then(builder.icmp_signed(">", c.view.rows, Int(height))):
+                keep.store(k, right)
         for row, slots in zip(rows, sums, strict=True):
             _accumulate(slots, a, row, k, right)
     _store_sums(c, rows, sums, add)

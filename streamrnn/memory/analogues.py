@@ -6,9 +6,9 @@ dips are the analogues. They find seasons with no clock, and recurring shapes th
 
 import math
 
-from streamrnn.linalg import Vector64, at_least, at_most, fill, is_positive, lanes
+from streamrnn.linalg import Vector64, at_least, fill, lanes
 from streamrnn.linalg.views import Matrix32, Vector32
-from streamrnn.memory.search import lowest
+from streamrnn.memory.search import lowest_dips
 from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
 
 LARGEST_VALUE = 1e30  # float32 must hold a difference
@@ -62,8 +62,8 @@ class Likeness(Block):
                     distances[i] = distance + rate * (at_least(apart, -apart) - distance)
 
     @kernel
-    def choose(self, first: int, stop: int, dips: Vector32) -> None:
-        """Find the analogues among these lags. `dips` is room to work in."""
+    def choose(self, first: int, stop: int) -> None:
+        """Find the analogues among these lags."""
         distances, lags, limit = self.distances, self.lags, LARGEST_VALUE
         if self.n_found == self.n_nearest:  # the last ones bound the next, which spares most of the search
             limit = 1 / LARGEST_VALUE
@@ -71,17 +71,7 @@ class Likeness(Block):
                 limit = max(
                     limit, 1.001 * distances[int(lags[k])] if first <= lags[k] < stop else LARGEST_VALUE
                 )
-        dips = dips[: max(stop - first, 0)]
-        for i in lanes(dips):
-            here = distances[i + first]
-            is_low = is_positive(at_most(distances[i + (first - 1)], limit) - here)
-            is_dip = is_low * (1 - is_positive(here - distances[i + (first + 1)]))
-            dips[i] = (
-                here + (1 - is_dip) * LARGEST_VALUE * LARGEST_VALUE
-            )  # infinity, which the search passes over
-        self.n_found = lowest(dips, lags, self.weights, False)
-        for k in range(self.n_found):
-            lags[k] += first
+        self.n_found = lowest_dips(distances, first, stop, limit, lags, self.weights)
 
     @kernel
     def weigh(self, usual: float) -> None:
@@ -111,7 +101,6 @@ class Analogues(Block):
     newest: int = state(most="capacity")
     ticks: int = state()
     past: Matrix32 = state("n_rows", "length")
-    dips: Vector32 = scratch("capacity")
 
     def __init__(self, capacity: int, steps: int, n_known: int, likenesses: tuple[Likeness, ...]) -> None:
         sizes = {"length": 2 * capacity, "n_rows": 1 + n_known, "n_likenesses": len(likenesses)}
@@ -135,7 +124,7 @@ class Analogues(Block):
                 past = self.past[0, self.newest : self.newest + count]
                 likeness.compare(past, value, 1.0 if is_real else 0.0, self.ticks, 0 if learns else 1)
                 if not learns or (self.ticks + index) % likeness.stride == 0 or not likeness.n_found:
-                    likeness.choose(self.least_lag, count - 1, self.dips)
+                    likeness.choose(self.least_lag, count - 1)
                 likeness.weigh(usual)
             likeness.distances[count] = usual  # for the next lag to start from
 

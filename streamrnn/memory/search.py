@@ -3,17 +3,8 @@
 import math
 
 from streamrnn.jit.compiler import inline
-from streamrnn.linalg import Vector, Vector64, at_most, is_positive, lanes, total, zero_pack
-
-STRETCH = 64  # numbers that are passed over together, when none of them is low enough
-
-
-@inline
-def _any_below(values: Vector, limit: float) -> bool:
-    least = zero_pack(values) + limit
-    for i in lanes(values):
-        least = at_most(least, values[i])
-    return bool(total(is_positive(limit - least)) > 0)
+from streamrnn.linalg import Vector, Vector64, lanes
+from streamrnn.linalg.bits import first_of, lanes_below
 
 
 @inline
@@ -31,20 +22,44 @@ def lowest(values: Vector, places: Vector64, found: Vector64, dips_only: bool) -
     With `dips_only`, only local minima count, so that one good match does not come with its neighbours.
     """
     count, limit = 0, math.inf
-    for start in range(0, len(values), STRETCH):
-        stop = min(start + STRETCH, len(values))
-        if not _any_below(values[start:stop], limit):
-            continue
-        for at in range(start, stop):
-            value = values[at]
-            if not value < limit or (dips_only and not _is_dip(values, at)):
-                continue
-            count = min(count + 1, len(found))
-            rank = count - 1
-            while rank > 0 and found[rank - 1] > value:
-                found[rank], places[rank] = found[rank - 1], places[rank - 1]
-                rank -= 1
-            found[rank], places[rank] = value, at
-            if count == len(found):
-                limit = found[count - 1]
+    for i in lanes(values):
+        low = lanes_below(i, values[i], limit)
+        while low:
+            at, low = first_of(i, low), low & (low - 1)
+            if values[at] < limit and (not dips_only or _is_dip(values, at)):
+                count, limit = _insert(places, found, count, at, values[at], limit)
     return count
+
+
+@inline
+def lowest_dips(
+    values: Vector, first: int, stop: int, limit: float, places: Vector64, found: Vector64
+) -> int:
+    """`lowest` for the dips under `limit` from `first` up to `stop`, which have neighbours on both sides."""
+    count = 0
+    for i in lanes(values[: max(stop - first, 0)]):
+        here = values[i + first]
+        low = lanes_below(i, here, limit)
+        if low:
+            low &= lanes_below(i, here, values[i + (first - 1)]) & ~lanes_below(
+                i, values[i + (first + 1)], here
+            )
+        while low:
+            at, low = first + first_of(i, low), low & (low - 1)
+            if values[at] < limit:
+                count, limit = _insert(places, found, count, at, values[at], limit)
+    return count
+
+
+@inline
+def _insert(
+    places: Vector64, found: Vector64, count: int, at: int, value: float, limit: float
+) -> tuple[int, float]:
+    """Returns the new count, and the limit for later values."""
+    count = min(count + 1, len(found))
+    rank = count - 1
+    while rank > 0 and found[rank - 1] > value:
+        found[rank], places[rank] = found[rank - 1], places[rank - 1]
+        rank -= 1
+    found[rank], places[rank] = value, at
+    return count, found[count - 1] if count == len(found) else limit

@@ -5,7 +5,18 @@ from typing import Any
 import numpy as np
 
 from streamrnn.jit.compiler import inline
-from streamrnn.linalg import Matrix, Vector, add_scaled, as_matrix, copy, dot, fill, lanes, tanh, vector_matrix
+from streamrnn.linalg import (
+    Matrix,
+    Vector,
+    add_scaled,
+    as_matrix,
+    copy,
+    dot,
+    fill,
+    lanes,
+    tanh,
+    vector_matrix,
+)
 from streamrnn.network.cell import Activity, Arrays, CellBlock, Weights
 from streamrnn.network.cell_views import shifted
 from streamrnn.runtime.block import Block, kernel, setting
