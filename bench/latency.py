@@ -11,10 +11,11 @@ from reporting import GOAL_COLUMNS, at_most, print_setup, print_table
 from timing import ROUNDS, use_one_core
 from workload import algorithms_for, plain_learner, stream
 
-from streamrnn import FPBPTT, AutoLearner, Elman, Forecaster, Monitor
+from streamrnn import FPBPTT, RTRL, AutoLearner, Elman, Forecaster, Monitor
+from streamrnn.algorithms.lagging import SPAN
 
 WARM_UP_TICKS, BLOCKS, STEADY_TICKS = 256, 300, 9000
-HEAVIEST_OVER_MEAN = 4
+SIZES, HEAVIEST_OVER_MEAN = (16, 32, 64), 4
 
 
 def call_microseconds(step: Callable, samples: list[tuple]) -> np.ndarray:
@@ -47,11 +48,11 @@ def print_latencies(units: int, ticks: int) -> None:
     print_table(f"`step` at {units} units, in microseconds", columns, rows)
 
 
-def hybrid_row(units: int) -> list[object]:
-    step = plain_learner(Elman(units), FPBPTT(units)).step
-    taken = call_microseconds(step, list(zip(*stream(BLOCKS * units), strict=True)))
-    by_position = np.median(taken.reshape(BLOCKS, units), axis=0)
-    return evenness(f"FP/BPTT({units}) at {units} units, by position in the block", by_position)
+def block_row(units: int, algorithm, block: int) -> list[object]:
+    step = plain_learner(Elman(units), algorithm).step
+    taken = call_microseconds(step, list(zip(*stream(BLOCKS * block), strict=True)))
+    by_position = np.median(taken.reshape(BLOCKS, block), axis=0)
+    return evenness(f"{algorithm} at {units} units, by position in the block", by_position)
 
 
 def default_row(model, call: str) -> list[object]:
@@ -71,7 +72,8 @@ def evenness(name: str, taken: np.ndarray) -> list[object]:
 
 
 def print_evenness() -> None:
-    rows = [*map(hybrid_row, (16, 32, 64)), default_row(AutoLearner(1), "step")]
+    rows = [block_row(n, FPBPTT(n), n) for n in SIZES] + [block_row(n, RTRL(), SPAN) for n in SIZES]
+    rows += [default_row(AutoLearner(1), "step")]
     rows += [default_row(model(n_inputs=1), "update") for model in (Forecaster, Monitor)]
     print_table("The heaviest tick, in microseconds", ["Model", "Mean", "Heaviest", *GOAL_COLUMNS], rows)
 

@@ -10,13 +10,14 @@ from timing import Job, seconds_per_tick
 from workload import RATE, plain_learner, running, stream
 
 from streamrnn import FPBPTT, RTRL, Elman
+from streamrnn.algorithms.lagging import SPAN
 
 SHARE_OF_PROCESSES = 85
 
 
 def job_for(units: int, algorithm, threads: int) -> Job:
     ticks = 2**31 // units**4 if isinstance(algorithm, RTRL) else 4 * units
-    return running(plain_learner(Elman(units), algorithm, threads=threads).run, max(ticks, 16))
+    return running(plain_learner(Elman(units), algorithm, threads=threads).run, max(ticks, 16) // SPAN * SPAN)
 
 
 def serve(pipe, units: int, algorithm) -> None:

@@ -26,10 +26,11 @@ from workload import (
 )
 
 from streamrnn import BPTT, RTRL, Elman, OnlineLearner
+from streamrnn.algorithms.lagging import SPAN
 
 RUN, STEP, JAX_STEP, NUMPY, TORCH = "streamrnn `run`", "streamrnn `step`", "JAX per tick", "NumPy", "PyTorch"
 GENERAL = "streamrnn `run`, general"  # RUN and STEP are specialised
-PEER_STEP_TICKS = 256
+STEP_TICKS = 256  # the same for all, as a longer list of rows would leave the cache
 
 # Goals are speed-ups, by the number of units, unless they say otherwise.
 RTRL_OVER_SCAN = {4: 1.7, 8: 2.2, 16: 1.9, 32: 1.7, 64: 1.55}
@@ -41,8 +42,13 @@ PERCENT_OF_PEAK = {32: 78, 64: 78}
 DEFAULTS_COST, PYTHON_VALUES_COST = 1.5, 2
 
 
-def rtrl_operations(n: int) -> int:
+def textbook_operations(n: int) -> int:
     return 2 * n**3 * (n + N_INPUTS + 1)
+
+
+def rtrl_operations(n: int) -> float:
+    """What a tick does: its share of the products, the gradient and the direct effect."""
+    return (textbook_operations(n) + (SPAN - 1) * 2 * n**3) / SPAN + 2 * 2 * n**2 * (n + N_INPUTS + 1)
 
 
 def bptt_operations(n: int) -> int:
@@ -63,8 +69,8 @@ def race(learner: OnlineLearner, jax_ticks: list, others: dict) -> dict:
             RUN: running(specialized.run, length),
             GENERAL: running(learner.run, length),
             **scan_jobs(jax_ticks, length),
-            STEP: stepping(specialized.step, length),
-            JAX_STEP: [stepping(step, min(length, PEER_STEP_TICKS)) for step in jax_steps],
+            STEP: stepping(specialized.step, min(length, STEP_TICKS)),
+            JAX_STEP: [stepping(step, min(length, STEP_TICKS)) for step in jax_steps],
             **others,
         }
     )
@@ -74,7 +80,7 @@ def race(learner: OnlineLearner, jax_ticks: list, others: dict) -> dict:
 def rtrl_race(units: int) -> dict:
     learner = plain_learner(Elman(units), RTRL())
     weights = learner.get_weights()
-    in_numpy = stepping(NumpyRTRL(weights, RATE).step, min(ticks_for(learner), PEER_STEP_TICKS))
+    in_numpy = stepping(NumpyRTRL(weights, RATE).step, min(ticks_for(learner), STEP_TICKS))
     return race(learner, rtrl_ticks(weights, RATE), {NUMPY: in_numpy})
 
 
@@ -132,10 +138,14 @@ def peak(sizes: list[int]) -> None:
         learner = plain_learner(Elman(n), RTRL()).specialize()
         seconds = seconds_per_tick({"RTRL": run_job(learner), "peak": peak_job()})
         reached, limit = 1e-9 * rtrl_operations(n) / seconds["RTRL"], 1e-9 / seconds["peak"]
-        rows.append([n, reached, limit, *at_least(100 * reached / limit, goal, "%")])
-    columns = ["Units", "RTRL, GFLOP/s", "FMA peak, GFLOP/s", *GOAL_COLUMNS]
+        textbook = reached * textbook_operations(n) / rtrl_operations(n)
+        rows.append([n, textbook, reached, limit, *at_least(100 * reached / limit, goal, "%")])
+    columns = ["Units", "Textbook GFLOP/s", "RTRL, GFLOP/s", "FMA peak, GFLOP/s", *GOAL_COLUMNS]
     print_table(
-        "RTRL's share of the core's peak", columns, rows, "A tick counts as 2 n³ (n + m + 1) operations."
+        "RTRL's share of the core's peak",
+        columns,
+        rows,
+        "The share counts the operations done. The textbook's tick would take 2 n³ (n + m + 1).",
     )
 
 

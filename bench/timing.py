@@ -9,7 +9,7 @@ from statistics import linear_regression
 from typing import NamedTuple
 
 ROUNDS = 7
-LEAST_SECONDS, MOST_SECONDS = 3, 10  # of a race
+LEAST_SECONDS, MOST_SECONDS = 3, 30  # of a race
 QUIET = 1.3  # times the canary's best
 TURN_SECONDS = 0.02
 

@@ -4,6 +4,7 @@ Workers are new interpreters that import only this package, so a script needs no
 a mere help: whatever they do not put in the cache is compiled by the caller.
 """
 
+import gc
 import os
 import pickle
 import subprocess
@@ -25,6 +26,8 @@ _SERVE = "import sys; sys.path[:] = sys.argv[1:]; from streamrnn.jit.workers imp
 
 
 def serve() -> None:
+    gc.freeze()
+    gc.set_threshold(100_000)  # compiling makes so many objects that collecting takes a tenth of its time
     with suppress(EOFError):
         while True:
             os.write(sys.stdout.fileno(), b".")

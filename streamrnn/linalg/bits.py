@@ -20,7 +20,7 @@ from streamrnn.linalg.views import Int
 
 @primitive(lambda index, a, b: types.int64)
 def lanes_below(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """`lanes_below(i, a, b)`: those of the lanes i in which a < b, for packs or numbers. NaN is never below."""
+    """`lanes_below(i, a, b)`: those of the lanes i in which a < b. Either may be a number."""
     real, pairs = signature.args[0].real, zip(arguments[1:], signature.args[1:], strict=True)
     is_below = builder.fcmp_ordered("<", *(as_pack(context, builder, *pair, real) for pair in pairs))
     bits = builder.zext(builder.bitcast(is_below, ir.IntType(pack_width(real))), Int)

@@ -50,6 +50,7 @@ class Products(Probe):
     a_transposed: Matrix = state("k", "m")
     b: Matrix = state("k", "n")
     c: Matrix = state("m", "n")
+    c_transposed: Matrix = state("n", "m")
     square: Matrix = state("m", "m")
     spare: Matrix = scratch("m", linalg.PANEL_COLUMNS)
 
@@ -63,8 +64,10 @@ class Products(Probe):
             linalg.multiply(c, self.a_transposed[:, :m].T, b, add)
         elif choice < 6:
             linalg.vector_matrix(self.c[0, :n], self.a[0], b, add)
-        elif choice < 8:
-            linalg.matrix_vector(self.square[0, :m], self.a[:m], self.a[m], add)
+        elif choice < 10:
+            linalg.matrix_vector(self.square[0, :m], self.a[:m], self.a[m], add, choice // 2)
+        elif choice < 12:
+            linalg.scaled_transpose(c, self.square[m, :m], self.c_transposed[:n, :m], add)
         else:
             linalg.transform(c, self.square[:m, :m], self.spare)
 
@@ -72,10 +75,10 @@ class Products(Probe):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_products_of_any_size(dtype):
     rng = np.random.default_rng(0)
-    for m, k, n in [(1, 0, 1), (1, 1, 1), (5, 3, 150), *rng.integers(1, 75, (40, 3)).tolist()]:
+    for m, k, n in [(1, 0, 1), (1, 1, 1), (5, 3, 150), (4, 2, 36), *rng.integers(1, 75, (40, 3)).tolist()]:
         fields, go = probe(Products, dtype, m=m + 1, k=k, n=n + 1)
-        for choice in range(9):
-            for name in ("a", "b", "c", "square"):
+        for choice in range(13):
+            for name in ("a", "b", "c", "c_transposed", "square"):
                 getattr(fields, name)[...] = rng.normal(size=getattr(fields, name).shape)
             fields.a_transposed[...] = fields.a.T
             a, b, c, square = (getattr(fields, name).astype(float) for name in ("a", "b", "c", "square"))
@@ -84,8 +87,10 @@ def test_products_of_any_size(dtype):
                 c[:m, :n] = keep * c[:m, :n] + a[:m] @ b[:, :n]
             elif choice < 6:
                 c[0, :n] = keep * c[0, :n] + a[0] @ b[:, :n]
-            elif choice < 8:
+            elif choice < 10:
                 square[0, :m] = keep * square[0, :m] + a[:m] @ a[m]
+            elif choice < 12:
+                c[:m, :n] = keep * c[:m, :n] + square[m, :m, None] * fields.c_transposed[:n, :m].T
             else:
                 c[:m, :n] = square[:m, :m] @ c[:m, :n]
             go(choice)

@@ -6,11 +6,11 @@ import pytest
 from streamrnn.jit.compiler import compile_entry
 from streamrnn.linalg import Vector64
 from streamrnn.memory.examples import Examples
-from streamrnn.memory.search import lowest
+from streamrnn.memory.search import lowest, lowest_dips
 from streamrnn.runtime.block import Block, kernel, opener, setting, state
 from streamrnn.runtime.layout import Layout
 
-REMEMBER, SEARCH, LOWEST, DIPS = range(4)
+REMEMBER, SEARCH, LOWEST, DIPS, INNER_DIPS = range(5)
 
 
 class Searcher(Block):
@@ -30,6 +30,8 @@ class Searcher(Block):
             return 0
         if choice == SEARCH:
             return self.examples.search(self.features, self.weights)
+        if choice == INNER_DIPS:
+            return lowest_dips(self.values, 2, self.size - 1, 20.0, self.places, self.found)
         return lowest(self.values, self.places, self.found, choice == DIPS)
 
 
@@ -63,16 +65,18 @@ def test_the_nearest_of_the_latest_examples_are_found(size):
 
 
 @pytest.mark.parametrize("size", [1, 2, 63, 65, 1000])
-@pytest.mark.parametrize("choice", [LOWEST, DIPS])
+@pytest.mark.parametrize("choice", [LOWEST, DIPS, INNER_DIPS])
 def test_the_lowest_values_and_dips_are_found(size, choice):
     rng, (fields, go) = np.random.default_rng(size), searcher(size)
     for _ in range(20):
         values = rng.integers(-5, 60, size).astype(float)
-        values[rng.random(size) < 0.1] = rng.choice([np.nan, np.inf])
+        values[rng.random(size) < 0.1] = np.inf if choice == INNER_DIPS else rng.choice([np.nan, np.inf])
         fields.values[:] = values
         padded = np.r_[np.inf, np.where(np.isnan(values), np.inf, values), np.inf]
         is_dip = (padded[:-2] > values) & (padded[2:] >= values)
-        candidates = np.flatnonzero(is_dip if choice == DIPS else np.isfinite(values))
+        if choice == INNER_DIPS:
+            is_dip &= (np.arange(size) >= 2) & (np.arange(size) < size - 1) & (values < 20)
+        candidates = np.flatnonzero(np.isfinite(values) if choice == LOWEST else is_dip)
         expected = candidates[np.argsort(values[candidates], kind="stable")[:10]]
         count = go(choice)
         assert list(fields.places[:count]) == list(expected)

@@ -9,7 +9,7 @@ from subjects import plant
 from streamrnn import FPBPTT, LSTM, RTRL, Elman, OnlineLearner
 from streamrnn.runtime import crew
 
-CASES = [(Elman(21), RTRL()), (LSTM(7), RTRL()), (Elman(18), FPBPTT(5)), (Elman(6), FPBPTT(40))]
+CASES = [(Elman(33), RTRL()), (LSTM(13), RTRL()), (Elman(18), FPBPTT(5)), (Elman(6), FPBPTT(40))]
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +32,7 @@ def test_helpers_that_never_start_change_nothing(monkeypatch):
     x, d = plant(50, seed=0)
     started = []
     monkeypatch.setattr(crew.threading.Thread, "start", lambda thread: started.append(thread))
-    alone, helped = (OnlineLearner(1, cell=Elman(21), threads=n).run(x, d) for n in (1, 3))
+    alone, helped = (OnlineLearner(1, cell=Elman(33), threads=n).run(x, d) for n in (1, 3))
     np.testing.assert_array_equal(helped, alone)
     assert len(started) == 2
 

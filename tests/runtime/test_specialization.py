@@ -20,6 +20,7 @@ from streamrnn.runtime.layout import Layout, header
 LEARNERS = {
     "defaults": {"cell": Elman(4)},
     "partial packs": {"cell": GRU(11), "algorithm": BPTT(3), "optimizer": SGD(0.01, 0.5), "dtype": "float32"},
+    "lagging": {"cell": Elman(9)},
     "late targets": {"cell": LRU(5), "optimizer": Kalman(), "lags": 2, "max_delay": 2},
     "hybrid": {"cell": Elman(3), "algorithm": FPBPTT(4), "loss": "binary"},
 }

@@ -62,6 +62,7 @@ def small_auto(*sizes, **options):
 small = partial(OnlineLearner, cell=Elman(3))
 MODELS = {
     "elman-rtrl-adam": lambda: small(1, lags=2, max_delay=2),
+    "elman-rtrl-lagging": lambda: small(1, cell=Elman(8), optimizer=SGD(0.05)),
     "float32": lambda: small(1, dtype="float32"),
     "gru-hybrid-sgd": lambda: small(1, cell=GRU(2), algorithm=FPBPTT(4), optimizer=SGD(0.01, 0.5, 1.0)),
     "lstm-strided-bptt": lambda: small(1, cell=LSTM(2), algorithm=BPTT(4, stride=2)),
