@@ -4,6 +4,7 @@ import contextlib
 import getpass
 import json
 import os
+import select
 import shutil
 import signal
 import socket
@@ -19,6 +20,8 @@ import pytest
 from services import need, wait_for
 
 from streamrnn import Elman, Forecaster, Monitor, OnlineLearner, cli, load
+from streamrnn.cli.mqtt.connection import Address
+from streamrnn.cli.mqtt.sink import MqttSink
 
 SECRET = "s3cret/@word"
 
@@ -257,3 +260,31 @@ def test_a_files_results_are_all_delivered_before_the_run_ends(running):
         == 0
     )
     wait_for(lambda: [answer["y"] for answer in running.answers] == list(range(500)))
+
+
+def test_results_keep_their_order_while_a_connection_is_being_made(running):
+    """A relay holds back the broker's greeting, first at the start and then after a cut."""
+    relay = running.cleanup.enter_context(socket.socket())
+    relay.bind(("127.0.0.1", 0))
+    relay.settimeout(60)
+    address = Address.parse(f"mqtt://127.0.0.1:{relay.getsockname()[1]}/plant/results", wildcards=False)
+    sink, numbers = MqttSink(address, lambda: False), iter(range(20))
+    sink.start([], adds=False, position=None, replays=False)
+    running.cleanup.callback(sink.close)
+
+    def write_five():
+        sink.write([("y", np.fromiter(numbers, int, 5))])
+
+    def is_done_after_passing_on(near, far, count):
+        for source in select.select([near, far], [], [], 0)[0]:
+            (far if source is near else near).sendall(source.recv(2**16))
+        return len(running.answers) >= count and sink.is_safe(0)
+
+    for count in (10, 20):
+        write_five()
+        relay.listen()
+        with relay.accept()[0] as near, socket.create_connection(("127.0.0.1", running.port)) as far:
+            far.sendall(near.recv(2**16))
+            write_five()
+            wait_for(partial(is_done_after_passing_on, near, far, count))
+    assert [answer["y"] for answer in running.answers] == list(range(20))

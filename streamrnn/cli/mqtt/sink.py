@@ -4,6 +4,7 @@ import json
 import math
 import os
 import threading
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -19,9 +20,15 @@ class MqttSink(Sink):
     def __init__(self, address: Address, is_stopping: Callable[[], object]) -> None:
         self._connection = Connection(address, f"streamrnn{os.urandom(7).hex()}")
         self._connection.client.on_publish = self._on_confirmed
+        self._connection.on_connected = self._on_connected
         self._is_stopping = is_stopping
         self._unconfirmed = 0
         self._change = threading.Condition()
+        # While it connects, paho would send a new message ahead of those that it has kept. So new ones are
+        # held here until the connection of this number has none of those left to send.
+        self._held: deque[str] = deque()
+        self._clear_connection: int | None = None
+        self._sending = threading.Lock()
 
     def start(self, blank: Named, *, adds: bool, position: Any, replays: bool) -> None:
         self._connection.open()
@@ -33,12 +40,11 @@ class MqttSink(Sink):
         table = distinct(columns)
         for row in zip(*(column.tolist() for column in table.values()), strict=True):
             self._wait_for_at_most(MOST_UNCONFIRMED)
-            with self._change:
-                self._unconfirmed += 1
             cells = (None if isinstance(cell, float) and not math.isfinite(cell) else cell for cell in row)
-            payload = json.dumps(dict(zip(table, cells, strict=True)))
-            # paho keeps a message until the broker confirms it, and sends it again on a new connection.
-            self._connection.client.publish(self._connection.address.topic, payload, AT_LEAST_ONCE)
+            with self._change:
+                self._held.append(json.dumps(dict(zip(table, cells, strict=True))))
+                self._unconfirmed += 1
+            self._send_held()
 
     def is_safe(self, seconds: float) -> bool:
         """While confirmations keep coming, it waits for them all."""
@@ -60,9 +66,27 @@ class MqttSink(Sink):
         self._connection.check()
         return result
 
+    def _send_held(self) -> None:
+        """From our thread or paho's. Neither may wait here: paho's holds a lock that `publish` takes."""
+        connection = self._connection
+        while self._held and self._clear_connection == connection.number and self._sending.acquire(False):
+            try:
+                if self._held:  # paho keeps it until the broker confirms it, through new connections too
+                    connection.client.publish(connection.address.topic, self._held.popleft(), AT_LEAST_ONCE)
+            finally:
+                self._sending.release()
+
+    def _on_connected(self) -> None:
+        with self._change:
+            if self._unconfirmed == len(self._held):
+                self._clear_connection = self._connection.number
+        self._send_held()
+
     def _on_confirmed(self, client: Any, userdata: Any, mid: int, reason: Any, properties: Any) -> None:
         if reason.is_failure:
             self._connection.failure = f"the broker refused a result ({reason})"
         with self._change:
             self._unconfirmed -= 1
             self._change.notify()
+        self._clear_connection = self._connection.number
+        self._send_held()
