@@ -58,10 +58,10 @@ class Lagging(Dense):
 
     @kernel
     def add_gradient(self, error: Vector, gradient: Vector) -> None:
-        """At the end of a span, p advances in the same pass."""
+        """At the end of a span, p advances in the same pass, just ahead of the error."""
         self.gradient_at = address_of(gradient) if len(error) else 0
         if len(error):
-            take_error_back(self, error, gradient)
+            take_error_back(self, error[: self.n_tracked], gradient)
         if self.n_owed == SPAN:
             take_state_back(self)
         if self.n_helpers and self.sources_at_once < self.cell.n_sources:  # less is not worth sharing
@@ -81,13 +81,13 @@ class Lagging(Dense):
         for start in range(first, stop, self.sources_at_once):
             end = min(start + self.sources_at_once, stop)
             left, right = cell.weights_before(start), cell.weights_before(end)
-            if self.gradient_at:
-                vector_matrix(gradient[left:right], self.eps[0], p[:, left:right], True)
             if self.n_owed == SPAN:
                 transform(p[:, left:right], square_at(self.all_eps, 0), spare)
                 for r in range(p.rows):
                     deltas = self.all_deltas[r * SPAN : (r + 1) * SPAN]
                     cell.add_gradient_for(self.records, deltas, p[r], start, end)
+            if self.gradient_at:
+                vector_matrix(gradient[left:right], self.eps[0], p[:, left:right], True)
 
     @kernel
     def work(self, part: int, room: int) -> None:
@@ -104,7 +104,7 @@ class Lagging(Dense):
 @inline
 def take_error_back(lagging: Lagging, error: Vector, gradient: Vector) -> None:
     """Add the owed ticks' share of the gradient, and leave eps(a) in the first row of `eps`."""
-    cell, owed = lagging.cell, lagging.n_owed
+    cell, owed = lagging.cell, lagging.n_owed % SPAN
     if not owed:
         copy(lagging.eps[0], error)
         return
