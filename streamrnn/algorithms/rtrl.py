@@ -54,7 +54,7 @@ class ForwardBlock(LazyBlock):
 
 @dataclass(frozen=True)
 class RTRL(Algorithm):
-    """The exact gradient on every tick, with no stored history."""
+    """The exact gradient on every tick, in memory that does not grow with time."""
 
     def _build(self, cell: CellBlock, history: int) -> AlgorithmBlock:
         return ForwardBlock(cell=cell, sensitivities=exact_sensitivities(cell))
