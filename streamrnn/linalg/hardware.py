@@ -25,6 +25,7 @@ else:
     PACK_BYTES, TILE_ROWS, TILE_PACKS = 16, 4, 2
 
 CACHE_LINE = 64
+CACHE_WAY = 4096  # addresses this far apart share a set of the L1 cache
 L1_NUMBERS = 2**11  # a matrix of more than this many may not stay in the L1 cache
 NEAR_BYTES = 2**19  # a matrix up to this size stays in the L2 cache, where prefetching gains nothing
 
@@ -39,7 +40,22 @@ def row_bytes(used: int) -> int:
     if used < CACHE_LINE // 2:
         return used
     lines = -(-used // CACHE_LINE)
-    return CACHE_LINE * (lines | 1 if lines > 16 else lines)
+    return CACHE_LINE * (lines | 17 if lines > 512 else lines | 1 if lines > 16 else lines)
+
+
+class Stagger:
+    """Places arrays. Long ones start in different cache sets, or a loop over several would evict its own."""
+
+    _STEP = 25 * CACHE_LINE  # the golden section of a way, so that any few in a row are far apart
+
+    def __init__(self) -> None:
+        self._phase = 0
+
+    def start_of(self, nbytes: int, earliest: int) -> int:
+        if nbytes < 2 * CACHE_WAY:  # only aligned, so that no pack straddles two cache lines
+            return earliest + -earliest % min(CACHE_LINE, 1 << max(3, (nbytes - 1).bit_length()))
+        self._phase += self._STEP
+        return earliest + (self._phase - earliest) % CACHE_WAY
 
 
 def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
