@@ -9,6 +9,7 @@ import math
 from streamrnn.forecaster.alarm import IDLE_RUN, SHORTEST_STUCK_RUN, Alarm
 from streamrnn.forecaster.calibration import ENOUGH_ERRORS, ERROR_RATE, TINY_ERROR, TINY_RUN
 from streamrnn.forecaster.limits import Limits, short_way
+from streamrnn.network.moments import followed
 from streamrnn.runtime.block import Block, kernel, setting, state
 
 FEWEST_ERRORS = 8  # before which every reading is believed
@@ -121,7 +122,7 @@ class Watch(Block):
             self.errors, self.has_rescaled = 0, True  # the model has yet to get over the junk
             return
         self.errors += 1
-        self.typical += max(ERROR_RATE, 1 / self.errors) * (error - self.typical)
+        self.typical = followed(self.typical, error, ERROR_RATE, self.errors)
         self.peak = max(size, self.peak * (1 - max(self.peak_rate, 1 / (self.errors + ENOUGH_ERRORS))))
 
     @kernel
@@ -138,7 +139,7 @@ class Watch(Block):
                 self.has_rescaled = True
         elif not is_wild and not self.doubted:
             self.changes, self.tiny_steps = self.changes + 1, 0
-            self.motion += max(ERROR_RATE, 1 / self.changes) * (step - self.motion)
+            self.motion = followed(self.motion, step, ERROR_RATE, self.changes)
 
     @kernel
     def stuckness(self, reading: float, learns: bool) -> float:

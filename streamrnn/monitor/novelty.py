@@ -9,6 +9,7 @@ import math
 from streamrnn.linalg import Matrix64, Vector64, copy
 from streamrnn.memory.examples import Examples
 from streamrnn.monitor.peaks import Peaks, judge
+from streamrnn.network.moments import followed
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
 READING, FAST_MEAN, SLOW_MEAN, N_FEATURES = range(4)
@@ -37,8 +38,8 @@ class Novelty(Block):
             self.moments.remember(slot, slot[:0])
         self.age += 1
         moment[READING] = value
-        moment[FAST_MEAN] += max(self.fast_rate, 1 / self.age) * (value - moment[FAST_MEAN])
-        moment[SLOW_MEAN] += max(self.slow_rate, 1 / self.age) * (value - moment[SLOW_MEAN])
+        moment[FAST_MEAN] = followed(moment[FAST_MEAN], value, self.fast_rate, self.age)
+        moment[SLOW_MEAN] = followed(moment[SLOW_MEAN], value, self.slow_rate, self.age)
         copy(slot, moment)
         if not is_settled:
             return 0.0

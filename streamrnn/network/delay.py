@@ -5,6 +5,7 @@ from typing import Any
 
 from streamrnn.jit.compiler import inline
 from streamrnn.linalg import Matrix64, Vector64
+from streamrnn.network.moments import followed
 from streamrnn.network.scaler import LARGEST_READING
 from streamrnn.runtime.block import kernel, setting, state
 from streamrnn.runtime.root import ModelBlock
@@ -67,7 +68,7 @@ class SupervisedBlock(ModelBlock):
         for j in range(self.n_inputs):
             if not abs(inputs[j]) < LARGEST_READING:
                 self.missing_inputs += 1
-        self.predict(inputs, results)
+        self.predict(inputs, results[: self.n_targets])
         for k in range(self.n_targets):
             self.issued[slot, k] = results[k]
             self.pending[slot, k] = targets[k] if abs(targets[k]) < LARGEST_READING else math.nan
@@ -126,4 +127,4 @@ def settle_if_complete(model: SupervisedBlock) -> int:
 def note_loss(model: SupervisedBlock, n_targets: int, loss: float) -> None:
     model.targets += n_targets
     model.scored_ticks += 1
-    model.recent_loss += max(RECENT_RATE, 1 / model.scored_ticks) * (loss - model.recent_loss)
+    model.recent_loss = followed(model.recent_loss, loss, RECENT_RATE, model.scored_ticks)

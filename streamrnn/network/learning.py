@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from streamrnn.jit.compiler import inline
 from streamrnn.linalg import Vector, Vector64
 from streamrnn.network.loss import LossBlock
+from streamrnn.network.moments import followed
 from streamrnn.network.optimizer import scale_clip
 from streamrnn.network.scaler import restore_units, standardize
 from streamrnn.runtime.status import DIVERGING
@@ -88,5 +89,5 @@ def update_if_due(learner: LearnerBlock, ends_sequence: bool) -> None:
 def watch_for_divergence(learner: LearnerBlock, loss: float, idle_loss: float) -> int:
     loss = min(loss, MOST_FROM_ONE_TICK * max(idle_loss, learner.idle_loss))
     learner.scaled_loss += DIVERGENCE_RATE * (loss - learner.scaled_loss)
-    learner.idle_loss += max(DIVERGENCE_RATE, 1 / learner.scored_ticks) * (idle_loss - learner.idle_loss)
+    learner.idle_loss = followed(learner.idle_loss, idle_loss, DIVERGENCE_RATE, learner.scored_ticks)
     return DIVERGING if learner.scaled_loss > DIVERGENCE_RATIO * learner.idle_loss else 0

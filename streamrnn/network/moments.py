@@ -1,4 +1,4 @@
-"""A row of moments holds sums taken from its first value, which keeps them exact on a large offset."""
+"""Running moments. A row of them holds sums taken from its first value, to stay exact on a large offset."""
 
 import math
 
@@ -26,3 +26,11 @@ def mean(moments: Vector64) -> float:
 @inline
 def deviation(moments: Vector64) -> float:
     return math.sqrt(max(moments[SQUARES] / moments[COUNT] - (moments[SUM] / moments[COUNT]) ** 2, 0.0))
+
+
+@inline
+def followed(mean: float, value: float, rate: float, count: float) -> float:
+    """A running mean after its `count`th value. The first few count equally."""
+    if count * rate > 1:  # the usual case, which need not wait for a division
+        return mean + rate * (value - mean)
+    return value if count <= 1 else mean + 1 / count * (value - mean)

@@ -8,8 +8,9 @@ the rate asked for, as in adaptive conformal inference (Gibbs and Candes, 2021).
 import math
 
 from streamrnn.forecaster.calibration import ENOUGH_ERRORS, FACTOR_RANGE
-from streamrnn.forecaster.path.regression import followed, ratio
+from streamrnn.forecaster.path.regression import ratio
 from streamrnn.linalg import Matrix64, Vector64, clear, dot, fill
+from streamrnn.network.moments import followed
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
 # A forecast's clues: some whose sign tilts the band; the age of its reading; the hour that it is for; the

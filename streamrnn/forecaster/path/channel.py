@@ -17,11 +17,12 @@ from streamrnn.forecaster.path.knot import (
     SEASONAL,
     Knot,
 )
-from streamrnn.forecaster.path.regression import Regression, followed, ratio
+from streamrnn.forecaster.path.regression import Regression, ratio
 from streamrnn.forecaster.path.series import Series
 from streamrnn.forecaster.watch import Watch
 from streamrnn.linalg import Matrix64, Vector64
 from streamrnn.memory.analogues import Analogues
+from streamrnn.network.moments import followed
 from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
 
 N_FIRST_FEATURES = 5  # the recurrent, seasonal and direct forecasts, and two distances from running means

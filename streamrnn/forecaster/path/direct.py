@@ -2,8 +2,9 @@
 
 import math
 
-from streamrnn.forecaster.path.regression import Regression, followed, ratio
+from streamrnn.forecaster.path.regression import Regression, ratio
 from streamrnn.linalg import Matrix64, Vector64, fill
+from streamrnn.network.moments import followed
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
 # Features are the changes between these lags, between running means that are each four times as slow, the

@@ -7,9 +7,10 @@ lags, as a building warms slowly; and differently at different times of day.
 import math
 
 from streamrnn.forecaster.path.habits import DAY, WEEK, YEAR, slot_of
-from streamrnn.forecaster.path.regression import followed, ratio
+from streamrnn.forecaster.path.regression import ratio
 from streamrnn.jit.compiler import inline
 from streamrnn.linalg import Matrix64, Vector64, copy, fill
+from streamrnn.network.moments import followed
 from streamrnn.network.scaler import Scaler, take_in
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 

@@ -1,8 +1,9 @@
 """What a channel usually reads at each time of the day, the week or the year."""
 
-from streamrnn.forecaster.path.regression import followed, ratio
+from streamrnn.forecaster.path.regression import ratio
 from streamrnn.jit.compiler import inline
 from streamrnn.linalg import Vector64, fill
+from streamrnn.network.moments import followed
 from streamrnn.runtime.block import Block, kernel, setting, state
 
 DAY = 86_400.0

@@ -8,8 +8,9 @@ import math
 
 from streamrnn.forecaster.limits import short_way
 from streamrnn.forecaster.path.band import AGE, SIZES, Band
-from streamrnn.forecaster.path.regression import Regression, followed, ratio
+from streamrnn.forecaster.path.regression import Regression, ratio
 from streamrnn.linalg import Matrix64, Vector64, copy
+from streamrnn.network.moments import followed
 from streamrnn.runtime.block import Block, kernel, setting, state
 
 RECURRENT, SEASONAL = range(2)  # the first features, which are whole forecasts

@@ -51,11 +51,5 @@ class Regression(Block):
 
 
 @inline
-def followed(mean: float, value: float, rate: float, count: float) -> float:
-    """A running mean after its `count`th value. The first few count equally."""
-    return value if count <= 1 else mean + max(rate, 1 / count) * (value - mean)
-
-
-@inline
 def ratio(part: float, whole: float, otherwise: float) -> float:
     return part / whole if whole > 1e-200 else otherwise

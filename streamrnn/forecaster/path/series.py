@@ -2,10 +2,10 @@
 
 import math
 
-from streamrnn.forecaster.path.regression import followed
 from streamrnn.forecaster.watch import Watch
 from streamrnn.linalg import Vector64
 from streamrnn.memory.analogues import LARGEST_VALUE
+from streamrnn.network.moments import followed
 from streamrnn.runtime.block import Block, kernel, setting, state
 
 UNDOING_TICKS = 1024  # within which a step may prove to have been only an excursion
