@@ -43,19 +43,13 @@ def row_bytes(used: int) -> int:
     return CACHE_LINE * (lines | 17 if lines > 512 else lines | 1 if lines > 16 else lines)
 
 
-class Stagger:
-    """Places arrays. Long ones start in different cache sets, or a loop over several would evict its own."""
+def start_of_array(nbytes: int, earliest: int) -> int:
+    """No pack straddles two cache lines, and a gap moves a long array to other cache sets than the last's.
 
-    _STEP = 25 * CACHE_LINE  # the golden section of a way, so that any few in a row are far apart
-
-    def __init__(self) -> None:
-        self._phase = 0
-
-    def start_of(self, nbytes: int, earliest: int) -> int:
-        if nbytes < 2 * CACHE_WAY:  # only aligned, so that no pack straddles two cache lines
-            return earliest + -earliest % min(CACHE_LINE, 1 << max(3, (nbytes - 1).bit_length()))
-        self._phase += self._STEP
-        return earliest + (self._phase - earliest) % CACHE_WAY
+    At round sizes, the arrays of one loop would otherwise evict each other.
+    """
+    earliest += 9 * CACHE_LINE if nbytes >= 2 * CACHE_WAY else 0
+    return earliest + -earliest % min(CACHE_LINE, 1 << max(3, (nbytes - 1).bit_length()))
 
 
 def call_llvm(builder: Any, name: str, result: Any, *arguments: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrnn.linalg.hardware import CACHE_LINE, Stagger, row_bytes
+from streamrnn.linalg.hardware import CACHE_LINE, row_bytes, start_of_array
 from streamrnn.runtime.block import Block, Field, Size, fields
 from streamrnn.runtime.header import HEADER_BYTES, PLAN
 from streamrnn.runtime.plan import Plan
@@ -71,7 +71,6 @@ class Layout:
         self.nbytes = HEADER_BYTES
         self.places: dict[Block, dict[str, Place]] = {}
         self._dtypes: dict[Block, str] = {}
-        self._stagger = Stagger()
         # Breadth first, so that a block which several others share takes its shortest path as its name.
         waiting = [(root, "", "float64")]
         for block, path, dtype in waiting:
@@ -95,7 +94,7 @@ class Layout:
                 used = shape[-1] * dtype.itemsize
                 strides = (row_bytes(used), dtype.itemsize)[-len(shape) :]
                 nbytes = shape[0] * strides[0]
-                self.nbytes = self._stagger.start_of(nbytes, self.nbytes)
+                self.nbytes = start_of_array(nbytes, self.nbytes)
             else:
                 dtype, strides, nbytes = np.dtype("float64" if annotation is float else "int64"), (), 8
                 self.nbytes += -self.nbytes % 8

@@ -24,10 +24,11 @@ def test_arrays_do_not_overlap_and_no_pack_straddles_a_cache_line(make):
         assert start % CACHE_LINE == 0 or start % CACHE_LINE + nbytes <= CACHE_LINE
 
 
-def test_the_long_arrays_of_a_round_width_start_in_different_cache_sets():
-    arrays = arrays_of(OnlineLearner(4, cell=LRU(1024)))
-    sets = [start % CACHE_WAY for start, nbytes in arrays if nbytes >= 2 * CACHE_WAY]
-    assert len(set(sets)) == len(sets) > 5
+def test_weights_gradient_and_traces_of_a_round_width_start_in_different_cache_sets():
+    places = OnlineLearner(4, cell=LRU(1024))._layout.saved
+    names = "weights.values", "optimizer.gradient", "algorithm.latest", "algorithm.sensitivities.p"
+    starts = sorted(places[name].offset % CACHE_WAY for name in names)
+    assert min(later - start for start, later in pairwise([*starts, starts[0] + CACHE_WAY])) > 2 * CACHE_LINE
 
 
 def test_the_gaps_between_arrays_are_a_small_share_of_a_default_model():
