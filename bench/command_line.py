@@ -25,7 +25,7 @@ N_KEYS = 100
 
 
 def write_files(folder: Path, readings: np.ndarray, keys: list[str]) -> None:
-    times = np.datetime64("2025-01-13T00:00:00") + 60 * np.arange(len(readings))
+    times = np.datetime64("2025-01-13T00:00:00") + np.timedelta64(1, "m") * np.arange(len(readings))
     rows = list(zip(times.astype(str), keys, readings.tolist(), strict=True))
     text = "time,sensor,y\n" + "".join(f"{stamp},{key},{y}\n" for stamp, key, y in rows)
     (folder / "plain.csv").write_text(text)

@@ -14,7 +14,8 @@ from streamrnn.tables.results import Named
 COLUMNS = Columns(targets=("temperature",), times=("time",))
 NAME = "simulated sensor feed"
 
-START, ROWS, DAY = np.datetime64("2025-03-03T00:00"), 58 * 24, 24
+START, HOUR = np.datetime64("2025-03-03T00:00"), np.timedelta64(1, "h")
+ROWS, DAY = 58 * 24, 24
 FAULTS = {905: 9.0, 1290: -8.0}  # By row, how far the reading is off.
 DESCRIPTION = (
     f"No FILE was given, so this is a {NAME}: a workshop's temperature once an hour, with two faults.\n"
@@ -33,7 +34,7 @@ def text() -> str:
         17 + machines + weather - np.cos(2 * np.pi * (hours - 3) / DAY) + random.normal(0, 0.15, ROWS)
     )
     temperature[list(FAULTS)] += list(FAULTS.values())
-    rows = zip(START + 60 * hours, temperature, strict=True)
+    rows = zip(START + hours * HOUR, temperature, strict=True)
     return "time,temperature\n" + "".join(f"{time},{reading:.2f}\n" for time, reading in rows)
 
 
@@ -61,7 +62,7 @@ class Excerpt(Sink):
             time, _, *bands = rows[-1]
             names, what = ["time", *(name.rpartition("_")[0] for name in names[2:5])], "the latest forecast"
             rows = [
-                (str(np.datetime64(time) + 60 * h), *bands[3 * i : 3 * i + 3]) for i, h in enumerate(steps)
+                (str(np.datetime64(time) + h * HOUR), *bands[3 * i : 3 * i + 3]) for i, h in enumerate(steps)
             ]
             rows = rows[::-1][:: -(-len(rows) // EXCERPT_ROWS)][::-1]
         columns = [

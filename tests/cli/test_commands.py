@@ -134,7 +134,7 @@ def test_no_file_runs_the_simulated_feed_briefly(command):
     assert result.status == 0
     assert "simulated" in result.err
     assert len(result.lines) < 15
-    assert result.texts("time")[-1] == str(simulated.START + 60 * (simulated.ROWS + 23))
+    assert result.texts("time")[-1] == str(simulated.START + np.timedelta64(simulated.ROWS + 23, "h"))
     assert (result.numbers("temperature_lower") < result.numbers("temperature_forecast")).all()
     error, baseline = reported_errors(result)
     assert error < baseline

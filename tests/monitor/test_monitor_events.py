@@ -61,7 +61,7 @@ def test_noise_that_vanishes_is_a_shift():
 
 
 def shop(times, seed):
-    is_open = (times.dayofweek < 6) & (times.hour >= 9) & (times.hour < 17)
+    is_open = (times.day_of_week < 6) & (times.hour >= 9) & (times.hour < 17)
     return 10 + 30.0 * is_open + np.random.default_rng(seed).normal(size=len(times))
 
 
