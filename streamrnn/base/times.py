@@ -96,7 +96,7 @@ def time_table(times: Any, interval: float, length: int, is_first: bool = False)
     if np.shape(given) != (length,):
         raise ValueError(f"times must have shape ({length},), not {np.shape(given)}")
     table = np.zeros((length, 2))
-    if (zoned := _universal_and_local(given)) is not None:
+    if (zoned := universal_and_local(given)) is not None:
         table[:, 0] = _seconds(zoned[0])
         table[:, 1] = np.round(_seconds(zoned[1]) - table[:, 0])
     elif (array := np.asarray(given)).dtype.kind in "Miuf":
@@ -132,7 +132,7 @@ def _seconds(moments: Any) -> Any:
     return np.where(np.isnat(microseconds), np.nan, microseconds.astype(np.int64) / 1e6)
 
 
-def _universal_and_local(times: Any) -> tuple[Any, Any] | None:
+def universal_and_local(times: Any) -> tuple[Any, Any] | None:
     """For a column of pandas or Polars that has a zone."""
     dtype: Any = getattr(times, "dtype", None)
     if getattr(dtype, "tz", None) is not None:
@@ -141,7 +141,7 @@ def _universal_and_local(times: Any) -> tuple[Any, Any] | None:
     if getattr(dtype, "time_zone", None) is not None:
         return times.to_numpy(), times.dt.replace_time_zone(None).to_numpy()
     if hasattr(dtype, "pyarrow_dtype") and getattr(dtype.pyarrow_dtype, "tz", None):
-        return _universal_and_local(times.astype(f"datetime64[us, {dtype.pyarrow_dtype.tz}]"))
+        return universal_and_local(times.astype(f"datetime64[us, {dtype.pyarrow_dtype.tz}]"))
     return None
 
 

@@ -13,7 +13,7 @@ from streamrnn.base.extras import require
 from streamrnn.base.model import Model
 from streamrnn.base.reports import warn
 from streamrnn.base.supervised import Supervised
-from streamrnn.base.times import Times, time_table
+from streamrnn.base.times import Times, time_table, universal_and_local
 from streamrnn.fleet import Fleet
 from streamrnn.forecaster import Forecaster
 from streamrnn.monitor import Monitor
@@ -195,7 +195,8 @@ def _parsed(name: Hashable, column: Any) -> Any:
 
 
 def _warn_of_disorder(column: Any, streams: Indices) -> None:
-    times = np.asarray(getattr(column, "values", column))
+    zoned = universal_and_local(column)
+    times = np.asarray(column) if zoned is None else zoned[0]
     if times.dtype.kind in "Miuf" and any(
         (times[own][1:] <= times[own][:-1]).any() for own in rows_by_stream(streams)
     ):

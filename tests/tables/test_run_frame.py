@@ -118,6 +118,7 @@ def test_no_rows_and_a_target_called_score(long):
     assert list(result.columns[[1, -2]]) == ["score", "score_"]
 
 
+@pytest.mark.filterwarnings("error::DeprecationWarning")  # pandas deprecates some reads of zoned times
 def test_times_that_repeat_get_a_warning(long):
     with pytest.warns(RuntimeWarning, match="go back or repeat"):
         run_frame(Forecaster(learner=SMALL), long, targets="y", time="time")
