@@ -15,10 +15,12 @@ _unwritten: dict[str, bytes] = {}  # where no folder can be written, or the disk
 
 @cache
 def folders() -> list[Path]:
-    """Where Numba would keep its own. The first that can be written is used, and all are read."""
+    """The first that can be written is used, and all are read."""
     if numba.config.CACHE_DIR:
         return [Path(numba.config.CACHE_DIR, "streamrnn")]
-    return [Path(__file__).parents[1] / "__pycache__" / "kernels", Path(user_cache_dir("streamrnn", False))]
+    # Not inside the package: pip would leave that folder behind, and it would hide a later editable install.
+    beside_package = Path(__file__).parents[2] / "__pycache__" / "streamrnn"
+    return [beside_package, Path(user_cache_dir("streamrnn", False))]
 
 
 def read(name: str) -> bytes | None:

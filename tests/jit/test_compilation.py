@@ -117,6 +117,16 @@ def test_a_damaged_entry_is_compiled_again(package, kept):
     assert compiled("Double") + compiled("Double") == ["20 0", "20 1"]
 
 
+def test_the_cache_leaves_nothing_in_the_package(package):
+    """Or pip leaves the folder when it uninstalls, and that hides a later editable install."""
+    folder, compiled = package
+    installed = set(folder.rglob("*"))
+    for hit in "01":
+        home = str(folder.parent / f"user{hit}")  # what one user compiles, as for an image, serves another
+        assert compiled("Double", NUMBA_CACHE_DIR="", XDG_CACHE_HOME=home, HOME=home) == [f"20 {hit}"]
+    assert set(folder.rglob("*")) == installed
+
+
 def test_it_works_from_a_zip_file(package):
     folder, compiled = package
     archive = shutil.make_archive(str(folder.parent / "package"), "zip", folder.parent, "streamrnn")
