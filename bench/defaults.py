@@ -9,8 +9,8 @@ from reporting import print_setup, print_table
 from timing import Job, seconds_per_tick, use_one_core
 
 from streamrnn import AutoLearner, Forecaster, Monitor, OnlineLearner
-from streamrnn.jit.compiler import compile_entry
-from streamrnn.optimizers.covariance import Covariance
+from streamrnn.compiler.kernels import compile_entry
+from streamrnn.rnn.optimizers.covariance import Covariance
 from streamrnn.runtime.block import opener
 from streamrnn.runtime.layout import Layout
 

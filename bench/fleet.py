@@ -17,7 +17,7 @@ from timing import Job, exponent, seconds_per_tick
 from workload import RATE, plain_learner, running, state_bytes, stream
 
 from streamrnn import RTRL, Elman, Fleet, OnlineLearner, load
-from streamrnn.runtime.crew import available_cores
+from streamrnn.runtime.thread_pool import available_cores
 
 UNITS = 8
 # A program of its own, so that another release can run it too.

@@ -12,7 +12,7 @@ from timing import ROUNDS, use_one_core
 from workload import algorithms_for, plain_learner, stream
 
 from streamrnn import FPBPTT, RTRL, AutoLearner, Elman, Forecaster, Monitor
-from streamrnn.algorithms.lagging import SPAN
+from streamrnn.rnn.algorithms.lagging import SPAN
 
 WARM_UP_TICKS, BLOCKS, STEADY_TICKS = 256, 300, 9000
 SIZES, HEAVIEST_OVER_MEAN = (16, 32, 64), 4

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from timing import Job
 
-from streamrnn.jit.extend import primitive
+from streamrnn.compiler.extend import primitive
 from streamrnn.linalg import total
 from streamrnn.linalg.hardware import PACK_BYTES, TILE_PACKS, TILE_ROWS
 from streamrnn.linalg.packs import PackType, broadcast, fused

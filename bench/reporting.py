@@ -10,7 +10,7 @@ from pathlib import Path
 import numba
 
 from streamrnn.linalg.hardware import PACK_BYTES
-from streamrnn.runtime.crew import available_cores
+from streamrnn.runtime.thread_pool import available_cores
 
 GOAL_COLUMNS = "Measured", "Goal", "Met"
 

@@ -10,7 +10,7 @@ from timing import Job, seconds_per_tick
 from workload import RATE, plain_learner, running, stream
 
 from streamrnn import FPBPTT, RTRL, Elman
-from streamrnn.algorithms.lagging import SPAN
+from streamrnn.rnn.algorithms.lagging import SPAN
 
 SHARE_OF_PROCESSES = 85
 

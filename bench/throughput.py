@@ -26,7 +26,7 @@ from workload import (
 )
 
 from streamrnn import BPTT, RTRL, Elman, OnlineLearner
-from streamrnn.algorithms.lagging import SPAN
+from streamrnn.rnn.algorithms.lagging import SPAN
 
 RUN, STEP, JAX_STEP, NUMPY, TORCH = "streamrnn `run`", "streamrnn `step`", "JAX per tick", "NumPy", "PyTorch"
 GENERAL = "streamrnn `run`, general"  # RUN and STEP are specialised

@@ -6,7 +6,7 @@ import numpy as np
 from timing import Job
 
 from streamrnn import BPTT, FPBPTT, RTRL, SGD, UORO, OnlineLearner, SnAp1
-from streamrnn.algorithms.lagging import SPAN
+from streamrnn.rnn.algorithms.lagging import SPAN
 
 N_INPUTS = 4
 WINDOW = 16

@@ -1,30 +1,35 @@
 """Recurrent networks that learn while they run."""
 
-from streamrnn.algorithms.bptt import BPTT, EpochwiseBPTT
-from streamrnn.algorithms.hybrid import FPBPTT
-from streamrnn.algorithms.rflo import RFLO
-from streamrnn.algorithms.rtrl import RTRL
-from streamrnn.algorithms.snap import SnAp1
-from streamrnn.algorithms.uoro import UORO
-from streamrnn.auto import AutoLearner
-from streamrnn.cells.ctrnn import CTRNN
-from streamrnn.cells.elman import Elman
-from streamrnn.cells.gru import GRU
-from streamrnn.cells.lru import LRU
-from streamrnn.cells.lstm import LSTM
-from streamrnn.cells.stack import Stack
-from streamrnn.cells.williams_zipser import WilliamsZipser
 from streamrnn.checkpoint import load
-from streamrnn.fleet import Fleet
-from streamrnn.forecaster import Forecaster
-from streamrnn.learner import OnlineLearner
-from streamrnn.losses.huber import Huber
-from streamrnn.losses.quantile import Quantile
-from streamrnn.monitor import Event, Monitor
-from streamrnn.optimizers.adam import Adam
-from streamrnn.optimizers.kalman import Kalman
-from streamrnn.optimizers.sgd import SGD
+from streamrnn.models.auto import AutoLearner
+from streamrnn.models.fleet import Fleet
+from streamrnn.models.forecaster import Forecaster
+from streamrnn.models.learner import OnlineLearner
+from streamrnn.models.monitor import Event, Monitor
+from streamrnn.moved import keep_former_names as _keep_former_names
+from streamrnn.rnn.algorithms.bptt import BPTT, EpochwiseBPTT
+from streamrnn.rnn.algorithms.hybrid import FPBPTT
+from streamrnn.rnn.algorithms.rflo import RFLO
+from streamrnn.rnn.algorithms.rtrl import RTRL
+from streamrnn.rnn.algorithms.snap import SnAp1
+from streamrnn.rnn.algorithms.uoro import UORO
+from streamrnn.rnn.cells.ctrnn import CTRNN
+from streamrnn.rnn.cells.elman import Elman
+from streamrnn.rnn.cells.gru import GRU
+from streamrnn.rnn.cells.lru import LRU
+from streamrnn.rnn.cells.lstm import LSTM
+from streamrnn.rnn.cells.stack import Stack
+from streamrnn.rnn.cells.williams_zipser import WilliamsZipser
+from streamrnn.rnn.losses.huber import Huber
+from streamrnn.rnn.losses.quantile import Quantile
+from streamrnn.rnn.optimizers.adam import Adam
+from streamrnn.rnn.optimizers.kalman import Kalman
+from streamrnn.rnn.optimizers.sgd import SGD
 from streamrnn.tables import run_frame
+
+_keep_former_names()
+
+__version__ = "0.1.0"
 
 __all__ = [
     "BPTT",

@@ -15,11 +15,11 @@ import pytest
 
 import streamrnn
 from streamrnn import BPTT, LRU, AutoLearner, Elman, Forecaster, Monitor, OnlineLearner, Stack, WilliamsZipser
-from streamrnn.learner.design import LearnerDesign
-from streamrnn.network.algorithm import Algorithm
-from streamrnn.network.cell import Cell
-from streamrnn.network.loss import Loss
-from streamrnn.network.optimizer import Optimizer
+from streamrnn.models.learner.design import LearnerDesign
+from streamrnn.rnn.network.algorithm import Algorithm
+from streamrnn.rnn.network.cell import Cell
+from streamrnn.rnn.network.loss import Loss
+from streamrnn.rnn.network.optimizer import Optimizer
 
 REQUIRED_SETTINGS = {"n_hidden": 6, "h": 5, "lr": 0.002, "q": 0.5, "layers": (LRU(6), LRU(6))}
 EPOCH = 20

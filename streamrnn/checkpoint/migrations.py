@@ -24,7 +24,7 @@ class _FromVersion1(Migration):
         header["settings"] |= {"names": [], "specialized": False}
 
 
-MIGRATIONS: list[Migration] = [_FromVersion1(), Migration()]
+MIGRATIONS: list[Migration] = [_FromVersion1(), Migration(), Migration()]
 """The first leads from version 1 to version 2, and so on. A step that has been released never changes."""
 
 VERSION = len(MIGRATIONS) + 1

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrnn.base.arguments import Floats
 from streamrnn.cli.columns import Columns
+from streamrnn.models.base.arguments import Floats
 from streamrnn.tables.streams import Indices, fleet_keys, number_streams
 
 

@@ -9,9 +9,9 @@ from contextlib import suppress
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from streamrnn.base.times import interval_seconds
 from streamrnn.cli.timing.parsing import COUNTS, ORDERS
-from streamrnn.forecaster.arguments import MOST_HORIZONS
+from streamrnn.models.base.times import interval_seconds
+from streamrnn.models.forecaster.arguments import MOST_HORIZONS
 
 
 def _kind(

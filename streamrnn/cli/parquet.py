@@ -8,13 +8,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from streamrnn.base.extras import require
 from streamrnn.cli.bad_lines import BadLines
 from streamrnn.cli.columns import Columns
 from streamrnn.cli.feed import Cells, Feed, ReadOptions
 from streamrnn.cli.messages import CommandError, quoted, say
 from streamrnn.cli.output import Sink, naming
 from streamrnn.cli.paths import beside
+from streamrnn.models.base.extras import require
 from streamrnn.tables.results import Named, distinct
 
 MAGIC, SUFFIXES = b"PAR1", (".parquet", ".pq")

@@ -4,10 +4,10 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from streamrnn.base.extras import require
 from streamrnn.cli.feed import Feed
 from streamrnn.cli.messages import say
-from streamrnn.jit.progress import reported_to
+from streamrnn.compiler.progress import reported_to
+from streamrnn.models.base.extras import require
 
 DELAY_SECONDS = 0.5
 BYTES_WORTH_A_BAR = 5_000_000

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from streamrnn.base.arguments import Floats
 from streamrnn.cli.bad_lines import BadLine, BadLines, Faults
 from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.columns import Columns
@@ -14,6 +13,7 @@ from streamrnn.cli.feed import Cells, Feed, ReadOptions
 from streamrnn.cli.messages import quoted
 from streamrnn.cli.reader.numbers import NumberReader, read_number
 from streamrnn.cli.timing.column import TimeColumn
+from streamrnn.models.base.arguments import Floats
 
 _USUAL_MISSING_CODES = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -99999.0)
 _NO_CLASS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})  # "none" may well be a class.

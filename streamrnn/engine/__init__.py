@@ -2,7 +2,7 @@
 
 import sys
 
-from streamrnn.network import algorithm, cell, optimizer
+from streamrnn.rnn.network import algorithm, cell, optimizer
 from streamrnn.runtime import block
 
 for _module in (algorithm, block, cell, optimizer):

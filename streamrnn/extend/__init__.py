@@ -1,7 +1,7 @@
 """All that a cell or a loss of your own needs. These names keep working in later releases."""
 
+from streamrnn.compiler.kernels import inline
 from streamrnn.extend.checks import check_cell, check_loss
-from streamrnn.jit.compiler import inline
 from streamrnn.linalg import (
     Matrix,
     Vector,
@@ -16,8 +16,8 @@ from streamrnn.linalg import (
     sqrt,
     tanh,
 )
-from streamrnn.network.cell import Cell, CellBlock, Weights
-from streamrnn.network.loss import Loss, LossBlock
+from streamrnn.rnn.network.cell import Cell, CellBlock, Weights
+from streamrnn.rnn.network.loss import Loss, LossBlock
 from streamrnn.runtime.block import kernel, setting
 
 __all__ = [

@@ -5,21 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from streamrnn.algorithms.bptt import BPTT, EpochwiseBPTT
-from streamrnn.algorithms.hybrid import FPBPTT
-from streamrnn.algorithms.rflo import RFLO
-from streamrnn.algorithms.rtrl import RTRL
-from streamrnn.algorithms.snap import SnAp1
-from streamrnn.algorithms.uoro import UORO
-from streamrnn.base.arguments import as_table
-from streamrnn.cells.elman import Elman
 from streamrnn.extend.trial import TICKS, Trial
-from streamrnn.learner.design import LearnerDesign
-from streamrnn.losses.named import as_loss
-from streamrnn.network.algorithm import Algorithm
-from streamrnn.network.cell import Cell, CellBlock
-from streamrnn.network.loss import Loss
-from streamrnn.optimizers.sgd import SGD
+from streamrnn.models.base.arguments import as_table
+from streamrnn.models.learner.design import LearnerDesign
+from streamrnn.rnn.algorithms.bptt import BPTT, EpochwiseBPTT
+from streamrnn.rnn.algorithms.hybrid import FPBPTT
+from streamrnn.rnn.algorithms.rflo import RFLO
+from streamrnn.rnn.algorithms.rtrl import RTRL
+from streamrnn.rnn.algorithms.snap import SnAp1
+from streamrnn.rnn.algorithms.uoro import UORO
+from streamrnn.rnn.cells.elman import Elman
+from streamrnn.rnn.losses.named import as_loss
+from streamrnn.rnn.network.algorithm import Algorithm
+from streamrnn.rnn.network.cell import Cell, CellBlock
+from streamrnn.rnn.network.loss import Loss
+from streamrnn.rnn.optimizers.sgd import SGD
 
 N_INPUTS = 2
 SLOPES = "One tick shows it, so check the slopes that activate writes"

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from streamrnn.base.arguments import Floats
-from streamrnn.learner import OnlineLearner
-from streamrnn.optimizers.sgd import SGD
+from streamrnn.models.base.arguments import Floats
+from streamrnn.models.learner import OnlineLearner
+from streamrnn.rnn.optimizers.sgd import SGD
 
 TICKS = 24
 NUDGE, TOLERANCE = 1e-6, 1e-5

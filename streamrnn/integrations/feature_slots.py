@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamrnn.base.arguments import Floats, as_row
+from streamrnn.models.base.arguments import Floats, as_row
 
 Features = Mapping[Hashable, Any]
 _TIMES = datetime.date, np.datetime64

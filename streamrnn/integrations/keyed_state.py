@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrnn import checkpoint
-from streamrnn.base.arguments import Floats
-from streamrnn.base.times import Times
-from streamrnn.forecaster import Forecaster
-from streamrnn.monitor import Monitor, Report
+from streamrnn.models.base.arguments import Floats
+from streamrnn.models.base.times import Times
+from streamrnn.models.forecaster import Forecaster
+from streamrnn.models.monitor import Monitor, Report
 from streamrnn.tables import results
 
 LATEST_TIME = 253_402_300_800  # the year 10000. A model with a clock refuses to start there

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 import streamrnn
-from streamrnn.base.arguments import Floats, as_row
-from streamrnn.base.extras import require
-from streamrnn.forecaster.forecaster import MOST_HORIZONS
 from streamrnn.integrations import separate_steps
 from streamrnn.integrations.feature_slots import Features, FeatureSlots
+from streamrnn.models.base.arguments import Floats, as_row
+from streamrnn.models.base.extras import require
+from streamrnn.models.forecaster.forecaster import MOST_HORIZONS
 from streamrnn.runtime.settings import whole_number
 
 require("river")

@@ -7,8 +7,8 @@ The model for h steps trails by h ticks, and takes each value with the features 
 import copy
 from typing import Any
 
-from streamrnn.base.arguments import Floats
-from streamrnn.forecaster import Forecaster
+from streamrnn.models.base.arguments import Floats
+from streamrnn.models.forecaster import Forecaster
 
 Models = dict[int, Forecaster]
 

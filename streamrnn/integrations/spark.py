@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamrnn import checkpoint
-from streamrnn.base.extras import require
-from streamrnn.base.model import Model
-from streamrnn.base.times import Times
 from streamrnn.integrations.keyed_state import Rows, advance, advance_with_journal
+from streamrnn.models.base.extras import require
+from streamrnn.models.base.model import Model
+from streamrnn.models.base.times import Times
 
 require("pyspark", "'streamrnn[spark]'")
 

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from streamrnn.algorithms.bptt import BPTT
-from streamrnn.base.extras import require
-from streamrnn.cells.elman import Elman
-from streamrnn.cells.gru import GRU
-from streamrnn.cells.lstm import LSTM
-from streamrnn.cells.stack import Stack
-from streamrnn.learner import OnlineLearner
-from streamrnn.network.cell import Arrays, Cell
+from streamrnn.models.base.extras import require
+from streamrnn.models.learner import OnlineLearner
+from streamrnn.rnn.algorithms.bptt import BPTT
+from streamrnn.rnn.cells.elman import Elman
+from streamrnn.rnn.cells.gru import GRU
+from streamrnn.rnn.cells.lstm import LSTM
+from streamrnn.rnn.cells.stack import Stack
+from streamrnn.rnn.network.cell import Arrays, Cell
 
 if TYPE_CHECKING:
     import torch

@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from streamrnn.jit.extend import primitive
+from streamrnn.compiler.extend import primitive
 from streamrnn.linalg.hardware import ARCHITECTURE, call_llvm
 from streamrnn.linalg.views import Int, View
 

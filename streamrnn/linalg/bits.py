@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from streamrnn.jit.extend import primitive
+from streamrnn.compiler.extend import primitive
 from streamrnn.linalg.hardware import pack_width
 from streamrnn.linalg.packs import as_pack, smaller
 from streamrnn.linalg.views import Int

@@ -9,7 +9,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from streamrnn.jit.extend import primitive
+from streamrnn.compiler.extend import primitive
 from streamrnn.linalg.hardware import call_llvm
 from streamrnn.linalg.packs import fused, pack_among, packs_of, suffix
 

@@ -7,7 +7,7 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 
-from streamrnn.jit.extend import primitive
+from streamrnn.compiler.extend import primitive
 
 ARCHITECTURE = binding.get_process_triple().split("-")[0]
 _FEATURES = numba.config.CPU_FEATURES

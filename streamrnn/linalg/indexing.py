@@ -6,7 +6,7 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 
-from streamrnn.jit.extend import extend_operator
+from streamrnn.compiler.extend import extend_operator
 from streamrnn.linalg.hardware import pack_width
 from streamrnn.linalg.packs import LanesType, PackType, as_pack, llvm_pack, load_pack, store_pack
 from streamrnn.linalg.views import Int, MatrixType, VectorType, View, ViewType, make_view

@@ -16,7 +16,7 @@ from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import lower_builtin, models, register_model
 
-from streamrnn.jit.extend import extend_operator, primitive
+from streamrnn.compiler.extend import extend_operator, primitive
 from streamrnn.linalg.hardware import call_llvm, pack_width
 from streamrnn.linalg.views import Int, View
 

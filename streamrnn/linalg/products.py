@@ -7,10 +7,10 @@ from typing import Any, cast
 from llvmlite import binding
 from numba import types
 
-from streamrnn.jit.compiler import Function, Kernel, inline
-from streamrnn.jit.extend import primitive
-from streamrnn.jit.signatures import signature_of
-from streamrnn.jit.translation import call_kernel
+from streamrnn.compiler.extend import primitive
+from streamrnn.compiler.kernels import Function, Kernel, inline
+from streamrnn.compiler.signatures import signature_of
+from streamrnn.compiler.translation import call_kernel
 from streamrnn.linalg import tiles
 from streamrnn.linalg.hardware import L1_NUMBERS, TILE_PACKS, pack_width
 from streamrnn.linalg.views import Factor, Matrix, Vector

@@ -4,7 +4,7 @@ from typing import Any
 
 from numba.core import cgutils
 
-from streamrnn.jit.compiler import inline
+from streamrnn.compiler.kernels import inline
 from streamrnn.linalg.packs import broadcast, fused, llvm_pack, load_pack, store_pack
 from streamrnn.linalg.tiles import Cursor, generated, totals
 from streamrnn.linalg.views import Int, Matrix64, Vector64, View

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from streamrnn.jit.extend import primitive
+from streamrnn.compiler.extend import primitive
 from streamrnn.linalg.hardware import (
     CACHE_LINE,
     NEAR_BYTES,

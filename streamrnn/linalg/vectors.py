@@ -1,6 +1,6 @@
 """Operations on vectors that are too short to be worth a call."""
 
-from streamrnn.jit.compiler import inline
+from streamrnn.compiler.kernels import inline
 from streamrnn.linalg.packs import lanes, total, zero_pack
 from streamrnn.linalg.views import Matrix, Vector, Vector64, address_of, is_float64, moved_to
 

@@ -10,8 +10,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_cast, models, register_model
 
-from streamrnn.jit.extend import extend_attributes, extend_operator, primitive, raise_unless
-from streamrnn.jit.translation import CHECKED
+from streamrnn.compiler.extend import extend_attributes, extend_operator, primitive, raise_unless
+from streamrnn.compiler.translation import CHECKED
 
 Int = cgutils.intp_t
 

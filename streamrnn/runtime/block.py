@@ -23,10 +23,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-from streamrnn.jit.compiler import Function, memoized
-from streamrnn.jit.extend import define_method, extend_attributes, primitive
-from streamrnn.jit.signatures import annotations_of, numba_type, signature_of
-from streamrnn.jit.translation import call_kernel
+from streamrnn.compiler.extend import define_method, extend_attributes, primitive
+from streamrnn.compiler.kernels import Function, memoized
+from streamrnn.compiler.signatures import annotations_of, numba_type, signature_of
+from streamrnn.compiler.translation import call_kernel
 from streamrnn.linalg.views import FactorType, Int, MatrixType, VectorType, ViewType, make_view
 
 Size = int | str

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from streamrnn.jit.builtin import PyObject
-from streamrnn.jit.compiler import Entry, inline
+from streamrnn.compiler.builtin import PyObject
+from streamrnn.compiler.kernels import Entry, inline
 from streamrnn.linalg.hardware import flush_subnormals, restore_float_mode
 from streamrnn.runtime.block import opener
 from streamrnn.runtime.header import CLAIM, PLAN

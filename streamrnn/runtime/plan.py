@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrnn.jit.compiler import Kernel, compile_side_by_side, memoized
-from streamrnn.jit.signatures import annotations_of
+from streamrnn.compiler.kernels import Kernel, compile_side_by_side, memoized
+from streamrnn.compiler.signatures import annotations_of
 from streamrnn.linalg.products import load_products, routines
 from streamrnn.runtime.block import PLAN_WORDS, Block, fields, kernels, slots
 from streamrnn.runtime.entries import ENTRIES

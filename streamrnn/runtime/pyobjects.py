@@ -13,8 +13,8 @@ from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 
-from streamrnn.jit.compiler import inline
-from streamrnn.jit.extend import primitive
+from streamrnn.compiler.extend import primitive
+from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Vector64
 from streamrnn.linalg.hardware import call_llvm
 from streamrnn.linalg.views import Int, vector_at

@@ -6,8 +6,8 @@ It goes by name alone, so it may keep a kernel too many, but never one too few.
 from collections.abc import Collection
 from types import FunctionType
 
-from streamrnn.jit.compiler import memoized
-from streamrnn.jit.fingerprint import globals_of, names_in
+from streamrnn.compiler.fingerprint import globals_of, names_in
+from streamrnn.compiler.kernels import memoized
 from streamrnn.runtime.block import Block, kernels
 
 

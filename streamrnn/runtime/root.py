@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
-from streamrnn.jit.compiler import inline
+from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Vector64, copy, fill
 from streamrnn.linalg.views import vector_at
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
@@ -87,7 +87,14 @@ def _row_of(table: int, row: int, spare: Vector64) -> Vector64:
 class Design(Settings):
     """All the settings of a model, resolved."""
 
+    SUPERSEDED: ClassVar[bool] = False
+    """Whether new models have a later design. Such a class is in `legacy/`, and defines `upgrade`."""
+
     def build(self) -> ModelBlock:
+        raise NotImplementedError
+
+    def upgrade(self, model: Any) -> Any:
+        """A model of today's design that has learned from all that `model`, which has this one, remembers."""
         raise NotImplementedError
 
     def keeps_all_history(self) -> bool:

@@ -1,6 +1,7 @@
 """Frozen settings that check themselves, and turn into JSON and back."""
 
 import dataclasses
+import importlib
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
@@ -61,7 +62,9 @@ def _kind_of(cls: type) -> str:
 
 
 def _class_of(kind: Any) -> type[Settings]:
-    """Never imports. A user's class is also found by its name alone, as a script may become a module."""
+    """Never imports a user's class. It is also found by its name alone, as a script may become a module."""
+    if kind not in Settings._kinds:
+        importlib.import_module("streamrnn.legacy")
     if kind in Settings._kinds:
         return Settings._kinds[kind]
     module, _, name = str(kind).rpartition(".")

@@ -10,8 +10,8 @@ from typing import cast
 
 from numba import types
 
-from streamrnn.jit.builtin import Redirected
-from streamrnn.jit.compiler import Entry, Function, inline
+from streamrnn.compiler.builtin import Redirected
+from streamrnn.compiler.kernels import Entry, Function, inline
 from streamrnn.runtime.entries import model_at, tick_with
 from streamrnn.runtime.pyobjects import (
     array_data,

@@ -10,9 +10,9 @@ from typing import Any
 
 from llvmlite import binding
 
-from streamrnn.jit import cache, machine, translation
-from streamrnn.jit.compiler import Kernel
-from streamrnn.jit.fingerprint import digest
+from streamrnn.compiler import cache, machine, translation
+from streamrnn.compiler.fingerprint import digest
+from streamrnn.compiler.kernels import Kernel
 from streamrnn.linalg.known_sizes import with_narrow_packs, with_unrolling
 from streamrnn.linalg.products import routines
 from streamrnn.runtime.block import Block

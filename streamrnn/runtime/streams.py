@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from streamrnn.jit.compiler import compile_entry
+from streamrnn.compiler.kernels import compile_entry
 from streamrnn.linalg.hardware import flush_subnormals, restore_float_mode
 from streamrnn.runtime.entries import model_at
 from streamrnn.runtime.header import CLAIM, LAST_ROW

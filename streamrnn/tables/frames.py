@@ -8,15 +8,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from streamrnn.base.arguments import Floats, as_floats
-from streamrnn.base.extras import require
-from streamrnn.base.model import Model
-from streamrnn.base.reports import warn
-from streamrnn.base.supervised import Supervised
-from streamrnn.base.times import Times, time_table, universal_and_local
-from streamrnn.fleet import Fleet
-from streamrnn.forecaster import Forecaster
-from streamrnn.monitor import Monitor
+from streamrnn.models.base.arguments import Floats, as_floats
+from streamrnn.models.base.extras import require
+from streamrnn.models.base.model import Model
+from streamrnn.models.base.reports import warn
+from streamrnn.models.base.supervised import Supervised
+from streamrnn.models.base.times import Times, time_table, universal_and_local
+from streamrnn.models.fleet import Fleet
+from streamrnn.models.forecaster import Forecaster
+from streamrnn.models.monitor import Monitor
 from streamrnn.tables import results
 from streamrnn.tables.streams import Indices, coming_values, fleet_keys, number_streams, rows_by_stream
 

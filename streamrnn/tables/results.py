@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrnn.base.arguments import Floats
+from streamrnn.models.base.arguments import Floats
 
 # Not a mapping, as a target may itself be called "score". Text has the dtype `object`.
 Named = list[tuple[str, NDArray[Any]]]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrnn.base.arguments import Floats
+from streamrnn.models.base.arguments import Floats
 
 Indices = NDArray[np.intp]
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import streamrnn
 from streamrnn.cli.reader import lines
-from streamrnn.jit import progress
+from streamrnn.compiler import progress
 
 LEARN = "learn log.csv --target y --input u --time time"
 

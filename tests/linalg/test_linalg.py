@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from streamrnn import linalg
-from streamrnn.jit.compiler import compile_entry
-from streamrnn.jit.translation import CHECKED
+from streamrnn.compiler.kernels import compile_entry
+from streamrnn.compiler.translation import CHECKED
 from streamrnn.linalg import Matrix, Matrix64, Vector, Vector64, lanes
 from streamrnn.linalg.symmetric import downdate_and_multiply
 from streamrnn.runtime.block import Block, kernel, opener, scratch, setting, state

@@ -10,9 +10,9 @@ from subjects import assert_same_state, plant
 
 import streamrnn
 from streamrnn import BPTT, FPBPTT, GRU, LRU, SGD, Elman, Fleet, Forecaster, Kalman, OnlineLearner
-from streamrnn.base.model import layout_of
-from streamrnn.jit import machine
+from streamrnn.compiler import machine
 from streamrnn.linalg.known_sizes import with_narrow_packs
+from streamrnn.models.base.model import layout_of
 from streamrnn.runtime import specialization
 from streamrnn.runtime.header import PLAN
 from streamrnn.runtime.layout import Layout, header

@@ -41,9 +41,9 @@ from streamrnn import (
     checkpoint,
     cli,
 )
-from streamrnn.base.extras import require
-from streamrnn.base.model import Model
 from streamrnn.integrations import keyed_state
+from streamrnn.models.base.extras import require
+from streamrnn.models.base.model import Model
 
 FOLDER = Path(__file__).parent / f"v{checkpoint.VERSION}"
 BEFORE, AFTER = 303, 20  # the first ends in mid-block, and after the scales have settled

@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 from numpy.typing import NDArray
 
 import streamrnn
-from streamrnn.base.arguments import Floats
-from streamrnn.base.times import Times
 from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.columns import Columns
 from streamrnn.cli.messages import CommandError
+from streamrnn.models.base.arguments import Floats
+from streamrnn.models.base.times import Times
 from streamrnn.tables.results import Named
 from streamrnn.tables.streams import Indices
 

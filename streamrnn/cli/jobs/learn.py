@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 import streamrnn
-from streamrnn.base.arguments import Floats
 from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.columns import Columns
 from streamrnn.cli.jobs.job import Answers, Job, Settings
 from streamrnn.cli.jobs.network import network_learner
 from streamrnn.cli.messages import CommandError, Repeated, quoted
+from streamrnn.models.base.arguments import Floats
 from streamrnn.tables.results import class_columns, prediction_columns, probability_columns
 
 LONGEST_GAP = 1000  # Ticks beyond the delay. By then a learner has forgotten what came before the gap.

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from streamrnn.base.extras import require
 from streamrnn.cli.messages import say, warn
+from streamrnn.models.base.extras import require
 
 PASSWORD, USERNAME = "STREAMRNN_MQTT_PASSWORD", "STREAMRNN_MQTT_USERNAME"
 AT_LEAST_ONCE = 1

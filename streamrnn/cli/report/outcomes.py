@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrnn.base.arguments import Floats
 from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.jobs import Answers, Job
+from streamrnn.models.base.arguments import Floats
 from streamrnn.tables.streams import Indices
 
 SHOWN_GAP = 24  # Ticks of a longer gap that are kept, beyond those that a prediction spans.

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from streamrnn.base.arguments import Floats
-from streamrnn.base.extras import require
 from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.jobs import Answers, Classify, Forecast, Job, Watch
 from streamrnn.cli.messages import CommandError, counted, say
 from streamrnn.cli.report.outcomes import Outcomes
 from streamrnn.cli.report.summary import Summary
 from streamrnn.cli.report.trace import RECENT_ROWS, Trace
+from streamrnn.models.base.arguments import Floats
+from streamrnn.models.base.extras import require
 
 FORMATS = (".png", ".svg", ".pdf")
 MAX_PANELS = 6

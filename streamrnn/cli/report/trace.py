@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from streamrnn.base.arguments import Floats
+from streamrnn.models.base.arguments import Floats
 
 MAX_BUCKETS = 2048  # More than the plot has pixels across.
 RECENT_ROWS = 200

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 import numpy as np
 
-from streamrnn.base.arguments import Floats
 from streamrnn.cli.bad_lines import BadLine, BadLines, Faults
 from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.columns import Columns
@@ -13,6 +12,7 @@ from streamrnn.cli.feed import Feed, ReadOptions
 from streamrnn.cli.messages import CommandError
 from streamrnn.cli.timing.parsing import OpenDate, TimeParser, day_first_shown_by
 from streamrnn.cli.timing.zones import Zone
+from streamrnn.models.base.arguments import Floats
 
 
 class TimeColumn:

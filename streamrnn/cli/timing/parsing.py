@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from dateutil import parser
 
-from streamrnn.base.arguments import Floats
 from streamrnn.cli.bad_lines import BadLine
 from streamrnn.cli.messages import quoted
+from streamrnn.models.base.arguments import Floats
 
 EPOCH, DAY = datetime(1970, 1, 1), 86_400
 # For --time-format: seconds in a unit, and the seconds at which counting starts.

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from streamrnn.base.arguments import Floats
-from streamrnn.base.clock import DOUBTFUL_JUMP, REPLAY_ROWS
 from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.columns import Columns
+from streamrnn.models.base.arguments import Floats
+from streamrnn.stream.clock import DOUBTFUL_JUMP, REPLAY_ROWS
 
 PATIENCE_SECONDS = 0.5  # For a second row in a live tick, from a sensor that is not known to send several.
 CROWDED_TICKS = 16  # How long a sensor is then known to.

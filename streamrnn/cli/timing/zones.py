@@ -5,8 +5,8 @@ from datetime import UTC, timedelta, tzinfo
 
 import numpy as np
 
-from streamrnn.base.arguments import Floats
 from streamrnn.cli.timing.parsing import DAY, EPOCH
+from streamrnn.models.base.arguments import Floats
 
 _EARLIEST, _LATEST = -6e10, 2.5e11  # `datetime` stops at the years 1 and 9999.
 

@@ -1,0 +1,1 @@
+"""What `ablation.py` studies: a module for each model."""

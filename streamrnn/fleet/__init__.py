@@ -1,5 +1,0 @@
-"""Fleet: its keys, the memory of its models, and the threads that run them."""
-
-from streamrnn.fleet.fleet import Fleet
-
-__all__ = ["Fleet"]

@@ -1,5 +1,0 @@
-"""OnlineLearner: one network, one gradient algorithm and one optimiser."""
-
-from streamrnn.learner.online_learner import OnlineLearner
-
-__all__ = ["OnlineLearner"]

@@ -1,0 +1,4 @@
+"""Designs that only stored models use. They are frozen: a stored model carries on as it did.
+
+Nothing imports this package but `runtime/settings.py`, when a checkpoint names an unknown design.
+"""

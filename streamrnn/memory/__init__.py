@@ -1,1 +1,0 @@
-"""The past of a stream, and the search for moments like this one."""

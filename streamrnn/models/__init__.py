@@ -1,0 +1,1 @@
+"""What users hold. Each model is a recipe over `rnn/` and `stream/`."""

@@ -1,0 +1,153 @@
+"""The forecaster that `learner=` makes. Each horizon has a learner of the change from the latest reading."""
+
+import math
+
+from streamrnn.linalg import Matrix64, Vector64, copy, fill
+from streamrnn.models.forecaster.alarm import IDLE_RUN, Alarm
+from streamrnn.models.forecaster.calibration import Calibration
+from streamrnn.models.forecaster.tick import ForecasterBlock
+from streamrnn.rnn.network.delay import SupervisedBlock
+from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
+from streamrnn.stream.scaler import LARGEST_READING, Scaler, take_in
+
+CONFIRMED = 3.0  # the scaler's doubt at which format 1 forecasts follow a wild jump
+
+
+class Horizon(Block):
+    learner: SupervisedBlock = setting()
+    calibration: Calibration = setting()
+    steps: int = setting()
+    last_slot: int = setting()
+    n_channels: int = setting()
+    due: int = state(most="last_slot")
+    # Rings of the forecasts whose time has not come. A base is NaN where there is none.
+    bases: Matrix64 = state("steps", "n_channels", initial=math.nan)
+    means: Matrix64 = state("steps", "n_channels")
+    half_widths: Matrix64 = state("steps", "n_channels")
+
+    @kernel
+    def resolve(self, readings: Vector64, calibrating: Vector64) -> int:
+        """Learn from the forecast that was made for now."""
+        learner, bases, means = self.learner, self.bases[self.due], self.means[self.due]
+        for j in range(self.n_channels):
+            learner.target_row[j] = change = readings[j] - bases[j]
+            if calibrating[j] and not learner.is_frozen and not math.isnan(change):
+                self.calibration.take(
+                    j, abs(readings[j] - means[j]), abs(change), self.half_widths[self.due, j]
+                )
+        return (
+            learner.deliver(learner.target_row, learner.ticks - self.steps)
+            if learner.ticks >= self.steps
+            else 0
+        )
+
+    @kernel
+    def issue(self, inputs: Vector64, latest: Vector64, ages: Vector64) -> int:
+        learner, slot = self.learner, self.due
+        fill(learner.target_row, math.nan)
+        status = learner.tick(inputs, learner.target_row, learner.result_row)
+        for j in range(self.n_channels):
+            self.bases[slot, j] = latest[j]
+            self.means[slot, j] = 0.0 if math.isnan(latest[j]) else latest[j] + learner.result_row[j]
+            self.half_widths[slot, j] = self.calibration.half_width(j) * math.sqrt(1 + ages[j] / self.steps)
+        self.due = slot + 1 if slot < self.last_slot else 0
+        return status
+
+
+class HorizonsBlock(ForecasterBlock):
+    """A learner sees the readings, the outside inputs, and the known inputs of the tick that it forecasts."""
+
+    horizons: Blocks[Horizon] = setting()
+    n_horizons: int = setting()
+    watcher: int = setting()  # the horizon of one tick, whose errors are the surprise
+    n_seen: int = setting()
+    calibrating: Vector64 = scratch("n_targets")
+    ages: Vector64 = scratch("n_targets")
+    seen: Vector64 = scratch("n_seen")
+
+    @kernel
+    def forecast(self, inputs: Vector64, readings: Vector64, behind: int) -> int:
+        for j in range(self.n_targets):
+            watch = item(self.watches, j)
+            self.ages[j] = watch.age
+            self.calibrating[j] = not watch.has_jumped and watch.alarm.runs[0] < IDLE_RUN
+        status, watcher = self.tick_learners(inputs, self.trusted), item(self.horizons, self.watcher)
+        for j in range(self.n_targets):
+            watch = item(self.watches, j)
+            watch.expected = (
+                math.nan if math.isnan(watch.latest) else watch.limits.confine(watcher.means[0, j])
+            )
+        return status
+
+    @kernel
+    def tick_learners(self, inputs: Vector64, readings: Vector64) -> int:
+        n_unplanned, n_forecasts, status = self.n_seen - self.n_known, self.n_issued // 3, 0
+        copy(self.seen[: self.n_targets], readings)
+        copy(self.seen[self.n_targets : n_unplanned], inputs)
+        for index in range(self.n_horizons):
+            horizon = item(self.horizons, index)
+            slot = horizon.due
+            copy(self.seen[n_unplanned:], self.plan[horizon.steps * self.n_known :])
+            status |= horizon.resolve(self.trusted, self.calibrating)
+            status |= horizon.issue(self.seen, self.latest, self.ages)
+            for j in range(self.n_targets if index < self.n_shown else 0):
+                at, half_width = index * self.n_targets + j, horizon.half_widths[slot, j]
+                self.issued[at] = mean = horizon.means[slot, j]
+                self.issued[n_forecasts + at] = mean - half_width
+                self.issued[2 * n_forecasts + at] = mean + half_width
+        return status
+
+    @kernel
+    def forget_forecasts(self) -> int:
+        status = 0
+        for index in range(self.n_horizons):
+            horizon = item(self.horizons, index)
+            status |= horizon.learner.reset()
+            for slot in range(horizon.steps):
+                fill(horizon.bases[slot], math.nan)
+        return status
+
+
+class UnwatchedBlock(HorizonsBlock):
+    """As format 1 stored it: the channels share one alarm, and a scaler tells wild readings."""
+
+    scaler: Scaler = setting()
+    alarm: Alarm = setting()
+
+    @kernel
+    def assess(self, readings: Vector64) -> float:
+        take_in(self.scaler, readings, self.trusted, self.is_frozen)
+        watcher = item(self.horizons, self.watcher)
+        largest, stuckness, adapts = -1.0, 0.0, not self.is_frozen
+        for j in range(self.n_targets):
+            reading, self.calibrating[j] = readings[j], False
+            if not abs(reading) < LARGEST_READING:
+                self.missing += 1
+                continue
+            stuckness = max(stuckness, self.alarm.stuckness(j, reading, 0.0 if self.is_frozen else 2.0))
+            is_wild = math.isnan(self.trusted[j])
+            self.calibrating[j] = not is_wild and self.alarm.runs[j] < IDLE_RUN
+            adapts &= not is_wild
+            if not is_wild or self.scaler.doubts[j] >= CONFIRMED:
+                self.trusted[j] = self.latest[j] = reading
+            typical = watcher.calibration.typical_error(j)
+            if not math.isnan(typical + watcher.bases[0, j]):
+                error = abs(reading - watcher.means[0, j])
+                largest = max(largest, error / typical if error > 0 else 0.0)
+        if largest < 0:
+            return stuckness if stuckness > 1 else math.nan
+        return max(stuckness, self.alarm.surprise(largest, adapts and stuckness <= 1))
+
+    @kernel
+    def forecast(self, inputs: Vector64, readings: Vector64, behind: int) -> int:
+        fill(self.ages, 0.0)
+        return self.tick_learners(inputs, readings)
+
+    @kernel
+    def confine(self, j: int) -> float:
+        return 0.0
+
+    @kernel
+    def forget(self) -> int:
+        self.scorecard.ticks = 0
+        return self.forget_forecasts()

@@ -1,0 +1,155 @@
+"""The path forecaster's tick: what its channels share, and then each channel."""
+
+import math
+
+from streamrnn.linalg import Matrix64, Vector64, clear, copy, fill
+from streamrnn.models.forecaster.path.channel import UNRELATED, Channel, Step
+from streamrnn.models.forecaster.path.direct import N_OWN_FEATURES
+from streamrnn.models.forecaster.path.drivers import Drivers
+from streamrnn.models.forecaster.tick import ForecasterBlock
+from streamrnn.rnn.network.delay import SupervisedBlock
+from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
+from streamrnn.stream.scaler import Scaler, standardize, take_in
+
+INSIDE_TICK = 0.3  # of an interval: keeps ticks away from the edges of slots, where rounding would decide
+
+
+class Row(Block):
+    """Which of the steps a horizon is."""
+
+    index: int = setting()
+
+
+class PathBlock(ForecasterBlock):
+    """The recurrent blend sees all channels and inputs, and forecasts the shortest horizon that is shown."""
+
+    channels: Blocks[Channel] = setting()
+    steps: Blocks[Step] = setting()
+    n_steps: int = setting()
+    rows: Blocks[Row] = setting()
+    blend: SupervisedBlock = setting()
+    drivers: Drivers = setting()
+    scaler: Scaler = setting()
+    # What a channel's direct forecast sees of others: the first inputs, and the channels after its own.
+    n_other_inputs: int = setting()
+    n_other_channels: int = setting()
+    n_other_lags: int = setting()
+    others: Matrix64 = state("blend.n_inputs", "n_other_lags")  # a standardised value, and its last changes
+    time: float = state()  # by the stream's own clock
+    zone: float = state()
+    seen: Vector64 = scratch("blend.n_inputs")
+    accepted: Vector64 = scratch("blend.n_inputs")
+
+    @kernel
+    def forecast(self, inputs: Vector64, readings: Vector64, behind: int) -> int:
+        if self.clock.interval:
+            self.follow_clock(behind)
+        for j in range(self.n_targets):
+            channel = item(self.channels, j)
+            channel.meet(item(self.watches, j), self.is_frozen)
+            self.seen[j] = channel.series.value if channel.series.ticks else math.nan
+        copy(self.seen[self.n_targets :], inputs)
+        status = self.tick_blend()
+        self.follow_others()
+        self.drivers.take(self.plan[: self.n_known], not self.is_frozen)
+        self.lay_out_drivers()
+        for j in range(self.n_targets):
+            channel = item(self.channels, j)
+            if channel.series.ticks:
+                self.show_others(j, channel.direct.features[N_OWN_FEATURES:])
+                channel.learn(item(self.watches, j), self.time, self.is_frozen)
+            self.issue(j)
+        return status
+
+    @kernel
+    def settle(self) -> int:
+        """Forecast again, with the future that is in `context_row`."""
+        self.revise_plan()
+        self.lay_out_drivers()
+        for j in range(self.n_targets):
+            self.issue(j)
+            self.confine(j)
+        return 0
+
+    @kernel
+    def follow_clock(self, behind: int) -> None:
+        clock = self.clock
+        self.time = clock.local_time(-behind) + INSIDE_TICK * clock.interval
+        slip, self.zone = (clock.zone - self.zone) / clock.interval, clock.zone
+        if 0.5 < abs(slip) < 2**31 and not self.is_frozen:  # as when daylight saving begins
+            for j in range(self.n_targets):
+                channel = item(self.channels, j)
+                channel.analogues.slip(round(slip), UNRELATED * channel.series.deviation)
+
+    @kernel
+    def tick_blend(self) -> int:
+        blend, status = self.blend, 0
+        for j in range(self.n_targets):
+            series = item(self.channels, j).series
+            blend.target_row[j] = series.change(series.ticks - blend.n_slots, series.ticks)
+        if blend.ticks >= blend.n_slots:
+            status = blend.deliver(blend.target_row, blend.ticks - blend.n_slots)
+        fill(blend.target_row, math.nan)
+        status |= blend.tick(self.seen, blend.target_row, blend.result_row)
+        for j in range(self.n_targets):
+            channel = item(self.channels, j)
+            limit = 4 * (channel.series.most - channel.series.least)  # it may not be over junk yet
+            channel.recurrent = min(max(blend.result_row[j], -limit), limit)
+        return status
+
+    @kernel
+    def follow_others(self) -> None:
+        if self.n_other_inputs + self.n_other_channels:
+            take_in(self.scaler, self.seen, self.accepted, self.is_frozen)
+            for j in range(len(self.seen)):
+                trail, reading = self.others[j], self.accepted[j]
+                value = trail[0] if math.isnan(reading) else standardize(self.scaler, j, reading)
+                for lag in range(self.n_other_lags - 1, 1, -1):
+                    trail[lag] = trail[lag - 1]
+                trail[0], trail[1] = value, value - trail[0]
+
+    @kernel
+    def show_others(self, j: int, features: Vector64) -> None:
+        for k in range(self.n_other_inputs + self.n_other_channels):
+            onward = k - self.n_other_inputs
+            other = self.n_targets + k if onward < 0 else (j + 1 + onward) % self.n_targets
+            copy(features[k * self.n_other_lags : (k + 1) * self.n_other_lags], self.others[other])
+
+    @kernel
+    def lay_out_drivers(self) -> None:
+        drivers, reached = self.drivers, 0
+        if drivers.size > 1:
+            copy(drivers.coming, drivers.trails)
+            drivers.fill_row(0, self.time)
+            for row in range(self.n_steps):
+                steps = item(self.steps, row).steps
+                while self.n_known and reached < steps:
+                    reached += 1
+                    drivers.extend(
+                        drivers.coming, self.plan[reached * self.n_known :], drivers.ticks + reached
+                    )
+                drivers.fill_row(row + 1, self.time + steps * self.clock.interval)
+
+    @kernel
+    def issue(self, j: int) -> None:
+        channel, watch, n_forecasts = item(self.channels, j), item(self.watches, j), self.n_issued // 3
+        if channel.series.ticks:
+            channel.project(watch, self.time)
+            watch.expected = channel.path[0, 0]
+        else:  # no reading since the start or a break
+            fill(channel.path[0], channel.series.origin + channel.series.mean)
+            fill(channel.path[1], math.nan)
+            fill(channel.path[2], math.nan)
+        for index in range(self.n_shown):
+            row = item(self.rows, index).index
+            for part in range(3):
+                self.issued[part * n_forecasts + index * self.n_targets + j] = channel.path[part, row]
+
+    @kernel
+    def forget_forecasts(self) -> int:
+        for j in range(self.n_targets):
+            item(self.channels, j).series.forget()
+            item(self.channels, j).forget()
+        clear(self.others)
+        self.drivers.ticks = 0
+        return self.blend.reset()

@@ -1,0 +1,147 @@
+"""The settings of one learner, checked against each other, and the blocks that they make."""
+
+import math
+from dataclasses import dataclass
+
+from streamrnn.rnn.algorithms.hybrid import FPBPTT
+from streamrnn.rnn.algorithms.layers import build_for_stack
+from streamrnn.rnn.algorithms.rflo import RandomFeedbackNetwork
+from streamrnn.rnn.algorithms.rtrl import RTRL
+from streamrnn.rnn.cells.stack import StackBlock
+from streamrnn.rnn.losses.named import as_loss
+from streamrnn.rnn.network.algorithm import Algorithm
+from streamrnn.rnn.network.cell import Cell, CellBlock, Weights
+from streamrnn.rnn.network.declarations import built
+from streamrnn.rnn.network.loss import LogitBlock, Loss, LossBlock
+from streamrnn.rnn.network.optimizer import Optimizer
+from streamrnn.rnn.network.readout import Network, ReadoutNetwork
+from streamrnn.rnn.network.tick import FIRST_IMPORTANCE, LearnerBlock
+from streamrnn.runtime.root import Design
+from streamrnn.runtime.settings import whole_number
+from streamrnn.runtime.thread_pool import MOST_THREADS
+from streamrnn.stream.health import Health
+from streamrnn.stream.scaler import WILD, Scaler
+
+TARGET_SLACK = 10.0
+
+
+@dataclass(frozen=True)
+class LearnerDesign(Design):
+    n_inputs: int
+    n_outputs: int
+    cell: Cell
+    algorithm: Algorithm
+    optimizer: Optimizer
+    loss: str | Loss = "squared"
+    scale: bool = True
+    lags: int = 0
+    max_delay: int = 0
+    dtype: str = "float64"
+    unlagged_inputs: int = 0  # the readout sees this many inputs, the last ones, at the present tick only
+    input_gain: float = 2.5  # of the first weights
+    readout_gain: float = 0.1
+    input_limit: float = WILD  # in spreads
+    history: int = 64  # the room for a sequence, if the algorithm keeps all of it
+    holds_scales: bool = False  # an input's moves only while targets come, and none is kept from idling
+    threads: int = 1  # inside `run`
+
+    def __post_init__(self) -> None:
+        for name in ("n_inputs", "n_outputs", "history"):
+            self._check_whole(name, 1)
+        for name in ("lags", "max_delay", "unlagged_inputs"):
+            self._check_whole(name, 0)
+        for name in ("input_gain", "readout_gain", "input_limit"):
+            self._check_number(name, zero=True)
+        self._check_part("cell", Cell, "Elman(16)")
+        self._check_part("algorithm", Algorithm, "RTRL()")
+        self._check_part("optimizer", Optimizer, "Adam()")
+        built(as_loss(self.loss), LossBlock, self.n_outputs)
+        self._check_choice("dtype", ("float64", "float32"))
+        self._check_flag("scale")
+        self._check_flag("holds_scales")
+        self._keep("threads", whole_number("threads", self.threads, 1, MOST_THREADS))
+        self.optimizer._check_pairing(self.algorithm, self.loss)
+        if self.unlagged_inputs >= self.n_inputs:
+            raise ValueError("unlagged_inputs must be below n_inputs")
+        if self.cell._output_range() is not None:
+            self._check_without_readout()
+
+    def _check_without_readout(self) -> None:
+        reason = f"{type(self.cell).__name__} has no readout, as its first units are its outputs"
+        if as_loss(self.loss)._build(self.n_outputs).has_link:
+            raise ValueError(
+                f"loss={self.loss!r} needs logits, and {reason}: use 'squared', or an Elman cell"
+            )
+        if self.lags:
+            raise ValueError(f"lags feed the readout, and {reason}: use lags=0, or an Elman cell")
+        if self.n_outputs > self.cell.n_hidden:
+            raise ValueError(f"n_outputs must be at most n_hidden, which is {self.cell.n_hidden}: {reason}")
+
+    def keeps_all_history(self) -> bool:
+        return self.algorithm._keeps_all_history()
+
+    def cheaper_choice(self) -> str:
+        return "fewer units, BPTT(h) with a small h or SnAp1(), Adam(), or a smaller max_delay or lags"
+
+    def build(self, is_member: bool = False) -> LearnerBlock:
+        """A member of another model leaves its inputs' health to that one."""
+        weights, output_range = Weights(size=0), self.cell._output_range()
+        cell = built(self.cell, CellBlock, weights, self.n_inputs, self.n_outputs)
+        if cell.n_forced and self.max_delay:
+            raise ValueError("teacher_forcing needs each target before the next tick, so max_delay must be 0")
+        is_dense = cell.n_fed_back and isinstance(self.algorithm, RTRL | FPBPTT)
+        if self.threads > 1 and not is_dense:
+            raise ValueError(
+                "threads share out the sensitivities of RTRL() or FPBPTT(h), for one layer whose units feed "
+                f"each other. {self.cell} with {self.algorithm} has none to share: use threads=1"
+            )
+        network: Network
+        if output_range:
+            sizes = {"n_outputs": self.n_outputs, "n_features": 0}
+            network = Network(cell=cell, weights=weights, input_gain=self.input_gain, **sizes)
+        else:
+            network = (RandomFeedbackNetwork if self.algorithm._has_random_feedback() else ReadoutNetwork)(
+                cell,
+                self.n_outputs,
+                self.lags,
+                n_lagged=self.n_inputs - self.unlagged_inputs,
+                squashes=self.cell._layers()[-1]._reads_all_parts,
+                input_gain=self.input_gain,
+                readout_gain=self.readout_gain,
+            )
+        # One tick to spare, for `predict` at the limit.
+        if isinstance(cell, StackBlock):
+            algorithm = build_for_stack(self.algorithm, cell, self.history + 1)
+        else:
+            algorithm = self.algorithm._build(cell, self.history + 1)
+        loss_settings = as_loss(self.loss)
+        loss = loss_settings._build(self.n_outputs)
+        scales_targets = self.scale and not loss.has_link and not output_range
+        lowest, highest = output_range or (-math.inf, math.inf)
+        trailing = network.new_activity()
+        return LearnerBlock(
+            self.n_inputs,
+            self.n_outputs,
+            self.max_delay,
+            targets_need_check=isinstance(loss, LogitBlock),
+            n_context=FIRST_IMPORTANCE + self.n_outputs,
+            weights=weights,
+            network=network,
+            algorithm=algorithm,
+            optimizer=self.optimizer._build(self.max_delay, network=network, algorithm=algorithm, loss=loss),
+            loss=loss,
+            loss_needs_units=scales_targets and not loss_settings._is_scale_free,
+            clip_room=loss_settings._clip_room,
+            has_one_target=loss_settings._has_one_target,
+            input_scaler=Scaler(self.n_inputs, self.scale, self.input_limit, wakes=self.holds_scales),
+            target_scaler=Scaler(self.n_outputs, scales_targets, wakes=self.holds_scales),
+            holds_scales=self.holds_scales,
+            health=Health(0 if is_member else self.n_inputs),
+            trailing=trailing,
+            leading=network.new_activity() if self.max_delay else trailing,
+            is_float32=self.dtype == "float32",
+            longest_sequence=self.history if self.keeps_all_history() else 0,
+            lowest_target=lowest,
+            highest_target=highest,
+            target_slack=TARGET_SLACK if self.scale else math.inf,
+        )

@@ -1,0 +1,1 @@
+"""Recurrent networks, and the mathematics that trains them online."""

@@ -1,0 +1,174 @@
+"""The full sensitivities of one layer, advanced tick by tick or block by block."""
+
+from streamrnn.compiler.kernels import inline
+from streamrnn.linalg import PANEL_COLUMNS, Matrix, Vector, clear, copy, multiply, transform
+from streamrnn.linalg.vectors import set_identity
+from streamrnn.rnn.algorithms.complex_traces import own_unit_sensitivities
+from streamrnn.rnn.algorithms.lagging import Lagging
+from streamrnn.rnn.algorithms.sensitivities import (
+    Dense,
+    Sensitivities,
+    forget_if_exploded,
+    spare_in,
+    square_at,
+)
+from streamrnn.rnn.network.cell import CellBlock
+from streamrnn.runtime.block import kernel, scratch, setting, state
+from streamrnn.runtime.thread_pool import share_out
+
+# With a smaller state, lagging costs more in calls than it saves in products. Checkpoints depend on this.
+LEAST_LAGGING = 7
+
+
+class Stepwise(Dense):
+    """p = jacobian p + the direct effect, on every tick.
+
+    The weights are rows of one for each unit. A weight's direct effect is on its own unit only.
+    """
+
+    n_parts: int = setting()
+    n_gates: int = setting()
+    n_rows: int = setting()
+    sources: Vector = scratch("n_rows")
+    gates: Vector = scratch("n_rows")
+
+    def __init__(self, cell: CellBlock) -> None:
+        sizes = {"n_parts": cell.PARTS, "n_gates": cell.GATES, "n_rows": cell.n_weights // cell.n_units}
+        super().__init__(cell=cell, n_tracked=cell.n_state, **sizes)
+
+    @kernel
+    def advance(self, record: Vector) -> None:
+        cell, p, n = self.cell, self.p, self.cell.n_units
+        cell.jacobian_at(cell.weights.values[cell.first_weight :], record, self.jacobian)
+        slopes = cell.weight_rows(record, self.sources, self.gates)
+        transform(p, self.jacobian, self.spare)
+        for part in range(self.n_parts):
+            own_slopes = slopes[part * self.n_gates :]
+            for unit in range(n):
+                column = p[part * n + unit, unit:]
+                for row in range(self.n_rows):
+                    gate = int(self.gates[row]) if self.n_gates > 1 else 0
+                    column[row * n] += self.sources[row] * own_slopes[gate, unit]
+        forget_if_exploded(self, 1)
+
+
+@inline
+def edge(p: Matrix, part: int, n_parts: int) -> int:
+    """The first column of one of some nearly equal parts, each of whole panels."""
+    return p.columns if part == n_parts else p.columns * part // n_parts // PANEL_COLUMNS * PANEL_COLUMNS
+
+
+class Blockwise(Dense):
+    """Advances over a span of ticks by one backward pass from each number r of the state, all at once:
+
+        p[r](t) = eps_r(a) p(a) + the sum over the span of z delta_r'
+
+    It does so during the next block, in steps of about equal cost: one for each tick of the backward
+    pass, then n_tracked parts of the product with p, then the sum for each r.
+    """
+
+    length: int = setting()  # of a block
+    span: int = setting()  # longer blocks go in pieces, which bounds the room for the deltas
+    n_deltas: int = setting()
+    n_eps: int = setting()
+    n_steps: int = setting()
+    steps_owed: int = state(most="n_steps", since=2)
+    # The block that p has yet to take in, and the weights during it.
+    records: Matrix = state("length", "cell.record_size", since=2)
+    weights: Vector = state("cell.n_weights", since=2)
+    eps: Matrix = state("n_eps", "n_tracked", since=2)  # two, which the backward pass goes between
+    deltas: Matrix = state("n_deltas", "cell.n_drives", since=2)
+    # The steps that helpers are to share.
+    first_shared: int = scratch()
+    n_shared: int = scratch()
+
+    def __init__(self, cell: CellBlock, length: int) -> None:
+        span, n = min(length, max(cell.n_state, 16)), cell.n_state
+        sizes = {"n_deltas": span * n, "n_eps": 2 * n, "n_steps": length + 2 * n * -(-length // span)}
+        super().__init__(cell=cell, n_tracked=n, length=length, span=span, **sizes)
+
+    @kernel
+    def advance(self, record: Vector) -> None:
+        """Never called: only whole blocks come."""
+
+    @kernel
+    def advance_block(self, records: Matrix) -> None:
+        for t in range(records.rows):
+            copy(self.records[t], records[t])
+        copy(self.weights, self.cell.weights.values[self.cell.first_weight :])
+        self.steps_owed = self.n_steps
+
+    @kernel
+    def catch_up(self, ticks_left: int) -> None:
+        if not self.steps_owed:
+            return
+        # Helpers come only in `run`, where no tick has a deadline, and need larger shares than a tick's.
+        kept = 0 if self.n_helpers else self.n_steps * ticks_left // (self.length - 1)
+        while self.steps_owed > kept:
+            step, count = self.n_steps - self.steps_owed, 1
+            piece, at = piece_of(self, step)
+            if at < piece.rows:
+                self.step_back(piece, at)
+            else:
+                count = min(self.steps_owed - kept, self.n_tracked - (at - piece.rows) % self.n_tracked)
+                if self.n_helpers:
+                    self.first_shared, self.n_shared = step, count
+                    share_out(self)
+                else:
+                    self.update_p(step, count, self.spare)
+            self.steps_owed -= count
+        if not self.steps_owed:
+            forget_if_exploded(self, self.length)
+
+    @kernel
+    def forget(self) -> None:
+        self.steps_owed = 0
+        clear(self.p)
+
+    @kernel
+    def step_back(self, piece: Matrix, done: int) -> None:
+        eps, t = eps_after(self, done), piece.rows - 1 - done
+        if done == 0:
+            set_identity(eps)
+        self.cell.deltas_of(piece[t], eps, self.deltas[t:], piece.rows)
+        self.cell.jacobian_at(self.weights, piece[t], self.jacobian)
+        multiply(eps_after(self, done + 1), eps, self.jacobian, False)
+
+    @kernel
+    def update_p(self, step: int, count: int, spare: Matrix) -> None:
+        """Some steps of the product, or some of the sums."""
+        (piece, at), p, n = piece_of(self, step), self.p, self.n_tracked
+        first = at - piece.rows
+        if first < n:
+            transform(p[:, edge(p, first, n) : edge(p, first + count, n)], eps_after(self, piece.rows), spare)
+        else:
+            for r in range(first - n, first - n + count):
+                self.cell.add_gradient(piece, self.deltas[r * piece.rows : (r + 1) * piece.rows], p[r])
+
+    @kernel
+    def work(self, part: int, room: int) -> None:
+        n_parts = self.n_helpers + 1
+        first, stop = self.n_shared * part // n_parts, self.n_shared * (part + 1) // n_parts
+        if first < stop:
+            self.update_p(self.first_shared + first, stop - first, spare_in(self, room))
+
+
+@inline
+def piece_of(dense: Blockwise, step: int) -> tuple[Matrix, int]:
+    """The ticks that a step is about, and its number among the steps for them."""
+    piece, at = divmod(step, dense.span + 2 * dense.n_tracked)
+    return dense.records[piece * dense.span : min((piece + 1) * dense.span, dense.length)], at
+
+
+@inline
+def eps_after(dense: Blockwise, steps: int) -> Matrix:
+    return square_at(dense.eps, steps % 2)
+
+
+def exact_sensitivities(cell: CellBlock, block: int = 1) -> Sensitivities:
+    """The cheapest exact ones for this cell, to be advanced `block` ticks at a time."""
+    if not cell.RECURRENT_GATES:
+        return own_unit_sensitivities(cell)
+    if block > 1:
+        return Blockwise(cell, block)
+    return Stepwise(cell) if cell.n_state < LEAST_LAGGING else Lagging(cell)

@@ -1,0 +1,1 @@
+"""What any streaming model needs: clocks, scaling, outliers, regression, neighbours and bands."""

@@ -1,0 +1,1 @@
+"""The simulator, and the training of the weights that ship. None of it is installed."""
