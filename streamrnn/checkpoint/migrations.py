@@ -24,7 +24,33 @@ class _FromVersion1(Migration):
         header["settings"] |= {"names": [], "specialized": False}
 
 
-MIGRATIONS: list[Migration] = [_FromVersion1(), Migration(), Migration()]
+# For each kind of block, a field that only it has, and the new names of its fields.
+_RENAMED_IN_VERSION_4 = {
+    "unapplied_targets": {"frozen": "sums_gradient", "idle_loss": "baseline_loss"},
+    "last_strays": {
+        "youth": "warmup",
+        "strays": "far_moments",
+        "last_strays": "last_far_readings",
+        "doubts": "change_scores",
+        "wariness": "backoffs",
+        "stretches": "total_gains",
+        "lively_centres": "former_centres",
+        "lively_spreads": "former_spreads",
+        **{f"waking.{it}": f"startup.{it}" for it in ("steps", "levels", "repeats", "has_idled", "run")},
+    },
+}
+
+
+class _FromVersion3(Migration):
+    def fields(self, fields: Fields) -> None:
+        for mark, names in _RENAMED_IN_VERSION_4.items():
+            for path in [name.removesuffix(mark) for name in fields if name.rpartition(".")[2] == mark]:
+                for old, new in names.items():
+                    if path + old in fields:
+                        fields[path + new] = fields.pop(path + old)
+
+
+MIGRATIONS: list[Migration] = [_FromVersion1(), Migration(), _FromVersion3()]
 """The first leads from version 1 to version 2, and so on. A step that has been released never changes."""
 
 VERSION = len(MIGRATIONS) + 1

@@ -1,7 +1,6 @@
 """Makes a kernel a built-in function of Python's, at half the cost for each call of Numba's own wrapper."""
 
 import ctypes
-import sys
 from collections.abc import Callable
 from functools import lru_cache, update_wrapper
 from typing import Any, cast
@@ -93,8 +92,6 @@ def _function_of(definition: _Definition, own: Any = None) -> Any:
 
 
 def builtin_at(address: int, name: str) -> Callable[..., int]:
-    if not getattr(sys, "_is_gil_enabled", lambda: True)():
-        raise RuntimeError("streamrnn needs the GIL to keep threads out of a model: set PYTHON_GIL=1")
     return cast(Callable[..., int], _function_of(_Definition(name.encode(), address, _METH_FASTCALL, None)))
 
 
@@ -112,5 +109,5 @@ class Redirected:
         binding_wrapper = lru_cache(maxsize=0)(_function_of(self._definition, written))
         self.method = update_wrapper(binding_wrapper, written)
 
-    def lead_to(self, address: int) -> None:
+    def redirect_to(self, address: int) -> None:
         self._definition.address = address

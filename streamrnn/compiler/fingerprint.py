@@ -1,8 +1,8 @@
 """Names for compiled code that change whenever the code should.
 
 A kernel's name is a digest of the code that is running, not of files that may have changed since: its
-bytecode, and every constant, helper and block that it can reach. The code generators are too tangled to
-follow in that way, so their files are read as they are imported.
+bytecode, and every constant, helper and block that it can reach. The code generators cannot be
+followed in that way, so their files are read as they are imported.
 """
 
 import hashlib

@@ -5,6 +5,7 @@ time to compile is the sum over the parts in use, not the product.
 """
 
 import inspect
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache as _cache
@@ -128,10 +129,12 @@ def _loader() -> machine.Loader:
     return machine.Loader()
 
 
-def compile_side_by_side(kernels: Iterable[Kernel]) -> None:
+def compile_in_parallel(kernels: Iterable[Kernel]) -> None:
     """Put those in the cache that another process could import. The rest compile when they are needed."""
     if numba.config.DISABLE_JIT:
         raise RuntimeError("streamrnn's kernels cannot run as plain Python: unset NUMBA_DISABLE_JIT")
+    if not getattr(sys, "_is_gil_enabled", lambda: True)():
+        raise RuntimeError("streamrnn needs the GIL to keep threads out of a model: set PYTHON_GIL=1")
     absent = [
         kernel
         for kernel in dict.fromkeys(kernels)

@@ -1,7 +1,7 @@
 """Fills the cache on several cores.
 
-Workers are new interpreters that import only this package, so a script needs no `__main__` guard. They are
-a mere help: whatever they do not put in the cache is compiled by the caller.
+Workers are new interpreters that import only this package, so a script needs no `__main__` guard. Nothing
+depends on them: whatever they do not put in the cache is compiled by the caller.
 """
 
 import gc

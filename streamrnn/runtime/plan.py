@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrnn.compiler.kernels import Kernel, compile_side_by_side, memoized
+from streamrnn.compiler.kernels import Kernel, compile_in_parallel, memoized
 from streamrnn.compiler.signatures import annotations_of
 from streamrnn.linalg.products import load_products, routines
 from streamrnn.runtime.block import PLAN_WORDS, Block, fields, kernels, slots
@@ -56,7 +56,7 @@ class Plan:
     def _load(self) -> None:
         used = dict.fromkeys(kernel for _, _, kernel in self.calls.values())
         products = [kernel for dtype in self.dtypes for kernel in routines(dtype).values()]
-        compile_side_by_side([*products, *used, *ENTRIES])
+        compile_in_parallel([*products, *used, *ENTRIES])
         for dtype in self.dtypes:
             load_products(dtype)
         addresses = {kernel: kernel.address() for kernel in used}

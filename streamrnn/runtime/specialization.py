@@ -31,7 +31,7 @@ class SpecializedPlan:
         self._plan, self._table = plan, plan.new_table()
         self.address: int = self._table.ctypes.data
         self._copied = list(plan.calls)[:MOST_COPIES]
-        self._exported = [at for at in self._copied if self._is_called_from_afar(*plan.calls[at][:2])]
+        self._exported = [at for at in self._copied if self._is_entry_point(*plan.calls[at][:2])]
         self._kernels = {kernel.symbol: kernel for _, _, kernel in plan.calls.values()}
         self._routines = {name: it for dtype in plan.dtypes for name, it in routines(dtype).items()}
         texts = self._constant_table(self._copied), self._constant_table(self._exported), self._copies()
@@ -47,8 +47,8 @@ class SpecializedPlan:
             self._loader.load(code)
         self._table[self._exported] = [self._loader.address(f"copy{at}") for at in self._exported]
 
-    def _is_called_from_afar(self, block: Block, name: str) -> bool:
-        """By Python, or by a kernel that chooses the block as it runs."""
+    def _is_entry_point(self, block: Block, name: str) -> bool:
+        """Whether it is called by Python, or by a kernel that chooses the block as it runs."""
         if name == "run_rows":
             return self._plan.starts[block] == 0
         return name in _TICK_KERNELS if isinstance(block, ModelBlock) else block in self._plan.listed

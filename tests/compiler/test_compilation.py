@@ -23,6 +23,7 @@ from streamrnn.compiler.kernels import Kernel, compile_entry, inline
 from streamrnn.compiler.translation import call_kernel
 from streamrnn.rnn.network.tick import LearnerBlock
 from streamrnn.runtime import plan, pyobjects
+from streamrnn.runtime.layout import Layout
 from streamrnn.runtime.reach import reachable_names
 
 # Compiles one kernel of one block, with a helper from another file, and says whether it came from the cache.
@@ -149,10 +150,12 @@ def test_disabling_the_jit_is_refused_in_one_line():
     assert "unset NUMBA_DISABLE_JIT" in line
 
 
-def test_a_python_without_the_gil_is_refused(monkeypatch):
+def test_a_python_without_the_gil_is_refused_before_anything_compiles(monkeypatch):
+    design = OnlineLearner(1)._design
+    monkeypatch.setattr(Kernel, "address", None)
     monkeypatch.setattr(sys, "_is_gil_enabled", lambda: False, raising=False)
     with pytest.raises(RuntimeError, match="PYTHON_GIL=1"):
-        compile_entry(_entry)
+        Layout(design.build()).blank_buffer()
 
 
 def test_workers_share_the_jobs_and_report_progress(tmp_path, monkeypatch):

@@ -103,7 +103,7 @@ class BlendDesign(EstimatorDesign):
             slow_rate=self.slow_rate,
             holds_scales=self.holds_scales,
             loss=LOSSES[self.loss]._build(self.n_outputs),
-            input_scaler=Scaler(self.n_inputs, wakes=self.holds_scales),
+            input_scaler=Scaler(self.n_inputs, detects_startup=self.holds_scales),
             health=Health(0 if is_member else self.n_inputs),
-            target_scaler=Scaler(self.n_outputs, self.loss == "squared", wakes=self.holds_scales),
+            target_scaler=Scaler(self.n_outputs, self.loss == "squared", detects_startup=self.holds_scales),
         )

@@ -14,11 +14,11 @@ from streamrnn.models.auto.rehearsal import Rehearsal
 from streamrnn.models.auto.scarce_outputs import ScarceOutputs
 from streamrnn.rnn.network.delay import note_loss, slot_of
 from streamrnn.runtime.block import Blocks, item, kernel, scratch, setting, state
-from streamrnn.stream.scaler import ABSURD, REPLACED, WOKE, Scaler, knows_a_signal, take_in
+from streamrnn.stream.scaler import EXTREME, REPLACED, STARTED_UP, Scaler, has_settled_scale, take_in
 
 MOST_REPEATS = 256  # of one example. More would only crowd out what the plant did when it ran
 # Examples this many times as wide as the readings now are bad ones. Later it may be a quiet spell.
-YOUNG_EXAMPLES, TOO_WIDE_WHEN_YOUNG, TOO_WIDE = 512, 100.0, ABSURD**2
+YOUNG_EXAMPLES, TOO_WIDE_WHEN_YOUNG, TOO_WIDE = 512, 100.0, EXTREME**2
 
 
 class EnsembleBlock(Estimator):
@@ -148,7 +148,7 @@ class EnsembleBlock(Estimator):
         features, inputs, targets = self.features, self.input_scaler, self.target_scaler
         ratio = TOO_WIDE_WHEN_YOUNG if features.examples < YOUNG_EXAMPLES else TOO_WIDE
         if (
-            (events & WOKE and not knows_a_signal(inputs) and not knows_a_signal(targets))
+            (events & STARTED_UP and not has_settled_scale(inputs) and not has_settled_scale(targets))
             or is_too_wide(features.moments.deviations[features.n_lagged :], inputs, ratio)
             or is_too_wide(features.target_moments.deviations, targets, ratio)
         ):

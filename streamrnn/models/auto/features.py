@@ -13,7 +13,7 @@ from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Matrix64, Vector64, copy, fill
 from streamrnn.models.auto.moments import Moments, fading_rate, within
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
-from streamrnn.stream.scaler import ABSURD, Scaler
+from streamrnn.stream.scaler import EXTREME, Scaler
 
 CHANGE, BEND, FIRST_MEAN = range(1, 4)  # kinds of feature, after the level
 
@@ -85,7 +85,7 @@ class Features(Block):
         trends = self.latest[self.n_lagged :]
         for i in range(len(trends)):
             j = i % self.n_inputs
-            if abs(trends[i] - (scaler.centres[j] if i == j else 0.0)) > ABSURD * scaler.spreads[j] > 0:
+            if abs(trends[i] - (scaler.centres[j] if i == j else 0.0)) > EXTREME * scaler.spreads[j] > 0:
                 self.begin_at(j, scaler.centres[j])
 
     @kernel

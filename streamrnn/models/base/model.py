@@ -194,13 +194,13 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
     def _prepare_for(self, tables: Tables) -> None:
         """Called under the claim, before anything changes."""
 
-    def _helped(self) -> AbstractContextManager[None]:
-        """Lends a run other threads."""
+    def _worker_threads(self) -> AbstractContextManager[None]:
+        """Other threads that work on a run while it lasts."""
         return nullcontext()
 
     def _run_tables(self, tables: Tables) -> Floats:
         results = np.empty((len(tables), self._n_results))
-        with self._claimed(), self._helped():
+        with self._claimed(), self._worker_threads():
             self._prepare_for(tables)
             status = self._run_rows(tables, results, 0, len(tables))
         report(status)

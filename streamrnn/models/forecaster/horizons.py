@@ -128,7 +128,7 @@ class UnwatchedBlock(HorizonsBlock):
             is_wild = math.isnan(self.trusted[j])
             self.calibrating[j] = not is_wild and self.alarm.runs[j] < IDLE_RUN
             adapts &= not is_wild
-            if not is_wild or self.scaler.doubts[j] >= CONFIRMED:
+            if not is_wild or self.scaler.change_scores[j] >= CONFIRMED:
                 self.trusted[j] = self.latest[j] = reading
             typical = watcher.calibration.typical_error(j)
             if not math.isnan(typical + watcher.bases[0, j]):

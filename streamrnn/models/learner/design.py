@@ -133,8 +133,10 @@ class LearnerDesign(Design):
             loss_needs_units=scales_targets and not loss_settings._is_scale_free,
             clip_room=loss_settings._clip_room,
             has_one_target=loss_settings._has_one_target,
-            input_scaler=Scaler(self.n_inputs, self.scale, self.input_limit, wakes=self.holds_scales),
-            target_scaler=Scaler(self.n_outputs, scales_targets, wakes=self.holds_scales),
+            input_scaler=Scaler(
+                self.n_inputs, self.scale, self.input_limit, detects_startup=self.holds_scales
+            ),
+            target_scaler=Scaler(self.n_outputs, scales_targets, detects_startup=self.holds_scales),
             holds_scales=self.holds_scales,
             health=Health(0 if is_member else self.n_inputs),
             trailing=trailing,

@@ -24,13 +24,14 @@ from streamrnn.rnn.network.cell import Cell
 from streamrnn.rnn.network.loss import Loss
 from streamrnn.rnn.network.optimizer import Optimizer
 from streamrnn.rnn.optimizers.adam import Adam
+from streamrnn.runtime import fast_path
 from streamrnn.runtime.entries import RESET, SETTLE
 from streamrnn.runtime.header import CLAIM
 from streamrnn.runtime.layout import Layout, header
-from streamrnn.runtime.shortcut import open_shortcuts, with_shortcut
-from streamrnn.runtime.thread_pool import helped, helper_entry
+from streamrnn.runtime.thread_pool import worker_entry, worker_threads
 
 _empty, _ONE = np.empty, 1.0
+_FAST_STEP = fast_path.for_step()
 
 
 class OnlineLearner(Supervised[LearnerDesign]):
@@ -83,7 +84,7 @@ class OnlineLearner(Supervised[LearnerDesign]):
         options += f", threads={design.threads}" if design.threads > 1 else ""
         return f"OnlineLearner({design.n_inputs}, {design.n_outputs}, {options})"
 
-    @with_shortcut
+    @_FAST_STEP
     def step(
         self, x: Any, d: Any = None, weight: Any = _ONE, elapsed: Any = _ONE, out: Floats | None = None
     ) -> Floats:
@@ -170,7 +171,7 @@ class OnlineLearner(Supervised[LearnerDesign]):
                 place.view(twin._buffer)[...] = fields.at(name)
         copied = layout.values(twin._buffer)
         copied.held_inputs[:], copied.inputs_seen[:] = fields.held_inputs, fields.inputs_seen
-        copied.frozen[...], copied.warned[...] = True, -1
+        copied.sums_gradient[...], copied.warned[...] = True, -1
         twin.reset()
         copied.optimizer.gradient[:] = 0  # what the reset flushed is from before these ticks
         twin._run_tables(tables)
@@ -193,13 +194,15 @@ class OnlineLearner(Supervised[LearnerDesign]):
 
     def _adopt(self, design: LearnerDesign, *arguments: Any, **options: Any) -> None:
         super()._adopt(design, *arguments, **options)
-        open_shortcuts()
+        _FAST_STEP.enable()
         if design.threads > 1:
-            helper_entry()  # so that `run` compiles nothing
+            worker_entry()  # so that `run` compiles nothing
 
-    def _helped(self) -> AbstractContextManager[None]:
+    def _worker_threads(self) -> AbstractContextManager[None]:
         threads = self._design.threads
-        return helped(self._layout, self._buffer, threads) if threads > 1 else super()._helped()
+        return (
+            worker_threads(self._layout, self._buffer, threads) if threads > 1 else super()._worker_threads()
+        )
 
     def _named(self, flat: NDArray[Any]) -> dict[str, NDArray[Any]]:
         indices = self._layout.values(self._buffer).network.block.weight_indices()

@@ -14,7 +14,7 @@ from streamrnn.rnn.algorithms.sensitivities import (
 )
 from streamrnn.rnn.network.cell import CellBlock
 from streamrnn.runtime.block import kernel, scratch, setting, state
-from streamrnn.runtime.thread_pool import share_out
+from streamrnn.runtime.thread_pool import run_in_parallel
 
 # With a smaller state, lagging costs more in calls than it saves in products. Checkpoints depend on this.
 LEAST_LAGGING = 7
@@ -78,9 +78,9 @@ class Blockwise(Dense):
     weights: Vector = state("cell.n_weights", since=2)
     eps: Matrix = state("n_eps", "n_tracked", since=2)  # two, which the backward pass goes between
     deltas: Matrix = state("n_deltas", "cell.n_drives", since=2)
-    # The steps that helpers are to share.
-    first_shared: int = scratch()
-    n_shared: int = scratch()
+    # The steps that workers are to share.
+    first_parallel: int = scratch()
+    n_parallel: int = scratch()
 
     def __init__(self, cell: CellBlock, length: int) -> None:
         span, n = min(length, max(cell.n_state, 16)), cell.n_state
@@ -102,8 +102,8 @@ class Blockwise(Dense):
     def catch_up(self, ticks_left: int) -> None:
         if not self.steps_owed:
             return
-        # Helpers come only in `run`, where no tick has a deadline, and need larger shares than a tick's.
-        kept = 0 if self.n_helpers else self.n_steps * ticks_left // (self.length - 1)
+        # Workers come only in `run`, where no tick has a deadline, and need larger shares than a tick's.
+        kept = 0 if self.n_workers else self.n_steps * ticks_left // (self.length - 1)
         while self.steps_owed > kept:
             step, count = self.n_steps - self.steps_owed, 1
             piece, at = piece_of(self, step)
@@ -111,9 +111,9 @@ class Blockwise(Dense):
                 self.step_back(piece, at)
             else:
                 count = min(self.steps_owed - kept, self.n_tracked - (at - piece.rows) % self.n_tracked)
-                if self.n_helpers:
-                    self.first_shared, self.n_shared = step, count
-                    share_out(self)
+                if self.n_workers:
+                    self.first_parallel, self.n_parallel = step, count
+                    run_in_parallel(self)
                 else:
                     self.update_p(step, count, self.spare)
             self.steps_owed -= count
@@ -146,11 +146,11 @@ class Blockwise(Dense):
                 self.cell.add_gradient(piece, self.deltas[r * piece.rows : (r + 1) * piece.rows], p[r])
 
     @kernel
-    def work(self, part: int, room: int) -> None:
-        n_parts = self.n_helpers + 1
-        first, stop = self.n_shared * part // n_parts, self.n_shared * (part + 1) // n_parts
+    def work(self, part: int, workspace: int) -> None:
+        n_parts = self.n_workers + 1
+        first, stop = self.n_parallel * part // n_parts, self.n_parallel * (part + 1) // n_parts
         if first < stop:
-            self.update_p(self.first_shared + first, stop - first, spare_in(self, room))
+            self.update_p(self.first_parallel + first, stop - first, spare_in(self, workspace))
 
 
 @inline

@@ -16,7 +16,7 @@ from streamrnn.linalg.views import address_of, moved_to
 from streamrnn.rnn.algorithms.sensitivities import Dense, forget_if_exploded, spare_in, square_at
 from streamrnn.rnn.network.cell import CellBlock
 from streamrnn.runtime.block import kernel, scratch, setting, state
-from streamrnn.runtime.thread_pool import share_out
+from streamrnn.runtime.thread_pool import run_in_parallel
 
 # Checkpoints depend on this. A longer span is faster on average, but its last tick is over 4 times the mean.
 SPAN = 4
@@ -34,7 +34,7 @@ class Lagging(Dense):
     # The same for a unit error on each number of the state.
     all_eps: Matrix = scratch("n_stacked", "n_tracked")
     all_deltas: Matrix = scratch("n_stacked", "cell.n_drives")
-    gradient_at: int = scratch()  # where helpers find it, or zero if there is no error
+    gradient_at: int = scratch()  # where workers find it, or zero if there is no error
 
     def __init__(self, cell: CellBlock) -> None:
         at_once = 4 * max(NUMBERS_AT_ONCE // (4 * cell.n_state * cell.n_drives), 1)  # whole tiles of rows
@@ -64,8 +64,8 @@ class Lagging(Dense):
             take_error_back(self, error[: self.n_tracked], gradient)
         if self.n_owed == SPAN:
             take_state_back(self)
-        if self.n_helpers and self.sources_at_once < self.cell.n_sources:  # less is not worth sharing
-            share_out(self)
+        if self.n_workers and self.sources_at_once < self.cell.n_sources:  # less is not worth sharing
+            run_in_parallel(self)
         elif self.n_owed == SPAN:
             self.pass_over(0, self.cell.n_sources, gradient, self.spare)
         else:
@@ -90,10 +90,10 @@ class Lagging(Dense):
                 vector_matrix(gradient[left:right], self.eps[0], p[:, left:right], True)
 
     @kernel
-    def work(self, part: int, room: int) -> None:
-        n_sources, n_parts = self.cell.n_sources, self.n_helpers + 1
+    def work(self, part: int, workspace: int) -> None:
+        n_sources, n_parts = self.cell.n_sources, self.n_workers + 1
         first, stop = n_sources * part // n_parts, n_sources * (part + 1) // n_parts
-        self.pass_over(first, stop, moved_to(self.p[0], self.gradient_at), spare_in(self, room))
+        self.pass_over(first, stop, moved_to(self.p[0], self.gradient_at), spare_in(self, workspace))
 
     @kernel
     def forget(self) -> None:

@@ -14,14 +14,14 @@ from streamrnn.linalg import (
 from streamrnn.linalg.views import moved_to
 from streamrnn.rnn.network.cell import CellBlock
 from streamrnn.runtime.block import kernel, scratch, setting, state
-from streamrnn.runtime.thread_pool import Shared
+from streamrnn.runtime.thread_pool import ParallelBlock
 
 # Sensitivities this large say nothing useful, and would take thousands of ticks to decay.
 EXPLODED, TICKS_BETWEEN_CHECKS = 1e15, 64
 UNITS_AT_ONCE = 256  # so that what all their rows of weights share stays in the L1 cache
 
 
-class Sensitivities(Shared):
+class Sensitivities(ParallelBlock):
     cell: CellBlock = setting()
     n_tracked: int = setting()  # numbers of state for each weight
     unchecked_ticks: int = state()
@@ -73,7 +73,7 @@ class Dense(Sensitivities):
     jacobian: Matrix = scratch("n_tracked", "n_tracked")
     spare: Matrix = scratch("n_tracked", PANEL_COLUMNS)
 
-    def room_bytes(self) -> int:
+    def workspace_bytes(self) -> int:
         return 8 * self.n_tracked * PANEL_COLUMNS
 
     @kernel
@@ -82,8 +82,8 @@ class Dense(Sensitivities):
 
 
 @inline
-def spare_in(dense: Dense, room: int) -> Matrix:
-    spare: Matrix = moved_to(dense.spare, room) if room else dense.spare
+def spare_in(dense: Dense, workspace: int) -> Matrix:
+    spare: Matrix = moved_to(dense.spare, workspace) if workspace else dense.spare
     return spare
 
 

@@ -37,12 +37,12 @@ def learn_from_targets(learner: LearnerBlock, issued_loss: float) -> int:
     apply_link(learner.loss, learner.trailing.outputs, y)
     if learner.loss_needs_units:
         differentiate_in_units(learner)
-    loss, idle_loss = 0.0, 0.0
+    loss, baseline_loss = 0.0, 0.0
     for k in range(len(y)):
         if not math.isnan(targets[k]):
             targets[k] = standardize(scaler, k, targets[k])
             loss += (y[k] - targets[k]) ** 2
-            idle_loss += max(targets[k] ** 2, 1.0)
+            baseline_loss += max(targets[k] ** 2, 1.0)
     if not learner.loss_needs_units:
         learner.loss.derivative(y, targets, errors)
     importance = 0.0
@@ -51,7 +51,7 @@ def learn_from_targets(learner: LearnerBlock, issued_loss: float) -> int:
             errors[k] = 0.0
         else:
             errors[k], importance = importances[k] * errors[k], max(importance, importances[k])
-    if learner.frozen:
+    if learner.sums_gradient:
         learner.optimizer.add_gradient(learner.trailing, errors)
     else:
         learner.optimizer.observe(learner.trailing, errors, targets)
@@ -59,8 +59,8 @@ def learn_from_targets(learner: LearnerBlock, issued_loss: float) -> int:
     scale_clip(learner.optimizer, learner.clip_room * importance, learner.unapplied_targets)
     if learner.targets_need_check:  # they are probabilities
         n_choices = 1 if learner.has_one_target else len(y)
-        loss, idle_loss = issued_loss, 2 * n_choices * math.log(len(y) + 1.0)
-    return watch_for_divergence(learner, loss, idle_loss)
+        loss, baseline_loss = issued_loss, 2 * n_choices * math.log(len(y) + 1.0)
+    return watch_for_divergence(learner, loss, baseline_loss)
 
 
 @inline
@@ -80,14 +80,16 @@ def update_if_due(learner: LearnerBlock, ends_sequence: bool) -> None:
     is_due = learner.algorithm.end_tick(learner.optimizer.gradient, ends_sequence)
     if is_due and learner.unapplied_targets and not learner.is_frozen:
         learner.unapplied_targets = 0
-        if not learner.frozen and not learner.optimizer.update():
+        if not learner.sums_gradient and not learner.optimizer.update():
             learner.skipped_updates += 1
             learner.algorithm.forget()  # exploding sensitivities are the likely cause
 
 
 @inline
-def watch_for_divergence(learner: LearnerBlock, loss: float, idle_loss: float) -> int:
-    loss = min(loss, MOST_FROM_ONE_TICK * max(idle_loss, learner.idle_loss))
+def watch_for_divergence(learner: LearnerBlock, loss: float, baseline_loss: float) -> int:
+    loss = min(loss, MOST_FROM_ONE_TICK * max(baseline_loss, learner.baseline_loss))
     learner.scaled_loss += DIVERGENCE_RATE * (loss - learner.scaled_loss)
-    learner.idle_loss = followed(learner.idle_loss, idle_loss, DIVERGENCE_RATE, learner.scored_ticks)
-    return DIVERGING if learner.scaled_loss > DIVERGENCE_RATIO * learner.idle_loss else 0
+    learner.baseline_loss = followed(
+        learner.baseline_loss, baseline_loss, DIVERGENCE_RATE, learner.scored_ticks
+    )
+    return DIVERGING if learner.scaled_loss > DIVERGENCE_RATIO * learner.baseline_loss else 0

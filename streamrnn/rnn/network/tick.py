@@ -22,9 +22,9 @@ from streamrnn.stream.scaler import (
     BEGAN,
     MOVED,
     REPLACED,
-    WOKE,
+    STARTED_UP,
     Scaler,
-    knows_a_signal,
+    has_settled_scale,
     restore_units,
     standardize,
     take_in,
@@ -55,13 +55,13 @@ class LearnerBlock(SupervisedBlock):
     highest_target: float = setting()
     target_slack: float = setting()  # a target this far outside that range is wild
 
-    frozen: bool = state()  # for `gradient`, unlike `is_frozen`: gradients add up, and the weights stay
+    sums_gradient: bool = state()  # for `gradient`: gradients add up, and the weights stay
     sequence_ticks: int = state()
     unapplied_targets: int = state()
     skipped_updates: int = state()
     warned: int = state()
     scaled_loss: float = state()
-    idle_loss: float = state(initial=1)
+    baseline_loss: float = state(initial=1)
     held_inputs: Vector64 = state("n_inputs")
     inputs_seen: Vector64 = state("n_inputs")
     past_inputs: Matrix64 = state("n_slots", "n_inputs")
@@ -185,7 +185,7 @@ class LearnerBlock(SupervisedBlock):
     def follow_input_scales(self, events: int) -> None:
         if events & REPLACED:
             self.optimizer.restart()
-        for j in range(self.n_inputs if events & MOVED and not self.frozen else 0):
+        for j in range(self.n_inputs if events & MOVED and not self.sums_gradient else 0):
             gain, shift = self.input_scaler.gains[j], self.input_scaler.shifts[j]
             if gain != 1 or shift != 0:
                 self.network.rescale_input(j, gain, shift)
@@ -197,11 +197,15 @@ class LearnerBlock(SupervisedBlock):
     def follow_target_scales(self, events: int) -> None:
         if events & (REPLACED | BEGAN):
             self.optimizer.restart()
-        for k in range(self.n_targets if events & MOVED and not self.frozen else 0):
+        for k in range(self.n_targets if events & MOVED and not self.sums_gradient else 0):
             gain, shift = self.target_scaler.gains[k], self.target_scaler.shifts[k]
             self.network.rescale_output(k, gain, shift, self.optimizer.largest_output_bias())
             self.trailing.outputs[k] = (self.trailing.outputs[k] - shift) / gain
-        if events & WOKE and not knows_a_signal(self.input_scaler) and not knows_a_signal(self.target_scaler):
+        if (
+            events & STARTED_UP
+            and not has_settled_scale(self.input_scaler)
+            and not has_settled_scale(self.target_scaler)
+        ):
             self.optimizer.unlearn()
 
 

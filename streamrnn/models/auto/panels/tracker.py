@@ -33,7 +33,7 @@ class Tracker(Panel):
             rehearsed[last, k] = blend.combine(rehearsed, self.rehearsed_shares, k)
         # It may still be waiting for `max_delay` when other panels have had targets. Its zeros are no votes.
         for k in range(blend.n_targets if blend.target_scaler.active else 0):
-            for row in range(self.n_rows if blend.target_scaler.youth[k, COUNT] == 0 else 0):
+            for row in range(self.n_rows if blend.target_scaler.warmup[k, COUNT] == 0 else 0):
                 live[row, k] = rehearsed[row, k] = math.nan
 
     @kernel

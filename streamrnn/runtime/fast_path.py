@@ -1,12 +1,12 @@
-"""Takes the usual calls of `step` straight to compiled code. A Python frame costs a third of a small tick.
+"""Takes the usual calls of a method straight to compiled code. A Python frame costs a third of a small tick.
 
 `step(x)` and `step(x, d)`, with or without `out=`, go this way. Any other call, and any that the tick refuses
 untouched, goes to the method as it is written in Python, which remains the definition.
 """
 
 import sys
-from functools import cache
-from typing import cast
+from collections.abc import Callable
+from typing import Any, cast
 
 from numba import types
 
@@ -35,20 +35,47 @@ _release = types.ExternalFunction("Py_DecRef", types.void(_word))  # which passe
 
 _NAMES = tuple(map(sys.intern, ("_buffer", "_report", "out")))
 _buffer_name, _report_name, _out_name = (identity(f"name_{name}", name) for name in _NAMES)
-_redirected: list[Redirected] = []
 
 
-def with_shortcut(step: Function) -> Function:
-    """For `step(self, x, d=None, ..., out=None)`, in a class that has `_buffer` and `_report(status)`."""
-    _redirected.append(method := Redirected(step))
-    return cast(Function, method.method)
+class FastPath:
+    """Decorates one method, of a class that has `_buffer`. `function` takes CPython's vectorcall."""
+
+    def __init__(self, function: Callable[[int, int, int, int], int]) -> None:
+        self._entry = Entry(function, direct=True)
+
+    def __call__(self, method: Function) -> Function:
+        self._redirected = Redirected(method)
+        return cast(Function, self._redirected.method)
+
+    def enable(self) -> None:
+        """Compiles. Until then, every call goes to Python."""
+        self._redirected.redirect_to(self._entry.address())
 
 
-@cache
-def open_shortcuts() -> None:
-    """Compiles. Until then, every call goes to Python."""
-    for method in _redirected:
-        method.lead_to(SHORTCUT.address())
+def for_step() -> FastPath:
+    """For `step(self, x, d=None, ..., out=None)`, in a class that also has `_report(status)`."""
+    return FastPath(_step)
+
+
+def for_one_argument(attempt: Any) -> FastPath:
+    """For `method(self, value) -> None`. `attempt(array, value)` is inlined, and takes the buffer's array.
+
+    If it returns any flag, it must have changed nothing.
+    """
+
+    def method(written: int, arguments: int, count: int, keywords: int) -> int:
+        if count == 2 and not keywords:
+            array = _attribute(words_at(arguments)[0], _buffer_name())
+            if not array:
+                return 0
+            is_done = is_array(array) and not attempt(array, words_at(arguments)[1])
+            _release(array)
+            if is_done:
+                _hold(none())
+                return int(none())
+        return int(_call(written, arguments, count, keywords))
+
+    return FastPath(method)
 
 
 def _step(written: int, arguments: int, count: int, keywords: int) -> int:
@@ -88,6 +115,3 @@ def _reported(model: int, status: int) -> bool:
     for reference in (report, flags, returned):
         _release(reference)
     return bool(returned)
-
-
-SHORTCUT = Entry(_step, direct=True)
