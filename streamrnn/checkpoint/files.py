@@ -42,8 +42,13 @@ def _replace(path: Path, write: Callable[[IO[bytes]], None]) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
+    sync_folder(target)
+
+
+def sync_folder(path: PathLike) -> None:
+    """Until the folder that holds it is synced, a power cut can take a new file's name."""
     with suppress(PermissionError):  # Windows opens no folder, and others none that can only be written to
-        folder = os.open(target.parent, os.O_RDONLY)
+        folder = os.open(Path(path).resolve().parent, os.O_RDONLY)
         try:
             sync(folder)
         finally:
