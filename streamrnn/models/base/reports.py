@@ -4,6 +4,7 @@ import inspect
 import warnings
 
 from streamrnn.runtime import status as flags
+from streamrnn.stream.meters import ONLY_CLIMBS
 
 _WARNINGS = {
     flags.DIVERGING: (
@@ -12,6 +13,10 @@ _WARNINGS = {
     ),
     flags.TARGET_OUT_OF_RANGE: (
         "a target is outside the range of the activation, so a Williams-Zipser network cannot reach it"
+    ),
+    ONLY_CLIMBS: (
+        "a channel's readings have only climbed. If they are a meter's or a counter's running total, "
+        "set cumulative=True (--cumulative on the command line)"
     ),
 }
 
