@@ -9,6 +9,12 @@ from streamrnn.runtime.block import Block, kernel, setting, state
 TIME, ZONE, TIME_COLUMNS = 0, 1, 2
 LATE = 0
 
+DAY, WEEK = 86_400.0, 604_800.0
+# The Gregorian calendar's means. No month starts or ends more than four days from a multiple of MONTH, so
+# rounding to the nearest tick counts months, quarters and years exactly, and YEAR / interval is whole.
+YEAR = 31_556_952.0
+MONTH = YEAR / 12
+
 DOUBTFUL_JUMP = 16.0  # ticks. Less is taken for absent rows, whatever comes next
 # Rows in good order that show a clock to be set back: to before the stream began, and to within it, where
 # they are more likely a batch that was sent twice.

@@ -9,10 +9,10 @@ import pytest
 
 from streamrnn.linalg import Vector64
 from streamrnn.models.base.model import Model, Tables
-from streamrnn.models.base.times import interval_seconds, time_row, time_table
+from streamrnn.models.base.times import interval_seconds, interval_text, time_row, time_table
 from streamrnn.runtime.block import kernel, setting
 from streamrnn.runtime.root import Design, ModelBlock
-from streamrnn.stream.clock import TIME_COLUMNS, Clock
+from streamrnn.stream.clock import TIME_COLUMNS, YEAR, Clock
 
 START = 1_700_000_040  # a whole minute
 
@@ -34,8 +34,10 @@ class Ticker(ModelBlock):
 
 @dataclass(frozen=True)
 class TickerDesign(Design):
+    interval: float = 60.0
+
     def build(self):
-        clock = Clock(interval=60.0, longest_gap=1000)
+        clock = Clock(interval=self.interval, longest_gap=1000)
         return Ticker(n_inputs=0, n_targets=1, n_context=TIME_COLUMNS, n_results=2, clock=clock)
 
 
@@ -86,19 +88,52 @@ def test_a_batch_sent_twice_is_late_and_a_clock_set_far_back_is_followed():
     assert (ticks.count(0), breaks) == (255, [2255])
 
 
-def test_the_frequency_of_an_index_is_an_interval_if_its_length_is_fixed():
+def test_the_frequency_of_an_index_is_an_interval_if_it_is_even():
     pd = pytest.importorskip("pandas")
     for freq, seconds in {"15min": 900, "h": 3600, "D": 86_400, "250ms": 0.25}.items():
         assert interval_seconds(pd.date_range("2025", periods=3, freq=freq).freq) == seconds
-    for freq in ("MS", "ME", "B", "YS", "bh"):
+    for freq, text in {"W": "1w", "2W-MON": "2w", "MS": "1mo", "BME": "1mo", "QE": "3mo", "YS": "1y"}.items():
+        assert interval_seconds(pd.date_range("2025", periods=3, freq=freq).freq) == interval_seconds(text)
+    for freq in ("B", "SME", "bh"):
         with pytest.raises(ValueError, match="interval must"):
             interval_seconds(pd.date_range("2025", periods=3, freq=freq).freq)
+
+
+@pytest.mark.parametrize("months", [1, 3, 12])
+@pytest.mark.parametrize("day", [-1, 0, 7, 14, 15, 27])
+def test_months_are_counted_exactly_on_any_day(months, day):
+    steps, interval = np.random.default_rng(0).choice([1, 1, 1, 2, 5], 300), interval_seconds(f"{months}mo")
+    for first in np.datetime64("1890-01") + np.arange(months):
+        days = (first + months * steps.cumsum()).astype("datetime64[D]") + np.timedelta64(day, "D")
+        rows = Tables(None, np.zeros((300, 1)), time_table(days, interval, 300))
+        assert TickerModel(TickerDesign(interval), 0)._run_tables(rows)[1:, 0].tolist() == steps[1:].tolist()
+
+
+def test_months_and_periods_are_timed_by_their_starts():
+    periods = pytest.importorskip("pandas").period_range("1970-01", periods=3, freq="M")
+    for times in (periods, np.arange(3).astype("datetime64[M]")):
+        assert time_table(times, 60, 3)[:, 0].tolist() == [0, 31 * 86_400, 59 * 86_400]
+
+
+def test_zoned_and_naive_times_do_not_mix_across_calls():
+    naive, zoned = datetime(2025, 1, 1), datetime(2025, 1, 2, tzinfo=UTC)
+    for first, other in (naive, zoned), (zoned, naive), (zoned, np.datetime64(naive)):
+        known = {}
+        for time in (START, first, START, first):
+            time_row(time, 60, known=known)
+        with pytest.raises(ValueError, match="earlier times had"):
+            time_row(other, 60, known=known)
+        with pytest.raises(ValueError, match="earlier times had"):
+            time_table([other], 60, 1, known=known)
 
 
 def test_intervals():
     same = [900, "900", "15min", " 15 Minutes", "0.25h", "10m300s", timedelta(minutes=15)]
     assert {interval_seconds(given) for given in [*same, np.timedelta64(15, "m")]} == {900}
-    for wrong in (0, -1, True, np.nan, "", "soon", "1M", "1 month", "-5min", np.timedelta64(1, "M"), [1]):
+    quarters = ["3mo", "3 months", "1q", "0.25y", "3M", "3MS", "Q", "QS-OCT", np.timedelta64(3, "M")]
+    assert {YEAR / interval_seconds(given) for given in quarters} == {4}
+    assert (interval_text(YEAR), interval_text(900.0)) == ("'12mo'", "900")
+    for wrong in (0, -1, True, np.nan, "", "soon", "15M", "250MS", "0M", "0.5mo", "1mo2d", "-5min", [1]):
         with pytest.raises(ValueError, match="interval must"):
             interval_seconds(wrong)
 

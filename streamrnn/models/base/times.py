@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamrnn.models.base.arguments import Floats
+from streamrnn.stream.clock import DAY, MONTH, WEEK, YEAR
 
 SHORTEST_INTERVAL = 1e-5  # float64 holds a Unix time to a quarter of a microsecond
 _YEAR_10000 = 253_402_300_800
@@ -21,13 +22,20 @@ _UNITS = {
         "s sec secs second seconds": 1,
         "m min mins minute minutes": 60,
         "h hr hrs hour hours": 3600,
-        "d day days": 86_400,
-        "w week weeks": 604_800,
+        "d day days": DAY,
+        "w week weeks": WEEK,
+        "mo month months": MONTH,
+        "q quarter quarters": 3 * MONTH,
+        "y yr year years": YEAR,
     }.items()
     for name in names.split()
 }
 _NUMBER = r"\d+\.?\d*|\.\d+"
 _TERM = re.compile(rf"\s*({_NUMBER})?\s*([a-zA-Z]+)\s*")
+# pandas' names, such as "W-MON", "MS", "BME" and "QE-DEC". The rows' own times say where in it a tick lies.
+_PANDAS_NAME = re.compile(r"(\d*)(?:(W)|B?([MQYA])[SE]?)(?:-[A-Z]{3})?")
+_PANDAS_UNITS = {"W": WEEK, "M": MONTH, "Q": 3 * MONTH, "Y": YEAR, "A": YEAR}
+ZONES = "time zones"  # among a model's names: whether the dates and times that it has had were zoned
 
 
 class Times(NamedTuple):
@@ -38,7 +46,7 @@ class Times(NamedTuple):
 
 
 def interval_seconds(interval: Any) -> float:
-    """The length of a tick. None, for a stream without times, gives zero."""
+    """The length of a tick. None, for a stream without times, gives zero. A month is `MONTH`."""
     if interval is None:
         return 0.0
     seconds = math.nan
@@ -47,7 +55,9 @@ def interval_seconds(interval: Any) -> float:
     elif isinstance(interval, timedelta):
         seconds = interval.total_seconds()
     elif isinstance(interval, np.timedelta64):
-        if np.datetime_data(interval.dtype)[0] not in ("Y", "M", "generic"):
+        if (unit := np.datetime_data(interval.dtype)[0]) in ("Y", "M"):
+            seconds = float(interval / np.timedelta64(1, "M")) * MONTH
+        elif unit != "generic":
             seconds = float(interval / np.timedelta64(1, "s"))
     elif isinstance(getattr(interval, "freqstr", None), str):  # the `freq` of a pandas index
         seconds = _seconds_in_text(interval.freqstr)
@@ -55,8 +65,8 @@ def interval_seconds(interval: Any) -> float:
         seconds = float(interval)
     if not SHORTEST_INTERVAL <= seconds < _YEAR_10000:
         raise ValueError(
-            "interval must be a fixed length of at least 10 microseconds: seconds, a timedelta, "
-            f"or text such as '15min', '1h' or '1d', not {interval!r}"
+            "interval must be a fixed length of at least 10 microseconds, or whole months: seconds, "
+            f"a timedelta, or text such as '15min', '1h', '1d', '1w', '1mo' or '1y', not {interval!r}"
         )
     return seconds
 
@@ -64,16 +74,31 @@ def interval_seconds(interval: Any) -> float:
 def _seconds_in_text(text: str) -> float:
     if re.fullmatch(_NUMBER, text.strip()):
         return float(text)
+    if name := _PANDAS_NAME.fullmatch(text.strip()):
+        count = int(name[1] or 1)
+        if name[3] == "M" and count and 12 % count:  # "15M" and "250MS" are hardly meant as months
+            return math.nan
+        return count * _PANDAS_UNITS[name[2] or name[3]]
     terms = _TERM.findall(text)
-    if _TERM.sub("", text) or any(unit in ("M", "MS") for _, unit in terms):  # months, to pandas
+    if _TERM.sub("", text) or any(unit in ("M", "MS") for _, unit in terms):
         return math.nan
-    return sum(float(count or 1) * _UNITS.get(unit.lower(), math.nan) for count, unit in terms)
+    units = [_UNITS.get(unit.lower(), math.nan) for _, unit in terms]
+    seconds = sum(float(count or 1) * unit for (count, _), unit in zip(terms, units, strict=True))
+    return math.nan if seconds % MONTH and any(unit >= MONTH for unit in units) else seconds
 
 
-def time_row(time: Any, interval: float, is_first: bool = False) -> tuple[float, float] | None:
+def interval_text(seconds: float) -> str:
+    """As a constructor's argument: the seconds, or text for months, whose seconds no one knows."""
+    return repr(f"{seconds / MONTH:.0f}mo") if seconds and not seconds % MONTH else f"{seconds:.15g}"
+
+
+def time_row(
+    time: Any, interval: float, is_first: bool = False, known: dict[str, Any] | None = None
+) -> tuple[float, float] | None:
     """One time as the clock's columns, or None for a model with no interval.
 
     `is_first` says that the model has had no time yet. Later, an absurd one is left to the clock.
+    `known` is that of the model's `Names`, where it is noted whether times have a zone.
     """
     if not _is_wanted("time", time, interval):
         return None
@@ -82,10 +107,14 @@ def time_row(time: Any, interval: float, is_first: bool = False) -> tuple[float,
         raise ValueError(f"time is missing ({time!r}), and a model with an interval needs it")
     if is_first:
         _check_unit("time", abs(row[0]))
+    if known is not None and type(time) is not float:
+        _check_zone("time", time, known)
     return row
 
 
-def time_table(times: Any, interval: float, length: int, is_first: bool = False) -> Floats | None:
+def time_table(
+    times: Any, interval: float, length: int, is_first: bool = False, known: dict[str, Any] | None = None
+) -> Floats | None:
     """`time_row` for each of `length` rows."""
     if not _is_wanted("times", times, interval):
         return None
@@ -111,7 +140,21 @@ def time_table(times: Any, interval: float, length: int, is_first: bool = False)
         raise ValueError(f"times is missing in row {missing[0]}, and a model with an interval needs it")
     if length > (0 if is_first else 1):
         _check_unit("times", np.abs(table[:, 0]).min())
+    if known is not None and length:
+        _check_zone("times", array[0] if zoned is None else datetime.min.replace(tzinfo=UTC), known)
     return table
+
+
+def _check_zone(name: str, time: Any, known: dict[str, Any]) -> None:
+    """A time with no zone is read as UTC, so among zoned ones it would be hours out. Numbers go with both."""
+    if isinstance(time, date | np.datetime64):
+        kind = "naive" if getattr(time, "tzinfo", None) is None else "zoned"
+        if known.setdefault(ZONES, (kind,)) != (kind,):
+            now, before = ("no", "one") if kind == "naive" else ("a", "none")
+            raise ValueError(
+                f"{name} has {now} zone, but this model's earlier times had {before}. "
+                "Give all times a zone, or none"
+            )
 
 
 def _is_wanted(name: str, given: Any, interval: float) -> bool:
@@ -160,4 +203,6 @@ def _seconds_and_zone(name: str, time: Any) -> tuple[float, float]:
         return float(time), 0.0
     if time is None:
         return math.nan, 0.0
+    if hasattr(time, "start_time"):  # a period of pandas
+        return _seconds_and_zone(name, time.start_time)
     raise ValueError(f"{name} must be {_KINDS}, not {time!r}")
