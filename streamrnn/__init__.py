@@ -25,7 +25,7 @@ from streamrnn.rnn.losses.quantile import Quantile
 from streamrnn.rnn.optimizers.adam import Adam
 from streamrnn.rnn.optimizers.kalman import Kalman
 from streamrnn.rnn.optimizers.sgd import SGD
-from streamrnn.tables import run_frame
+from streamrnn.tables import backtest, run_frame
 
 _keep_former_names()
 
@@ -57,6 +57,7 @@ __all__ = [
     "SnAp1",
     "Stack",
     "WilliamsZipser",
+    "backtest",
     "load",
     "run_frame",
 ]

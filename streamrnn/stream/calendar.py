@@ -26,7 +26,8 @@ class Calendar(Block):
         day = local_time / DAY - self.first_day
         if not 0 <= day < self.n_days:
             return False
-        return (item(self.spans, int(day) // DAYS_IN_SPAN).bits >> int(day) % DAYS_IN_SPAN) & 1 == 1
+        bits: int = item(self.spans, int(day) // DAYS_IN_SPAN).bits
+        return (bits >> int(day) % DAYS_IN_SPAN) & 1 == 1
 
 
 @dataclass(frozen=True)

@@ -145,6 +145,13 @@ def time_table(
     return table
 
 
+def tick_numbers(seconds: Floats, interval: float) -> Floats:
+    """Numbers whose differences are those of the times' ticks. As in the clock, they may set the phase."""
+    intervals = seconds / interval
+    phase = np.angle(np.exp(2j * np.pi * (intervals % 1)).sum()) / (2 * np.pi)
+    return np.floor(intervals - (phase if abs(phase) > 0.25 else 0.0) + 0.5)
+
+
 def _check_zone(name: str, time: Any, known: dict[str, Any]) -> None:
     """A time with no zone is read as UTC, so among zoned ones it would be hours out. Numbers go with both."""
     if isinstance(time, date | np.datetime64):
