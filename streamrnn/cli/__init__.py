@@ -8,7 +8,7 @@ from contextlib import suppress
 from streamrnn.cli.flags import parsers
 from streamrnn.cli.inspection import inspect
 from streamrnn.cli.messages import CommandError, say, warn
-from streamrnn.cli.mqtt.connection import refuse_password_in
+from streamrnn.cli.mqtt.address import refuse_password_in
 from streamrnn.cli.precompile import precompile
 from streamrnn.cli.progress import compilation_shown
 from streamrnn.cli.request import request_of

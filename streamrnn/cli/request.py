@@ -9,7 +9,7 @@ from streamrnn.cli.feed import ReadOptions
 from streamrnn.cli.flags import DECIMAL_MARKS, SEPARATORS
 from streamrnn.cli.jobs import Settings, network
 from streamrnn.cli.mqtt import payloads
-from streamrnn.cli.mqtt.connection import Address, is_address
+from streamrnn.cli.mqtt.address import Address, is_address
 from streamrnn.cli.table import as_class
 
 _MODEL_FLAGS = (

@@ -18,7 +18,7 @@ from streamrnn.cli.jobs import Classify, Job, job_class
 from streamrnn.cli.jobs.job import refusals_as_messages
 from streamrnn.cli.jobs.network import with_network_defaults
 from streamrnn.cli.messages import CommandError, say, warn
-from streamrnn.cli.mqtt.connection import Address
+from streamrnn.cli.mqtt.address import Address
 from streamrnn.cli.mqtt.journal import Journal
 from streamrnn.cli.mqtt.sink import MqttSink
 from streamrnn.cli.mqtt.source import MqttFeed

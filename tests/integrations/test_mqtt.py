@@ -8,6 +8,7 @@ import select
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -20,7 +21,8 @@ import pytest
 from services import need, wait_for
 
 from streamrnn import Elman, Forecaster, Monitor, OnlineLearner, cli, load
-from streamrnn.cli.mqtt.connection import Address
+from streamrnn.cli.messages import CommandError
+from streamrnn.cli.mqtt.address import Address
 from streamrnn.cli.mqtt.sink import MqttSink
 
 SECRET = "s3cret/@word"
@@ -131,6 +133,7 @@ def test_forecasts_go_on_through_restarts_of_the_broker_and_the_service(plant):
     plant.start_broker()
     plant.listen()
     plant.wait_for_log("Subscribed", times=2)
+    assert "lost the session" in plant.log.read_text()
     plant.send(values[250:450], retain=True)
     plant.wait_for_answers(450)
     plant.stop()
@@ -150,6 +153,7 @@ def test_forecasts_go_on_through_restarts_of_the_broker_and_the_service(plant):
     ):
         np.testing.assert_array_equal(np.array([each[name] for each in plant.answers], float), column.ravel())
     assert "3 messages skipped" in plant.log.read_text()
+    assert "lost the session" not in plant.log.read_text()
 
 
 def test_every_reading_is_learned_and_answered_whenever_the_service_is_stopped(running):
@@ -241,6 +245,70 @@ def test_tls_and_a_password(plant):
         assert SECRET not in plant.log.read_text()
     plant.start(url=url, STREAMRNN_MQTT_PASSWORD=SECRET, **trust)
     plant.wait_for_log("Subscribed")
+
+
+def publish_to(url, values=(1,)):
+    with contextlib.closing(MqttSink(Address.parse(url, wildcards=False), lambda: False)) as sink:
+        sink.start([], adds=False, position=None, replays=False)
+        sink.write([("y", np.array(values))])
+        wait_for(lambda: sink.is_safe(0))
+
+
+def test_client_certificates_from_an_authority_with_no_key_usage(plant, monkeypatch):
+    """Mosquitto's manual makes such an authority, and Python 3.13's default context refuses it."""
+    monkeypatch.chdir(plant.folder)
+    openssl, new = (
+        need(shutil.which("openssl"), "openssl"),
+        "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes",
+    )
+    commands = [
+        f"req -x509 {new} -subj /CN={name} -keyout {name}.key -out {name}.crt" for name in ("ca", "odd")
+    ]
+    for name in ("localhost", "client"):
+        commands += [f"req {new} -subj /CN={name} -keyout {name}.key -out {name}.csr"]
+        commands += [f"x509 -req -in {name}.csr -CA ca.crt -CAkey ca.key -CAcreateserial -out {name}.crt"]
+    for command in [*commands, "pkey -in client.key -aes256 -passout pass:word -out locked.key"]:
+        subprocess.run([openssl, *command.split()], check=True, capture_output=True)
+    plant.start_broker(
+        "cafile ca.crt\ncertfile localhost.crt\nkeyfile localhost.key\n"
+        "require_certificate true\nuse_identity_as_username true"
+    )
+
+    def strict_context(usual=ssl.create_default_context):
+        context = usual()
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    def connect(authority="ca.crt", certificate="client.crt", key="client.key", host="localhost"):
+        monkeypatch.setenv("SSL_CERT_FILE", authority)
+        monkeypatch.setenv("STREAMRNN_MQTT_CERTIFICATE", certificate)
+        monkeypatch.setenv("STREAMRNN_MQTT_KEY", key)
+        publish_to(f"mqtts://{host}:{plant.port}/a", range(100))
+
+    monkeypatch.setattr(ssl, "create_default_context", strict_context)
+    connect()
+    for words, changes in {
+        "does not hold its authority": {"authority": "odd.crt"},
+        "none.crt, which cannot be read": {"authority": "none.crt"},
+        "as its certificate does": {"host": "127.0.0.1"},
+        "certificate required.*STREAMRNN_MQTT_CERTIFICATE": {"certificate": "", "key": ""},
+        "unknown ca.*STREAMRNN_MQTT_CERTIFICATE": {"certificate": "odd.crt", "key": "odd.key"},
+        "not a certificate and its key": {"key": "odd.key"},
+        "locked.key has a passphrase": {"key": "locked.key"},
+        "none.key": {"key": "none.key"},
+        "needs the key's certificate": {"certificate": ""},
+    }.items():
+        with pytest.raises((OSError, CommandError), match=words):
+            connect(**changes)
+
+
+@pytest.mark.parametrize("limit", ["max_inflight_messages 2", "max_qos 0", "max_packet_size 200"])
+def test_mosquittos_limits_are_kept(plant, capsys, limit):
+    plant.start_broker(f"allow_anonymous true\nmax_queued_messages 10000\n{limit}")
+    plant.listen()
+    publish_to(f"{plant.url}/plant/results", range(900))
+    wait_for(lambda: [answer["y"] for answer in plant.answers] == list(range(900)))
+    assert "trying again" not in capsys.readouterr().err
 
 
 def test_a_password_in_the_address_is_refused_and_not_repeated(plant, capsys):
