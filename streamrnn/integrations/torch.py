@@ -122,6 +122,8 @@ def to_torch(learner: OnlineLearner) -> Network:
     if not isinstance(learner, OnlineLearner):
         raise TypeError(f"to_torch takes an OnlineLearner: {type(learner).__name__} has no counterpart")
     design = learner._design
+    if design.cell is None:
+        raise ValueError("cell=None has no recurrent layer to give PyTorch: get_weights() has its filter")
     for cell in design.cell._layers():
         if type(cell) not in (Elman, GRU, LSTM) or getattr(cell, "activation", "") == "logistic":
             raise ValueError(
@@ -132,7 +134,7 @@ def to_torch(learner: OnlineLearner) -> Network:
     links = {"binary": torch.nn.Sigmoid(), "cross_entropy": torch.nn.Softmax(-1)}
     if learner._root.loss.has_link and design.loss not in links:
         raise ValueError(f"the link of {design.loss} has no counterpart in PyTorch")
-    weights, dtype = _in_users_units(learner), getattr(torch, design.dtype)
+    weights, dtype = _in_users_units(learner, design.cell), getattr(torch, design.dtype)
     with torch.random.fork_rng(devices=[]):  # a new module draws weights, which must not move the user's seed
         layers = [
             _write_layer(cell, {name.removeprefix(prefix): w for name, w in weights.items()}, dtype)
@@ -145,9 +147,9 @@ def to_torch(learner: OnlineLearner) -> Network:
     return network
 
 
-def _in_users_units(learner: OnlineLearner) -> Arrays:
+def _in_users_units(learner: OnlineLearner, cell: Cell) -> Arrays:
     """The weights, with the inputs' scales folded into the first layer and the targets' into the readout."""
-    fields, first = learner._settled(), _prefixes(learner._design.cell)[0]
+    fields, first = learner._settled(), _prefixes(cell)[0]
     weights = {name: w.astype(float) for name, w in learner.get_weights().items()}
     if (scaler := fields.input_scaler).active:
         weights[first + "U"] /= np.where(scaler.spreads > 0, scaler.spreads, np.inf)

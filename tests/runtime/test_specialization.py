@@ -69,6 +69,15 @@ def test_it_lasts_through_a_checkpoint_and_into_a_fleet_and_comes_from_the_cache
     assert is_specialized(fleet["pump"])
 
 
+def test_it_lasts_while_a_history_grows():
+    general, (x, d) = OnlineLearner(1, cell=Elman(2), algorithm=BPTT(None)), plant(100, 0)
+    running, stepping = copy.deepcopy(general).specialize(), copy.deepcopy(general).specialize()
+    expected = general.run(x, d)
+    np.testing.assert_array_equal(running.run(x, d), expected)
+    np.testing.assert_array_equal(list(map(stepping.step, x, d)), expected)
+    assert is_specialized(running) and is_specialized(stepping) and not is_specialized(general)
+
+
 def test_the_plan_is_folded_away(monkeypatch):
     """If a new LLVM left the table's words to be loaded, results would be right and nothing gained."""
     texts, emit = [], machine.object_code

@@ -8,7 +8,7 @@ from streamrnn.stream.meters import ONLY_CLIMBS
 
 _WARNINGS = {
     flags.DIVERGING: (
-        "the learner is diverging: its error is far above that of predicting nothing. The learning rate is "
+        "the learner is diverging: its error stays far above that of a constant. The learning rate is "
         "probably too high: lower lr, set clip, or leave scale=True"
     ),
     flags.TARGET_OUT_OF_RANGE: (

@@ -38,6 +38,8 @@ class Stats:
     """For each input, whether it has now kept one value for far longer than it usually does."""
     unfamiliar: tuple[bool, ...]
     """For each input, whether it is now outside the range that was seen with targets."""
+    divergences: int = 0
+    """Times that an OnlineLearner's error has stayed far above its own best, and above a constant's."""
 
 
 class Supervised(Model[DesignType]):
@@ -88,7 +90,8 @@ class Supervised(Model[DesignType]):
             )
         if status & flags.TOO_OLD:
             raise ValueError(
-                f"tick {tick} is too old: a reset, freezing, or setting weights or activity has closed it"
+                f"tick {tick} is too old: a reset, freezing, backward, or setting weights or activity "
+                "has closed it"
             )
 
     def run(self, X: Any, D: Any = None, *, resets: Any = None) -> Floats:
@@ -141,7 +144,10 @@ class Supervised(Model[DesignType]):
         skipped_updates = self._count_skipped_updates(fields)
         recent_loss = float(fields.recent_loss) if fields.scored_ticks else math.nan
         counts = int(fields.targets), int(fields.missing_inputs), outliers, skipped_updates
-        return Stats(*counts, recent_loss, *read_health(fields.health))
+        return Stats(*counts, recent_loss, *read_health(fields.health), self._count_divergences(fields))
+
+    def _count_divergences(self, fields: Any) -> int:
+        return 0
 
     def _count_skipped_updates(self, fields: Any) -> int:
         raise NotImplementedError

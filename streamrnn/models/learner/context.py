@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from streamrnn.models.base.arguments import Floats, as_floats
-from streamrnn.rnn.network.tick import ELAPSED, FIRST_IMPORTANCE, IS_GIVEN, LearnerBlock
+from streamrnn.rnn.network.state import ELAPSED, FIRST_IMPORTANCE, IS_GIVEN
+from streamrnn.rnn.network.tick import LearnerBlock
 
 LARGEST = 1e30  # so that it fits float32
 

@@ -7,15 +7,20 @@ from streamrnn.rnn.algorithms.hybrid import FPBPTT
 from streamrnn.rnn.algorithms.layers import build_for_stack
 from streamrnn.rnn.algorithms.rflo import RandomFeedbackNetwork
 from streamrnn.rnn.algorithms.rtrl import RTRL
+from streamrnn.rnn.cells.elman import TANH, PlainBlock
 from streamrnn.rnn.cells.stack import StackBlock
 from streamrnn.rnn.losses.named import as_loss
-from streamrnn.rnn.network.algorithm import Algorithm
+from streamrnn.rnn.network.algorithm import Algorithm, AlgorithmBlock
 from streamrnn.rnn.network.cell import Cell, CellBlock, Weights
 from streamrnn.rnn.network.declarations import built
+from streamrnn.rnn.network.divergence import DivergenceDetector
+from streamrnn.rnn.network.linear import LinearNetwork, StatelessAlgorithm
 from streamrnn.rnn.network.loss import LogitBlock, Loss, LossBlock
 from streamrnn.rnn.network.optimizer import Optimizer
 from streamrnn.rnn.network.readout import Network, ReadoutNetwork
-from streamrnn.rnn.network.tick import FIRST_IMPORTANCE, LearnerBlock
+from streamrnn.rnn.network.state import FIRST_IMPORTANCE
+from streamrnn.rnn.network.tick import LearnerBlock
+from streamrnn.rnn.network.traces import TracedLearnerBlock
 from streamrnn.runtime.root import Design
 from streamrnn.runtime.settings import whole_number
 from streamrnn.runtime.thread_pool import MOST_THREADS
@@ -29,7 +34,7 @@ TARGET_SLACK = 10.0
 class LearnerDesign(Design):
     n_inputs: int
     n_outputs: int
-    cell: Cell
+    cell: Cell | None
     algorithm: Algorithm
     optimizer: Optimizer
     loss: str | Loss = "squared"
@@ -44,6 +49,7 @@ class LearnerDesign(Design):
     history: int = 64  # the room for a sequence, if the algorithm keeps all of it
     holds_scales: bool = False  # an input's moves only while targets come, and none is kept from idling
     threads: int = 1  # inside `run`
+    trace_decay: float = 0.0
 
     def __post_init__(self) -> None:
         for name in ("n_inputs", "n_outputs", "history"):
@@ -52,8 +58,12 @@ class LearnerDesign(Design):
             self._check_whole(name, 0)
         for name in ("input_gain", "readout_gain", "input_limit"):
             self._check_number(name, zero=True)
-        self._check_part("cell", Cell, "Elman(16)")
+        self._check_number("trace_decay", zero=True)
         self._check_part("algorithm", Algorithm, "RTRL()")
+        if self.cell is None:
+            self._keep("algorithm", RTRL())  # with no recurrent state, every one gives the same gradient
+        else:
+            self._check_part("cell", Cell, "Elman(16)")
         self._check_part("optimizer", Optimizer, "Adam()")
         built(as_loss(self.loss), LossBlock, self.n_outputs)
         self._check_choice("dtype", ("float64", "float32"))
@@ -63,19 +73,45 @@ class LearnerDesign(Design):
         self.optimizer._check_pairing(self.algorithm, self.loss)
         if self.unlagged_inputs >= self.n_inputs:
             raise ValueError("unlagged_inputs must be below n_inputs")
-        if self.cell._output_range() is not None:
-            self._check_without_readout()
+        if self.cell is not None and self.cell._output_range() is not None:
+            self._check_without_readout(self.cell)
+        if self.trace_decay:
+            self._check_traces()
 
-    def _check_without_readout(self) -> None:
-        reason = f"{type(self.cell).__name__} has no readout, as its first units are its outputs"
+    def _check_traces(self) -> None:
+        if self.trace_decay > 1:
+            raise ValueError(f"trace_decay must be from 0 to 1, not {self.trace_decay!r}")
+        if reason := self.why_no_gradients():
+            raise ValueError(f"trace_decay works through backward(), and {reason}")
+        if not self.algorithm._credits_at_once():
+            raise ValueError(
+                f"trace_decay needs each tick's gradient on that tick, and {self.algorithm} gives it only at "
+                "the end of a block: use RTRL() or BPTT(h)"
+            )
+
+    def why_no_gradients(self) -> str | None:
+        """What keeps this learner from serving `backward`, if anything does."""
+        if self.optimizer._needs_targets:
+            name = type(self.optimizer).__name__
+            return f"{name} needs targets, and cannot learn from a gradient alone: use Adam() or SGD(lr)"
+        if self.max_delay:
+            return "a learner with max_delay learns from an earlier tick than the latest: use max_delay=0"
+        if not as_loss(self.loss)._build(self.n_outputs).has_link_derivative():
+            return (
+                f"the derivative of the link of {self.loss} is not known: use loss='squared', which has none"
+            )
+        return None
+
+    def _check_without_readout(self, cell: Cell) -> None:
+        reason = f"{type(cell).__name__} has no readout, as its first units are its outputs"
         if as_loss(self.loss)._build(self.n_outputs).has_link:
             raise ValueError(
                 f"loss={self.loss!r} needs logits, and {reason}: use 'squared', or an Elman cell"
             )
         if self.lags:
             raise ValueError(f"lags feed the readout, and {reason}: use lags=0, or an Elman cell")
-        if self.n_outputs > self.cell.n_hidden:
-            raise ValueError(f"n_outputs must be at most n_hidden, which is {self.cell.n_hidden}: {reason}")
+        if self.n_outputs > cell.n_hidden:
+            raise ValueError(f"n_outputs must be at most n_hidden, which is {cell.n_hidden}: {reason}")
 
     def keeps_all_history(self) -> bool:
         return self.algorithm._keeps_all_history()
@@ -84,48 +120,27 @@ class LearnerDesign(Design):
         return "fewer units, BPTT(h) with a small h or SnAp1(), Adam(), or a smaller max_delay or lags"
 
     def build(self, is_member: bool = False) -> LearnerBlock:
-        """A member of another model leaves its inputs' health to that one."""
-        weights, output_range = Weights(size=0), self.cell._output_range()
-        cell = built(self.cell, CellBlock, weights, self.n_inputs, self.n_outputs)
-        if cell.n_forced and self.max_delay:
-            raise ValueError("teacher_forcing needs each target before the next tick, so max_delay must be 0")
-        is_dense = cell.n_fed_back and isinstance(self.algorithm, RTRL | FPBPTT)
-        if self.threads > 1 and not is_dense:
+        """A member of another model leaves its inputs' health and its loss for that one to watch."""
+        network, algorithm = self._build_linear() if self.cell is None else self._build_recurrent(self.cell)
+        if self.threads > 1 and not (network.cell.n_fed_back and isinstance(self.algorithm, RTRL | FPBPTT)):
             raise ValueError(
                 "threads share out the sensitivities of RTRL() or FPBPTT(h), for one layer whose units feed "
-                f"each other. {self.cell} with {self.algorithm} has none to share: use threads=1"
+                f"each other. cell={self.cell} with {self.algorithm} has none to share: use threads=1"
             )
-        network: Network
-        if output_range:
-            sizes = {"n_outputs": self.n_outputs, "n_features": 0}
-            network = Network(cell=cell, weights=weights, input_gain=self.input_gain, **sizes)
-        else:
-            network = (RandomFeedbackNetwork if self.algorithm._has_random_feedback() else ReadoutNetwork)(
-                cell,
-                self.n_outputs,
-                self.lags,
-                n_lagged=self.n_inputs - self.unlagged_inputs,
-                squashes=self.cell._layers()[-1]._reads_all_parts,
-                input_gain=self.input_gain,
-                readout_gain=self.readout_gain,
-            )
-        # One tick to spare, for `predict` at the limit.
-        if isinstance(cell, StackBlock):
-            algorithm = build_for_stack(self.algorithm, cell, self.history + 1)
-        else:
-            algorithm = self.algorithm._build(cell, self.history + 1)
+        output_range = None if self.cell is None else self.cell._output_range()
         loss_settings = as_loss(self.loss)
         loss = loss_settings._build(self.n_outputs)
         scales_targets = self.scale and not loss.has_link and not output_range
         lowest, highest = output_range or (-math.inf, math.inf)
         trailing = network.new_activity()
-        return LearnerBlock(
+        trace = {"trace_decay": self.trace_decay} if self.trace_decay else {}
+        return (TracedLearnerBlock if trace else LearnerBlock)(
             self.n_inputs,
             self.n_outputs,
             self.max_delay,
             targets_need_check=isinstance(loss, LogitBlock),
             n_context=FIRST_IMPORTANCE + self.n_outputs,
-            weights=weights,
+            weights=network.weights,
             network=network,
             algorithm=algorithm,
             optimizer=self.optimizer._build(self.max_delay, network=network, algorithm=algorithm, loss=loss),
@@ -139,6 +154,10 @@ class LearnerDesign(Design):
             target_scaler=Scaler(self.n_outputs, scales_targets, detects_startup=self.holds_scales),
             holds_scales=self.holds_scales,
             health=Health(0 if is_member else self.n_inputs),
+            divergence=DivergenceDetector(n_targets=0 if is_member else self.n_outputs, loss=loss),
+            takes_gradients=self.why_no_gradients() is None,
+            has_trace=bool(trace),
+            **trace,
             trailing=trailing,
             leading=network.new_activity() if self.max_delay else trailing,
             is_float32=self.dtype == "float32",
@@ -147,3 +166,30 @@ class LearnerDesign(Design):
             highest_target=highest,
             target_slack=TARGET_SLACK if self.scale else math.inf,
         )
+
+    def _build_linear(self) -> tuple[Network, AlgorithmBlock]:
+        cell = PlainBlock(Weights(size=0), 0, self.n_inputs, activation=TANH)
+        return LinearNetwork(cell, self.n_outputs, self.lags), StatelessAlgorithm(cell=cell)
+
+    def _build_recurrent(self, settings: Cell) -> tuple[Network, AlgorithmBlock]:
+        cell = built(settings, CellBlock, Weights(size=0), self.n_inputs, self.n_outputs)
+        if cell.n_forced and self.max_delay:
+            raise ValueError("teacher_forcing needs each target before the next tick, so max_delay must be 0")
+        network: Network
+        if settings._output_range():
+            sizes = {"n_outputs": self.n_outputs, "n_features": 0}
+            network = Network(cell=cell, weights=cell.weights, input_gain=self.input_gain, **sizes)
+        else:
+            network = (RandomFeedbackNetwork if self.algorithm._has_random_feedback() else ReadoutNetwork)(
+                cell,
+                self.n_outputs,
+                self.lags,
+                n_lagged=self.n_inputs - self.unlagged_inputs,
+                squashes=settings._layers()[-1]._reads_all_parts,
+                input_gain=self.input_gain,
+                readout_gain=self.readout_gain,
+            )
+        history = self.history + 1  # one tick to spare, for `predict` at the limit
+        if isinstance(cell, StackBlock):
+            return network, build_for_stack(self.algorithm, cell, history)
+        return network, self.algorithm._build(cell, history)

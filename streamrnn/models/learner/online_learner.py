@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -21,17 +21,27 @@ from streamrnn.rnn.algorithms.rtrl import RTRL
 from streamrnn.rnn.cells.elman import Elman
 from streamrnn.rnn.network.algorithm import Algorithm
 from streamrnn.rnn.network.cell import Cell
+from streamrnn.rnn.network.entries import backward_entry, reinforce_entry, try_backward, try_reinforce
 from streamrnn.rnn.network.loss import Loss
 from streamrnn.rnn.network.optimizer import Optimizer
 from streamrnn.rnn.optimizers.adam import Adam
+from streamrnn.rnn.optimizers.nlms import NLMS
 from streamrnn.runtime import fast_path
+from streamrnn.runtime import status as flags
 from streamrnn.runtime.entries import RESET, SETTLE
-from streamrnn.runtime.header import CLAIM
+from streamrnn.runtime.header import CLAIM, PLAN
 from streamrnn.runtime.layout import Layout, header
 from streamrnn.runtime.thread_pool import worker_entry, worker_threads
 
 _empty, _ONE = np.empty, 1.0
 _FAST_STEP = fast_path.for_step()
+_FAST_BACKWARD, _FAST_REINFORCE = map(fast_path.for_one_argument, (try_backward, try_reinforce))
+_BACKWARD_REFUSALS = {
+    flags.IN_THE_FUTURE: "there is none yet: call step first",
+    flags.GIVEN_TWICE: "that tick has a target: give either a target or a gradient",
+    flags.TOO_OLD: "an earlier backward, a reset, freezing, or setting weights or activity has closed that "
+    "tick. For several objectives, give the sum of their gradients",
+}
 
 
 class OnlineLearner(Supervised[LearnerDesign]):
@@ -39,11 +49,14 @@ class OnlineLearner(Supervised[LearnerDesign]):
 
     Args:
         n_inputs, n_outputs: The sizes of `x` and of the prediction.
-        cell, algorithm, optimizer: The parts.
+        cell: The recurrent layer, or None for a linear filter on the inputs and their `lags`.
+        algorithm: How gradients are computed.
+        optimizer: By default `Adam()`, or for a linear filter's squared loss, normalised least mean squares.
         loss: "squared", "cross_entropy" (softmax), "binary" (a logistic for each output), or a part.
         scale: Standardise inputs and real-valued targets as they arrive, and set wild readings aside.
         lags: The readout also sees this many of the latest inputs.
         max_delay: How many ticks late a target may arrive. One that lies h ticks in the future needs h - 1.
+        trace_decay: Above 0, `backward` adds to an eligibility trace, which keeps this share on each tick.
         dtype: Of the network, "float64" or "float32". Scaling and outputs are always float64.
         seed: For the first weights, and for UORO.
         threads: Inside `run`, for one large RTRL or FPBPTT learner. Results do not depend on their number.
@@ -58,29 +71,33 @@ class OnlineLearner(Supervised[LearnerDesign]):
         n_inputs: int,
         n_outputs: int = 1,
         *,
-        cell: Cell = Elman(16),  # noqa: B008  (parts are frozen)
+        cell: Cell | None = Elman(16),  # noqa: B008  (parts are frozen)
         algorithm: Algorithm = RTRL(),  # noqa: B008
-        optimizer: Optimizer = Adam(),  # noqa: B008
+        optimizer: Optimizer | None = None,
         loss: str | Loss = "squared",
         scale: bool = True,
         lags: int = 0,
         max_delay: int = 0,
+        trace_decay: float = 0.0,
         dtype: DTypeLike = "float64",
         seed: int = 0,
         threads: int = 1,
         max_bytes: int = DEFAULT_MAX_BYTES,
     ) -> None:
         name = str(np.dtype(dtype) if isinstance(dtype, type) else dtype)
+        if optimizer is None:
+            optimizer = NLMS() if cell is None and loss == "squared" and not trace_decay else Adam()
         design = LearnerDesign(
             n_inputs, n_outputs, cell, algorithm, optimizer, loss, scale, lags, max_delay, name
         )
-        design = replace(design, holds_scales=True, threads=threads)
+        design = replace(design, holds_scales=True, threads=threads, trace_decay=trace_decay)
         super().__init__(design, seed, max_bytes)
 
     def __repr__(self) -> str:
         design = self._design
         names = "cell", "algorithm", "optimizer", "loss", "scale", "lags", "max_delay", "dtype"
         options = ", ".join(f"{name}={getattr(design, name)!r}" for name in names)
+        options += f", trace_decay={design.trace_decay}" if design.trace_decay else ""
         options += f", threads={design.threads}" if design.threads > 1 else ""
         return f"OnlineLearner({design.n_inputs}, {design.n_outputs}, {options})"
 
@@ -97,6 +114,30 @@ class OnlineLearner(Supervised[LearnerDesign]):
         if status := self._step(self._buffer, x, d, context, y, False):
             self._finish_step(status, x, d, y, context)
         return y
+
+    @_FAST_BACKWARD
+    def backward(self, gradient: Any) -> None:
+        """In place of a target: the derivative of your own objective by the outputs of the latest `step`.
+
+        The weights move so as to lower the objective. With `trace_decay`, none moves until `reinforce`.
+        """
+        if reason := self._design.why_no_gradients():
+            raise ValueError(f"this learner cannot serve backward(), as {reason}")
+        size = self._root.n_targets
+        with self._names.reading() as read:
+            row = as_row("gradient", read.ordered_row("d", gradient, size), size)
+            status = backward_entry()(self._buffer, row)
+            if reason := _BACKWARD_REFUSALS.get(status):
+                raise ValueError(f"backward() is for the outputs of the latest step, and {reason}")
+            report(status)
+        _FAST_BACKWARD.enable()
+
+    @_FAST_REINFORCE
+    def reinforce(self, error: Any) -> None:
+        """Move the weights along the trace, times `error`, so as to raise the objective if it is positive."""
+        if not self._design.trace_decay:
+            raise ValueError("reinforce() needs a trace: make the learner with a trace_decay above 0")
+        report(reinforce_entry()(self._buffer, as_row("error", error, 1)))
 
     def predict(self, x: Any, elapsed: Any = 1.0) -> Floats:
         """What `step(x)` would return. Changes nothing, so to score a series use `run(X)`."""
@@ -157,10 +198,10 @@ class OnlineLearner(Supervised[LearnerDesign]):
     ) -> dict[str, NDArray[Any]]:
         """The sum of the algorithm's gradients over these ticks, from a reset state, with frozen weights.
 
-        Changes nothing. A last partial block is included.
+        Changes nothing. A last partial block is included. Scales move as in a `run`, and so not if frozen.
         """
         tables, fields = self._tables(X, D, weights=weights, elapsed=elapsed), self._settled()
-        design = replace(self._design, max_delay=0, threads=1)
+        design = replace(self._design, max_delay=0, threads=1, trace_decay=0.0)
         layout = layout_of(design)
         twin = self._with_buffer(layout.blank_buffer())
         twin._adopt(design, layout, twin._buffer, self._max_bytes)
@@ -172,11 +213,17 @@ class OnlineLearner(Supervised[LearnerDesign]):
         copied = layout.values(twin._buffer)
         copied.held_inputs[:], copied.inputs_seen[:] = fields.held_inputs, fields.inputs_seen
         copied.sums_gradient[...], copied.warned[...] = True, -1
+        copied.is_frozen[...] = fields.is_frozen
         twin.reset()
         copied.optimizer.gradient[:] = 0  # what the reset flushed is from before these ticks
         twin._run_tables(tables)
         twin.reset()
         return self._named(twin._layout.values(twin._buffer).optimizer.gradient)
+
+    def upgraded(self) -> Self:
+        new = super().upgraded()
+        new._layout.values(new._buffer).pauses_when_frozen[...] = True
+        return new
 
     def _tables(
         self, X: Any, D: Any = None, *, resets: Any = None, weights: Any = None, elapsed: Any = None
@@ -195,6 +242,10 @@ class OnlineLearner(Supervised[LearnerDesign]):
     def _adopt(self, design: LearnerDesign, *arguments: Any, **options: Any) -> None:
         super()._adopt(design, *arguments, **options)
         _FAST_STEP.enable()
+        if design.trace_decay:  # otherwise the first `backward` compiles, as most programs never call it
+            backward_entry(), reinforce_entry()
+            _FAST_BACKWARD.enable()
+            _FAST_REINFORCE.enable()
         if design.threads > 1:
             worker_entry()  # so that `run` compiles nothing
 
@@ -218,6 +269,9 @@ class OnlineLearner(Supervised[LearnerDesign]):
 
     def _count_skipped_updates(self, fields: Any) -> int:
         return int(fields.skipped_updates)
+
+    def _count_divergences(self, fields: Any) -> int:
+        return int(fields.divergence.divergences)
 
     def _prepare_for(self, tables: Tables) -> None:
         if not self._design.keeps_all_history():
@@ -246,6 +300,8 @@ class OnlineLearner(Supervised[LearnerDesign]):
         design = replace(self._design, history=history)
         layout = layout_of(design)
         buffer = layout.blank_buffer()
+        if self._is_specialized:
+            header(buffer)[PLAN] = layout.specialized_plan.address
         header(buffer)[CLAIM] = header(self._buffer)[CLAIM]
         for name, place in self._layout.saved.items():
             corner = replace(layout.saved[name], shape=place.shape)

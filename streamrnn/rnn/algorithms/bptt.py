@@ -35,6 +35,9 @@ class BPTT(Algorithm):
     def _keeps_all_history(self) -> bool:
         return self.h is None
 
+    def _credits_at_once(self) -> bool:
+        return self.stride == 1
+
     def _gives_jacobian(self) -> bool:
         return self.stride == 1
 
@@ -51,3 +54,6 @@ class EpochwiseBPTT(Algorithm):
 
     def _waits_for_reset(self) -> bool:
         return True
+
+    def _credits_at_once(self) -> bool:
+        return False

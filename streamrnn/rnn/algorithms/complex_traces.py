@@ -11,7 +11,7 @@ from streamrnn.linalg import Vector, lanes
 from streamrnn.rnn.algorithms.sensitivities import UNITS_AT_ONCE, OwnUnit, Sensitivities, forget_if_exploded
 from streamrnn.rnn.cells.lru import IMAGINARY, N_GATES, REAL, REAL_DRIVE, LRUBlock, times
 from streamrnn.rnn.network.cell import CellBlock
-from streamrnn.rnn.network.cell_views import split_record
+from streamrnn.rnn.network.cell_layout import split_record
 from streamrnn.runtime.block import kernel, setting
 
 

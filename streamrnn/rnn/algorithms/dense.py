@@ -58,18 +58,45 @@ def edge(p: Matrix, part: int, n_parts: int) -> int:
     return p.columns if part == n_parts else p.columns * part // n_parts // PANEL_COLUMNS * PANEL_COLUMNS
 
 
-class Blockwise(Dense):
-    """Advances over a span of ticks by one backward pass from each number r of the state, all at once:
+class Spanwise(Dense):
+    """Advances over a span of ticks by one backward pass from each number r of the state:
 
-        p[r](t) = eps_r(a) p(a) + the sum over the span of z delta_r'
-
-    It does so during the next block, in steps of about equal cost: one for each tick of the backward
-    pass, then n_tracked parts of the product with p, then the sum for each r.
+    p[r](t) = eps_r(a) p(a) + the sum over the span of z delta_r'
     """
 
     length: int = setting()  # of a block
     span: int = setting()  # longer blocks go in pieces, which bounds the room for the deltas
     n_deltas: int = setting()
+
+    def __init__(self, cell: CellBlock, length: int, **own: int) -> None:
+        span, n = span_for(cell, length), cell.n_state
+        super().__init__(cell=cell, n_tracked=n, length=length, span=span, n_deltas=span * n, **own)
+
+
+def span_for(cell: CellBlock, length: int) -> int:
+    return min(length, max(cell.n_state, 16))
+
+
+@inline
+def deltas_from(deltas: Matrix, piece: Matrix, r: int) -> Matrix:
+    """Those of the backward pass from number r of the state."""
+    own: Matrix = deltas[r * piece.rows : (r + 1) * piece.rows]
+    return own
+
+
+@inline
+def add_direct_effects(dense: Spanwise, piece: Matrix, deltas: Matrix, first: int, stop: int) -> None:
+    for r in range(first, stop):
+        dense.cell.add_gradient(piece, deltas_from(deltas, piece, r), dense.p[r])
+
+
+class Blockwise(Spanwise):
+    """Takes all the backward passes at once.
+
+    It does so during the next block, in steps of about equal cost: one for each tick of the backward
+    pass, then n_tracked parts of the product with p, then the sum for each r.
+    """
+
     n_eps: int = setting()
     n_steps: int = setting()
     steps_owed: int = state(most="n_steps", since=2)
@@ -83,9 +110,8 @@ class Blockwise(Dense):
     n_parallel: int = scratch()
 
     def __init__(self, cell: CellBlock, length: int) -> None:
-        span, n = min(length, max(cell.n_state, 16)), cell.n_state
-        sizes = {"n_deltas": span * n, "n_eps": 2 * n, "n_steps": length + 2 * n * -(-length // span)}
-        super().__init__(cell=cell, n_tracked=n, length=length, span=span, **sizes)
+        n_pieces = -(-length // span_for(cell, length))
+        super().__init__(cell, length, n_eps=2 * cell.n_state, n_steps=length + 2 * cell.n_state * n_pieces)
 
     @kernel
     def advance(self, record: Vector) -> None:
@@ -142,8 +168,7 @@ class Blockwise(Dense):
         if first < n:
             transform(p[:, edge(p, first, n) : edge(p, first + count, n)], eps_after(self, piece.rows), spare)
         else:
-            for r in range(first - n, first - n + count):
-                self.cell.add_gradient(piece, self.deltas[r * piece.rows : (r + 1) * piece.rows], p[r])
+            add_direct_effects(self, piece, self.deltas, first - n, first - n + count)
 
     @kernel
     def work(self, part: int, workspace: int) -> None:

@@ -58,3 +58,6 @@ class FPBPTT(Algorithm):
     def _build(self, cell: CellBlock, history: int) -> AlgorithmBlock:
         sensitivities = exact_sensitivities(cell, self.h)
         return HybridBlock(cell=cell, capacity=self.h, stride=self.h, sensitivities=sensitivities)
+
+    def _credits_at_once(self) -> bool:
+        return False

@@ -4,9 +4,10 @@ from streamrnn.linalg import Matrix, Vector, clear, copy, transform
 from streamrnn.linalg.vectors import set_identity
 from streamrnn.rnn.algorithms.bptt import BPTT, EpochwiseBPTT
 from streamrnn.rnn.algorithms.complex_traces import own_unit_sensitivities
+from streamrnn.rnn.algorithms.dense import Spanwise, add_direct_effects, deltas_from
 from streamrnn.rnn.algorithms.hybrid import FPBPTT, HybridBlock
 from streamrnn.rnn.algorithms.rtrl import RTRL, ForwardBlock, LazyBlock
-from streamrnn.rnn.algorithms.sensitivities import Dense, Sensitivities, forget_if_exploded
+from streamrnn.rnn.algorithms.sensitivities import Sensitivities, forget_if_exploded
 from streamrnn.rnn.algorithms.snap import SnAp1
 from streamrnn.rnn.cells.stack import StackBlock, as_row, record_of, state_of
 from streamrnn.rnn.network.algorithm import Algorithm, AlgorithmBlock
@@ -52,14 +53,11 @@ class LayerwiseBlock(LazyBlock):
             item(self.layers, index).forget()
 
 
-class ThroughLayers(Dense):
-    """Exact, by one backward pass over a block of ticks from each number r of the state:
-
-    p[r](t) = eps_r(a) p(a) + the sum over the block of z delta_r'
+class ThroughLayers(Spanwise):
+    """Exact. A stack has no Jacobian of its own, so the backward passes go one by one. They read the present
+    weights, and so cannot wait for the next block as `Blockwise`'s do.
     """
 
-    span: int = setting()
-    n_deltas: int = setting()
     errors: Matrix = scratch("span", "n_tracked")
     deltas: Matrix = scratch("n_deltas", "cell.n_drives")
 
@@ -75,28 +73,21 @@ class ThroughLayers(Dense):
             piece = records[start : min(start + self.span, records.rows)]
             set_identity(eps)
             for r in range(p.rows):
-                deltas = self.deltas[r * piece.rows : (r + 1) * piece.rows]
-                self.cell.backward(piece, self.errors, deltas, eps[r], 0, 0, True)
+                self.cell.backward(piece, self.errors, deltas_from(self.deltas, piece, r), eps[r], 0, 0, True)
             transform(p, eps, self.spare)
-            for r in range(p.rows):
-                self.cell.add_gradient(piece, self.deltas[r * piece.rows : (r + 1) * piece.rows], p[r])
+            add_direct_effects(self, piece, self.deltas, 0, p.rows)
         forget_if_exploded(self, records.rows)
 
 
 def build_for_stack(algorithm: Algorithm, stack: StackBlock, history: int) -> AlgorithmBlock:
-    def exact(block: int) -> Sensitivities:
-        span = min(block, max(stack.n_state, 16))
-        return ThroughLayers(cell=stack, n_tracked=stack.n_state, span=span, n_deltas=span * stack.n_state)
-
     if isinstance(algorithm, SnAp1) or (isinstance(algorithm, RTRL) and stack.is_diagonal()):
         layers = tuple(own_unit_sensitivities(layer.cell) for layer in stack.layers)
         return LayerwiseBlock(cell=stack, stack=stack, layers=layers)
     if isinstance(algorithm, RTRL):
-        return ForwardBlock(cell=stack, sensitivities=exact(1))
+        return ForwardBlock(cell=stack, sensitivities=ThroughLayers(stack, 1))
     if isinstance(algorithm, FPBPTT):
-        return HybridBlock(
-            cell=stack, capacity=algorithm.h, stride=algorithm.h, sensitivities=exact(algorithm.h)
-        )
+        sensitivities = ThroughLayers(stack, algorithm.h)
+        return HybridBlock(cell=stack, capacity=algorithm.h, stride=algorithm.h, sensitivities=sensitivities)
     if isinstance(algorithm, BPTT | EpochwiseBPTT):
         return algorithm._build(stack, history)
     raise ValueError(

@@ -34,4 +34,4 @@ class BinaryBlock(LogitBlock):
 @dataclass(frozen=True)
 class Binary(Loss):
     def _build(self, n_outputs: int) -> LossBlock:
-        return BinaryBlock()
+        return BinaryBlock(n_outputs=n_outputs)

@@ -51,4 +51,4 @@ class CrossEntropy(Loss):
     def _build(self, n_outputs: int) -> LossBlock:
         if n_outputs < 2:
             raise ValueError("loss='cross_entropy' needs n_outputs of 2 or more; for one, use loss='binary'")
-        return CrossEntropyBlock()
+        return CrossEntropyBlock(n_outputs=n_outputs)

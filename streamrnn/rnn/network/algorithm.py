@@ -57,6 +57,10 @@ class Algorithm(Settings):
     def _waits_for_reset(self) -> bool:
         return False
 
+    def _credits_at_once(self) -> bool:
+        """Whether `credit` adds the whole of a tick's gradient, and leaves none for the end of a block."""
+        return True
+
     def _gives_jacobian(self) -> bool:
         """Whether `credit` adds at once, and is true enough for a second-order method to lean on."""
         return False

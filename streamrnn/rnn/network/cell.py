@@ -21,28 +21,29 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import (
     Matrix,
     Vector,
     add_scaled,
     as_matrix,
     clear,
+    copy,
     lanes,
     matrix_vector,
     scaled_transpose,
     vector_matrix,
 )
 from streamrnn.linalg.views import arguments_are_apart
-from streamrnn.rnn.network.cell_views import (
+from streamrnn.rnn.network.cell_layout import (
+    CellLayout,
     add_outer_products,
     copy_carries,
     driven_part,
-    own_weights,
     rows_before,
     shifted,
     split_record,
     split_weights,
-    step_units,
     weigh_parts,
 )
 from streamrnn.rnn.network.declarations import check_declarations
@@ -79,28 +80,11 @@ class Activity(Block):
     inputs: Vector = scratch("n_inputs")
 
 
-class CellBlock(Block):
+class CellBlock(CellLayout):
     SPECIALIZED = True
-    PARTS: ClassVar[int] = 1  # 1 or 2
-    GATES: ClassVar[int] = 1
-    RECURRENT_GATES: ClassVar[int] = 1  # W drives this many gates, from the first on
-    FIRST_INPUT_GATE: ClassVar[int] = 0  # U drives the gates from this one on
-    UNDRIVEN_GATES: ClassVar[int] = 0  # but not this many, the last: their biases are the unit's own weights
-    CARRIES: ClassVar[bool] = False  # whether F reads the earlier state
     TIMED: ClassVar[bool] = False  # whether F reads `elapsed`
 
     weights: Weights = setting()
-    n_units: int = setting()
-    n_inputs: int = setting()
-    n_forced: int = setting()
-    n_fed_back: int = setting()
-    n_sources: int = setting()  # the length of z
-    n_state: int = setting()
-    n_drives: int = setting()
-    first_weight: int = setting()  # in `weights`, which the layers of a stack share
-    n_weights: int = setting()
-    forced_start: int = setting()
-    record_size: int = setting()
     elapsed: float = scratch()
     drives: Vector = scratch("n_drives")
 
@@ -334,6 +318,32 @@ class CellBlock(Block):
         for k in range(u.columns):
             driven[k] = shifted(driven[k], shift * u[channel, k], LARGEST_BIAS)
         add_scaled(u[channel], gain - 1, u[channel])
+
+
+@inline
+def step_units(cell: CellBlock, inputs: Vector, units: Vector, record: Vector) -> None:
+    z, h, drives = record[cell.forced_start + cell.n_forced :], cell.n_fed_back, cell.drives
+    copy(z[:h], units)
+    for j in range(cell.n_inputs):
+        z[h + j] = inputs[j]
+    z[h + cell.n_inputs] = 1.0
+    if cell.RECURRENT_GATES == cell.GATES and cell.FIRST_INPUT_GATE + cell.UNDRIVEN_GATES == 0:
+        vector_matrix(
+            drives, z, as_matrix(cell.weights.values[cell.first_weight :], len(z), len(drives)), False
+        )
+    else:
+        w, u, b = own_weights(cell)
+        copy(drives, b)
+        vector_matrix(drives[: w.columns], z[:h], w, True)
+        vector_matrix(driven_part(cell, drives), z[h : h + u.rows], u, True)
+    slopes, carries = split_record(cell, record)
+    n = cell.n_units
+    cell.activate(as_matrix(drives, cell.GATES, n), as_matrix(units, cell.PARTS, n), slopes, carries)
+
+
+@inline
+def own_weights(cell: CellBlock) -> tuple[Matrix, Matrix, Vector]:
+    return split_weights(cell, cell.weights.values[cell.first_weight :])
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from streamrnn.linalg import Vector, Vector64
-from streamrnn.runtime.block import Block, kernel, setting
+from streamrnn.linalg import Vector, Vector64, add_scaled, fill
+from streamrnn.runtime.block import Block, kernel, scratch, setting
 from streamrnn.runtime.settings import Settings
 
 
@@ -14,11 +14,20 @@ class LossBlock(Block):
     def __init__(self, **own: Any) -> None:
         super().__init__(has_link=type(self).link is not LossBlock.link, **own)
 
+    def has_link_derivative(self) -> bool:
+        return not self.has_link or type(self).pull_through_link is not LossBlock.pull_through_link
+
     @kernel
     def link(self, outputs: Vector, y: Vector64) -> None:
         """The identity, unless a loss supplies another. Its targets are then not scaled."""
         for k in range(len(y)):
             y[k] = outputs[k]
+
+    @kernel
+    def pull_through_link(self, y: Vector64, by_y: Vector64, errors: Vector) -> None:
+        """errors = by_y' dy/do."""
+        for k in range(len(y)):
+            errors[k] = by_y[k]
 
     @kernel
     def value(self, y: Vector64, d: Vector64) -> float:
@@ -42,6 +51,19 @@ class LikelihoodBlock(LossBlock):
 
 class LogitBlock(LikelihoodBlock):
     """One whose outputs are probabilities. These fix their own noise, which a second-order method can use."""
+
+    n_outputs: int = setting()
+    direction: Vector = scratch("n_outputs")
+
+    @kernel
+    def pull_through_link(self, y: Vector64, by_y: Vector64, errors: Vector) -> None:
+        """Under the natural link, dy/do is the loss's curvature."""
+        fill(errors, 0.0)
+        for k in range(len(y)):
+            curvature, along = self.curvature(y, k, self.direction), 0.0
+            for other in range(len(y)):
+                along += self.direction[other] * by_y[other]
+            add_scaled(errors, curvature * along, self.direction)
 
     @kernel
     def curvature(self, y: Vector64, k: int, direction: Vector) -> float:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Vector, Vector64, dot, fill
@@ -87,6 +87,8 @@ def clipping_factor(gradient: Vector, clip: float, rate: float) -> float:
 @dataclass(frozen=True)
 class Optimizer(Settings):
     """The settings of a way to move the weights."""
+
+    _needs_targets: ClassVar[bool] = False  # as a gradient alone does not tell it how far to move
 
     def _build(self, max_delay: int, **parts: Any) -> OptimizerBlock:
         """`parts` are the settings of every OptimizerBlock."""

@@ -18,7 +18,7 @@ from streamrnn.linalg import (
     vector_matrix,
 )
 from streamrnn.rnn.network.cell import Activity, Arrays, CellBlock, Weights
-from streamrnn.rnn.network.cell_views import shifted
+from streamrnn.rnn.network.cell_layout import shifted
 from streamrnn.runtime.block import Block, kernel, setting
 
 

@@ -5,81 +5,44 @@ they are the same.
 """
 
 import math
+from typing import Any
+
+import numpy as np
 
 from streamrnn.compiler.kernels import inline
-from streamrnn.linalg import Matrix, Matrix64, Vector, Vector64, copy, dot, fill
-from streamrnn.rnn.network.algorithm import AlgorithmBlock
-from streamrnn.rnn.network.cell import Activity, Weights
-from streamrnn.rnn.network.delay import SupervisedBlock, note_loss, oldest_slot
-from streamrnn.rnn.network.learning import apply_link, learn_from_targets, update_if_due
-from streamrnn.rnn.network.loss import LossBlock
-from streamrnn.rnn.network.optimizer import OptimizerBlock
-from streamrnn.rnn.network.readout import Network
-from streamrnn.runtime.block import kernel, scratch, setting, state
+from streamrnn.linalg import Vector, Vector64, copy, dot, fill
+from streamrnn.rnn.network.cell import Activity
+from streamrnn.rnn.network.delay import note_loss, oldest_slot
+from streamrnn.rnn.network.learning import (
+    apply_link,
+    errors_from_gradient,
+    learn_from_targets,
+    note_supervision,
+    update_if_due,
+)
+from streamrnn.rnn.network.optimizer import scale_clip
+from streamrnn.rnn.network.state import ELAPSED, FIRST_IMPORTANCE, IS_GIVEN, LearnerState, context_of
+from streamrnn.runtime.block import kernel
 from streamrnn.runtime.status import TARGET_OUT_OF_RANGE
-from streamrnn.stream.health import Health, note_familiar, note_input
+from streamrnn.stream.health import note_input
 from streamrnn.stream.scaler import (
     BEGAN,
     MOVED,
     REPLACED,
     STARTED_UP,
-    Scaler,
     has_settled_scale,
     restore_units,
     standardize,
     take_in,
 )
 
-# A tick's context. Unless the first entry is above zero, the others are taken to be 1.
-IS_GIVEN, ELAPSED, FIRST_IMPORTANCE = range(3)
 
-
-class LearnerBlock(SupervisedBlock):
-    weights: Weights = setting()
-    network: Network = setting()
-    algorithm: AlgorithmBlock = setting()
-    optimizer: OptimizerBlock = setting()
-    loss: LossBlock = setting()
-    input_scaler: Scaler = setting()
-    target_scaler: Scaler = setting()
-    health: Health = setting()
-    trailing: Activity = setting()
-    leading: Activity = setting()
-    is_float32: bool = setting()
-    loss_needs_units: bool = setting()  # the user's, where the targets are scaled
-    holds_scales: bool = setting()  # of the inputs, while no target comes
-    clip_room: float = setting()
-    has_one_target: bool = setting()
-    longest_sequence: int = setting()  # zero for no limit
-    lowest_target: float = setting()
-    highest_target: float = setting()
-    target_slack: float = setting()  # a target this far outside that range is wild
-
-    sums_gradient: bool = state()  # for `gradient`: gradients add up, and the weights stay
-    sequence_ticks: int = state()
-    unapplied_targets: int = state()
-    skipped_updates: int = state()
-    warned: int = state()
-    scaled_loss: float = state()
-    baseline_loss: float = state(initial=1)
-    held_inputs: Vector64 = state("n_inputs")
-    inputs_seen: Vector64 = state("n_inputs")
-    past_inputs: Matrix64 = state("n_slots", "n_inputs")
-    past_seen: Matrix64 = state("n_slots", "n_inputs")
-    past_contexts: Matrix64 = state("n_slots", "n_context", since=2)
-    # Ticks that begin a sequence are flagged, with the activity that they begin from.
-    reset_is_due: bool = state()
-    past_resets: Vector64 = state("n_slots")
-    past_starts: Matrix = state("n_slots", "trailing.n_state")
-    accepted_inputs: Vector64 = scratch("n_inputs")
-    accepted_targets: Vector64 = scratch("n_targets")
-    scaled_outputs: Vector64 = scratch("n_targets")
-    unscaled_outputs: Vector64 = scratch("n_targets")
-    errors: Vector = scratch("n_targets")
-    spare_record: Vector = scratch("network.cell.record_size")
-
+class LearnerBlock(LearnerState):
     def own_dtype(self) -> str:
         return "float32" if self.is_float32 else "float64"
+
+    def initialize(self, values: Any, rng: np.random.Generator) -> None:
+        values.pauses_when_frozen[...] = True
 
     @kernel
     def has_room(self) -> bool:
@@ -135,7 +98,11 @@ class LearnerBlock(SupervisedBlock):
         events = take_in(self.target_scaler, pending, targets, self.is_frozen)
         if events:
             self.follow_target_scales(events)
-        self.algorithm.advance()
+        if not (self.is_frozen and self.pauses_when_frozen):
+            self.is_paused = False
+            self.algorithm.advance()
+        elif not self.is_paused:
+            self.pause()
 
         n_targets, flags = 0, 0
         for k in range(self.n_targets):
@@ -149,19 +116,38 @@ class LearnerBlock(SupervisedBlock):
             issued_loss = self.loss.value(self.issued[slot], targets)
             note_loss(self, 0 if self.is_frozen else 1 if self.has_one_target else n_targets, issued_loss)
             self.health.ticks_since_target = 0
-            if not self.is_frozen:
-                for j in range(self.health.n_inputs):
-                    if self.past_seen[slot, j]:
-                        note_familiar(self.health, j, self.past_inputs[slot, j])
+            if not self.is_frozen or self.sums_gradient:
+                note_supervision(self, slot)
                 flags |= learn_from_targets(self, issued_loss)
             for unit in range(activity.n_forced):
                 if abs(targets[unit]) < 1e30:  # it must fit float32
                     activity.units[unit], activity.forced[unit] = targets[unit], 1.0
-        update_if_due(self, False)
+        elif self.has_gradient and not self.is_frozen:
+            self.learn_from_gradient(slot)
+        if not self.is_paused:
+            update_if_due(self, False)
 
-        flags &= ~self.warned
-        self.warned |= flags
+        if flags:
+            flags &= ~self.warned
+            self.warned |= flags
         return flags
+
+    @kernel
+    def learn_from_gradient(self, slot: int) -> None:
+        importance = errors_from_gradient(self, slot)
+        if importance:
+            fill(self.optimizer.importances, importance)
+            self.optimizer.observe(self.trailing, self.errors, self.target_row)
+            self.unapplied_targets += 1
+            scale_clip(self.optimizer, importance, self.unapplied_targets)
+
+    @kernel
+    def pause(self) -> None:
+        """On the first frozen tick. The gradient of a partial block waits for the next update."""
+        self.algorithm.advance()
+        self.algorithm.end_tick(self.optimizer.gradient, True)
+        self.algorithm.forget()
+        self.is_paused = True
 
     @kernel
     def reset(self) -> int:
@@ -177,9 +163,7 @@ class LearnerBlock(SupervisedBlock):
 
     @kernel
     def end_sequence(self) -> None:
-        update_if_due(self, True)
-        self.algorithm.forget()
-        clear_activity(self.trailing)
+        close_sequence(self)
 
     @kernel
     def follow_input_scales(self, events: int) -> None:
@@ -226,8 +210,11 @@ def step_network(learner: LearnerBlock, activity: Activity, slot: int, record: V
 
 
 @inline
-def context_of(learner: LearnerBlock, slot: int, entry: int) -> float:
-    return float(learner.past_contexts[slot, entry]) if learner.past_contexts[slot, IS_GIVEN] else 1.0
+def close_sequence(learner: LearnerBlock) -> None:
+    if not (learner.is_paused and learner.is_frozen):
+        update_if_due(learner, True)
+        learner.algorithm.forget()
+    clear_activity(learner.trailing)
 
 
 @inline

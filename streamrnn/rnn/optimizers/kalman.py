@@ -10,7 +10,7 @@ and then P grows by process_noise * R. A wild error raises its own S, so that it
 import math
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,7 +95,7 @@ class SplitKalmanBlock(KalmanBlock):
         fill(self.step, 0.0)
         noise, count = follow_noises(self, errors, targets)
         readout, n_cell = self.readout, self.covariance.size
-        variance, wildness = readout.project(activity.features), 0.0
+        variance, precision = readout.project(activity.features), 0.0
         chosen = self.turn % count if count > 1 else 0
         for k in range(len(errors)):
             if math.isnan(targets[k]):
@@ -108,10 +108,10 @@ class SplitKalmanBlock(KalmanBlock):
             else:
                 total = innovation_variance(self, share * variance, k, error) / share
             chosen -= 1
-            wildness += 1 / total
+            precision += 1 / total
             row = self.step[n_cell + k * readout.size : n_cell + (k + 1) * readout.size]
             add_scaled(row, -error / total, readout.gain)
-        readout.shrink(count / wildness)
+        readout.shrink(count / precision)
         readout.drift(noise)
         self.turn += 1
 
@@ -156,6 +156,7 @@ class Kalman(Optimizer):
         initial_variance: How far the readout's weights may be from their start. The cell's get a hundredth.
     """
 
+    _needs_targets: ClassVar[bool] = True
     process_noise: float = 3e-6
     initial_variance: float = 3.0
     # Outputs times weights squared. It is a field so that checkpoints hold it.

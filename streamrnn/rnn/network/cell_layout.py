@@ -1,40 +1,38 @@
 """Where things are in a cell's weights and records, and the steps that its kernels share."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, ClassVar
 
 from streamrnn.compiler.kernels import inline
-from streamrnn.linalg import Matrix, Vector, as_matrix, copy, fill, multiply, vector_matrix
-
-if TYPE_CHECKING:
-    from streamrnn.rnn.network.cell import CellBlock
-else:
-    CellBlock = Any  # its module imports this one, and the compiler evaluates annotations
+from streamrnn.linalg import Matrix, Vector, as_matrix, copy, fill, multiply
+from streamrnn.runtime.block import Block, setting
 
 
-@inline
-def step_units(cell: CellBlock, inputs: Vector, units: Vector, record: Vector) -> None:
-    z, h, drives = record[cell.forced_start + cell.n_forced :], cell.n_fed_back, cell.drives
-    copy(z[:h], units)
-    for j in range(cell.n_inputs):
-        z[h + j] = inputs[j]
-    z[h + cell.n_inputs] = 1.0
-    if cell.RECURRENT_GATES == cell.GATES and cell.FIRST_INPUT_GATE + cell.UNDRIVEN_GATES == 0:
-        vector_matrix(
-            drives, z, as_matrix(cell.weights.values[cell.first_weight :], len(z), len(drives)), False
-        )
-    else:
-        w, u, b = own_weights(cell)
-        copy(drives, b)
-        vector_matrix(drives[: w.columns], z[:h], w, True)
-        vector_matrix(driven_part(cell, drives), z[h : h + u.rows], u, True)
-    slopes, carries = split_record(cell, record)
-    n = cell.n_units
-    cell.activate(as_matrix(drives, cell.GATES, n), as_matrix(units, cell.PARTS, n), slopes, carries)
+class CellLayout(Block):
+    """The sizes of a cell. cell.py has the notation."""
+
+    PARTS: ClassVar[int] = 1  # 1 or 2
+    GATES: ClassVar[int] = 1
+    RECURRENT_GATES: ClassVar[int] = 1  # W drives this many gates, from the first on
+    FIRST_INPUT_GATE: ClassVar[int] = 0  # U drives the gates from this one on
+    UNDRIVEN_GATES: ClassVar[int] = 0  # but not this many, the last: their biases are the unit's own weights
+    CARRIES: ClassVar[bool] = False  # whether F reads the earlier state
+
+    n_units: int = setting()
+    n_inputs: int = setting()
+    n_forced: int = setting()
+    n_fed_back: int = setting()
+    n_sources: int = setting()  # the length of z
+    n_state: int = setting()
+    n_drives: int = setting()
+    first_weight: int = setting()  # in `weights`, which the layers of a stack share
+    n_weights: int = setting()
+    forced_start: int = setting()
+    record_size: int = setting()
 
 
 @inline
 def add_outer_products(
-    cell: CellBlock, records: Matrix, deltas: Matrix, gradient: Vector, first: int, stop: int
+    cell: CellLayout, records: Matrix, deltas: Matrix, gradient: Vector, first: int, stop: int
 ) -> None:
     z, h = records[:, cell.forced_start + cell.n_forced :], cell.n_fed_back
     if cell.RECURRENT_GATES == cell.GATES and cell.FIRST_INPUT_GATE + cell.UNDRIVEN_GATES == 0:
@@ -50,7 +48,7 @@ def add_outer_products(
 
 
 @inline
-def rows_before(cell: CellBlock, source: int) -> tuple[int, int]:
+def rows_before(cell: CellLayout, source: int) -> tuple[int, int]:
     """The rows of W' and of U' that weigh z[:source]."""
     return min(source, cell.n_fed_back), min(max(source - cell.n_fed_back, 0), cell.n_inputs)
 
@@ -63,7 +61,7 @@ def shifted(bias: float, shift: float, limit: float) -> float:
 
 
 @inline
-def split_weights(cell: CellBlock, flat: Vector) -> tuple[Matrix, Matrix, Vector]:
+def split_weights(cell: CellLayout, flat: Vector) -> tuple[Matrix, Matrix, Vector]:
     """W', U' and b, in the weights or in a gradient."""
     w = as_matrix(flat, cell.n_fed_back, cell.RECURRENT_GATES * cell.n_units)
     input_gates = cell.GATES - cell.FIRST_INPUT_GATE - cell.UNDRIVEN_GATES
@@ -72,12 +70,7 @@ def split_weights(cell: CellBlock, flat: Vector) -> tuple[Matrix, Matrix, Vector
 
 
 @inline
-def own_weights(cell: CellBlock) -> tuple[Matrix, Matrix, Vector]:
-    return split_weights(cell, cell.weights.values[cell.first_weight :])
-
-
-@inline
-def driven_part(cell: CellBlock, drives: Vector) -> Vector:
+def driven_part(cell: CellLayout, drives: Vector) -> Vector:
     """The gates that U drives."""
     part: Vector = drives[
         cell.FIRST_INPUT_GATE * cell.n_units : (cell.GATES - cell.UNDRIVEN_GATES) * cell.n_units
@@ -86,14 +79,14 @@ def driven_part(cell: CellBlock, drives: Vector) -> Vector:
 
 
 @inline
-def split_record(cell: CellBlock, record: Vector) -> tuple[Matrix, Matrix]:
+def split_record(cell: CellLayout, record: Vector) -> tuple[Matrix, Matrix]:
     """The slopes and the carries."""
     slopes = as_matrix(record, cell.PARTS * cell.GATES, cell.n_units)
     return slopes, as_matrix(record[slopes.rows * cell.n_units :], cell.CARRIES * cell.PARTS**2, cell.n_units)
 
 
 @inline
-def copy_carries(cell: CellBlock, record: Vector, out: Matrix) -> None:
+def copy_carries(cell: CellLayout, record: Vector, out: Matrix) -> None:
     for pair in range(out.rows):
         if cell.CARRIES:
             copy(out[pair], split_record(cell, record)[1][pair])
@@ -102,7 +95,7 @@ def copy_carries(cell: CellBlock, record: Vector, out: Matrix) -> None:
 
 
 @inline
-def weigh_parts(cell: CellBlock, table: Matrix, row: int, step: int, i: Any, first: Any, last: Any) -> Any:
+def weigh_parts(cell: CellLayout, table: Matrix, row: int, step: int, i: Any, first: Any, last: Any) -> Any:
     """The sum over the state's parts of table[row + part * step, i] times that part's pack."""
     if cell.PARTS == 2:
         return table[row, i] * first + table[row + step, i] * last
