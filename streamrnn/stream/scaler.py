@@ -11,7 +11,7 @@ in `targets`, the scale gathers readings all the time, but moves only on the fir
 import math
 
 from streamrnn.compiler.kernels import inline
-from streamrnn.linalg import Matrix64, Vector64
+from streamrnn.linalg import Matrix64, Vector64, fill
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.moments import ANCHOR, COUNT, SQUARES, SUM, add, deviation, mean
 from streamrnn.stream.startup import MOST_STEPS, StartupDetector
@@ -42,6 +42,7 @@ class Scaler(Block):
     n_channels: int = setting()
     active: bool = setting()
     limit: float = setting()  # of a standardised value
+    least_backoff: float = setting()
     startup: StartupDetector = setting()
     outliers: int = state()
     targets: int = state(since=2)
@@ -64,11 +65,18 @@ class Scaler(Block):
     shifts: Vector64 = scratch("n_channels")
 
     def __init__(
-        self, n_channels: int, active: bool = True, limit: float = WILD, detects_startup: bool = False
+        self,
+        n_channels: int,
+        active: bool = True,
+        limit: float = WILD,
+        detects_startup: bool = False,
+        least_backoff: float = 1.0,
     ) -> None:
         """With `detects_startup`, a scale from while the channel idled is dropped when it begins to run."""
         startup = StartupDetector(n_channels=n_channels if detects_startup else 0)
-        super().__init__(n_channels=n_channels, active=active, limit=limit, startup=startup)
+        super().__init__(
+            n_channels=n_channels, active=active, limit=limit, least_backoff=least_backoff, startup=startup
+        )
 
     @kernel
     def observe(self, readings: Vector64, accepted: Vector64) -> int:
@@ -76,7 +84,6 @@ class Scaler(Block):
         events, targets, n_startup = 0, float(self.targets), self.startup.n_channels
         for j in range(self.n_channels):
             reading = readings[j] if abs(readings[j]) < LARGEST_READING else math.nan
-            self.gains[j], self.shifts[j] = 1.0, 0.0
             accepted[j] = reading
             if not self.active or math.isnan(reading):
                 continue
@@ -107,6 +114,9 @@ class Scaler(Block):
             if is_warming_up:
                 events |= self.warm_up(j, reading, step, may_move)
             elif self.window[j, COUNT] >= WINDOW and self.change_scores[j] < PATIENCE / 8 and may_move:
+                if not events & MOVED:
+                    fill(self.gains, 1.0)
+                    fill(self.shifts, 0.0)
                 events |= self.review(j)
         return events
 
@@ -189,7 +199,8 @@ class Scaler(Block):
         width, offset = deviation(window) / spread, (mean(window) - centre) / spread
         is_quiet = 0 < width < TOO_NARROW
         # The window grows while the signal is quiet. Quiet periods end, so wait longer for one.
-        if is_quiet and window[COUNT] < 2 * WINDOW * (1 if width < EXTREME**-2 else self.backoffs[j]):
+        backoff = 1.0 if width < EXTREME**-2 else max(self.backoffs[j], self.least_backoff)
+        if is_quiet and window[COUNT] < 2 * WINDOW * backoff:
             return 0
         if is_quiet and spread > self.former_spreads[j] and width > EXTREME**-2:
             self.former_centres[j], self.former_spreads[j] = centre, spread

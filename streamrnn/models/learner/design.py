@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 from streamrnn.rnn.algorithms.hybrid import FPBPTT
 from streamrnn.rnn.algorithms.layers import build_for_stack
@@ -28,6 +29,8 @@ from streamrnn.stream.health import Health
 from streamrnn.stream.scaler import WILD, Scaler
 
 TARGET_SLACK = 10.0
+# A new scale costs a linear filter time in proportion to its length, so a long one waits out pauses.
+LAGS_PER_BACKOFF = 4
 
 
 @dataclass(frozen=True)
@@ -133,6 +136,8 @@ class LearnerDesign(Design):
         scales_targets = self.scale and not loss.has_link and not output_range
         lowest, highest = output_range or (-math.inf, math.inf)
         trailing = network.new_activity()
+        backoff = self.lags / LAGS_PER_BACKOFF if self.cell is None else 1.0
+        scaler = partial(Scaler, detects_startup=self.holds_scales, least_backoff=backoff)
         trace = {"trace_decay": self.trace_decay} if self.trace_decay else {}
         return (TracedLearnerBlock if trace else LearnerBlock)(
             self.n_inputs,
@@ -148,10 +153,8 @@ class LearnerDesign(Design):
             loss_needs_units=scales_targets and not loss_settings._is_scale_free,
             clip_room=loss_settings._clip_room,
             has_one_target=loss_settings._has_one_target,
-            input_scaler=Scaler(
-                self.n_inputs, self.scale, self.input_limit, detects_startup=self.holds_scales
-            ),
-            target_scaler=Scaler(self.n_outputs, scales_targets, detects_startup=self.holds_scales),
+            input_scaler=scaler(self.n_inputs, self.scale, self.input_limit),
+            target_scaler=scaler(self.n_outputs, scales_targets),
             holds_scales=self.holds_scales,
             health=Health(0 if is_member else self.n_inputs),
             divergence=DivergenceDetector(n_targets=0 if is_member else self.n_outputs, loss=loss),

@@ -15,7 +15,7 @@ from streamrnn.runtime.block import Block, kernel, setting, state
 from streamrnn.runtime.status import DIVERGING
 from streamrnn.stream.moments import followed
 
-BATCH = 64  # samples, which is about 512 targets
+BATCH = 32  # samples, which is about 512 targets
 OVER_BEST, OVER_CONSTANT = 4.0, 2.0  # a bad batch's loss is over both
 PATIENCE = 4  # bad batches in a row that begin a divergence, and others that end one
 # The constant's loss is followed quickly upward and slowly downward, so that a quiet period is no yardstick.
@@ -74,5 +74,5 @@ class DivergenceDetector(Block):
 
 @inline
 def is_sampled(count: int) -> bool:
-    """One count in eight, spread by the golden ratio so that no period of a signal can match them."""
-    return count * 40503 & 0xE000 == 0
+    """One count in 16, spread by the golden ratio so that no period of a signal can match them."""
+    return count * 40503 & 0xF000 == 0

@@ -75,7 +75,7 @@ class LearnerBlock(LearnerState):
             step_network(self, self.leading, slot, self.spare_record)
             slot = oldest_slot(self)
         if self.ticks > self.max_delay:
-            if self.past_resets[slot]:
+            if self.max_delay and self.past_resets[slot]:
                 self.end_sequence()
                 copy(self.trailing.units, self.past_starts[slot])
             step_network(self, self.trailing, slot, self.algorithm.record())

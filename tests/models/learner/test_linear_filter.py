@@ -13,9 +13,9 @@ def taps_of(X, lags):
     return np.hstack([padded[lags - 1 - lag : len(padded) - lag] for lag in range(lags)])
 
 
-def echo(ticks, seed=0):
-    rng = np.random.default_rng(seed)
-    far, room = rng.normal(size=ticks), rng.normal(size=256) * np.exp(-np.arange(256) / 50)
+def echo(ticks, loudness=1):
+    rng = np.random.default_rng(0)
+    far, room = loudness * rng.normal(size=ticks), rng.normal(size=256) * np.exp(-np.arange(256) / 50)
     room[:20] = 0
     heard = np.convolve(far, room)[:ticks]
     return far, heard + 1e-3 * heard.std() * rng.normal(size=ticks)
@@ -50,6 +50,12 @@ def test_it_is_the_textbook_filter(n_inputs, lags, optimizer):
 def test_an_echo_of_256_taps_is_cancelled_in_any_units(size, settings):
     x, d = size * np.array(echo(10_000))
     assert decibels(d, OnlineLearner(1, cell=None, lags=256, **settings).run(x, d)) > 55
+
+
+@pytest.mark.parametrize("floor", [0, 1e-3])
+def test_pauses_in_the_far_signal_do_not_undo_it(floor):
+    x, d = echo(30_000, np.repeat([0, 1, 1, 0, 1, 0, 0, 1, 1, 1, 1, 0, 0, 0, 1], 2000) + floor)
+    assert decibels(d, OnlineLearner(1, cell=None, lags=256).run(x, d)) > 50
 
 
 @pytest.mark.parametrize("optimizer", [None, Kalman()])
