@@ -1,7 +1,9 @@
 """River estimators. Each `learn_one` is one tick of the stream, and predicting changes nothing."""
 
 import copy
+import inspect
 import math
+import traceback
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -21,14 +23,25 @@ from river import anomaly, base, time_series  # noqa: E402
 
 __all__ = ["AnomalyDetector", "Classifier", "Forecaster", "Regressor"]
 
-# River moved this class from one package to the other.
-_Detector: Any = (base if hasattr(base, "AnomalyDetector") else anomaly.base).AnomalyDetector
+# River moved these classes from one package to the other.
+_anomaly_base: Any = base if hasattr(base, "AnomalyDetector") else anomaly.base
+_Detector: Any = _anomaly_base.AnomalyDetector
 
 
 def _checked(learner: Any) -> Any:
     if not callable(learner):
         raise TypeError("learner must make a learner, as a class or a functools.partial of one does")
     return learner
+
+
+def _is_filter_learning() -> bool:
+    """Whether we were called from the `learn_one` of one of River's anomaly filters.
+
+    A filter calls only `score_one` for a row that it withholds, and nothing else tells that from a question.
+    """
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    learners = (frame.f_locals.get("self") for frame in frames if frame.f_code.co_name == "learn_one")
+    return any(isinstance(learner, _anomaly_base.AnomalyFilter) for learner in learners)
 
 
 class _Adapter:
@@ -206,6 +219,9 @@ class Forecaster(_Adapter, time_series.base.Forecaster):  # type: ignore[misc]
 class AnomalyDetector(_Adapter, _Detector):  # type: ignore[misc]
     """Scores each row with a `streamrnn.Monitor` that has a channel for each feature. Above 1 is abnormal.
 
+    Under a filter such as `ThresholdFilter`, it still takes every row that the filter is given to learn. The
+    monitor keeps abnormal rows from spoiling it, and without them it could never see a new level last.
+
     Args:
         sensitivity: As for `streamrnn.Monitor`.
         max_features: How many keys there is room for. By default, those of the first row that has any.
@@ -214,6 +230,8 @@ class AnomalyDetector(_Adapter, _Detector):  # type: ignore[misc]
     Attributes:
         events: Those that the latest `learn_one` raised, each as `(feature, event)`.
     """
+
+    _has_taken_row = False  # as a filter scored it, so it must not again if the filter passes it on
 
     def __init__(self, *, sensitivity: float = 1.0, max_features: int | None = None, seed: int = 0) -> None:
         super().__init__(max_features, seed)
@@ -224,12 +242,22 @@ class AnomalyDetector(_Adapter, _Detector):  # type: ignore[misc]
         return streamrnn.Monitor(n_inputs, sensitivity=self.sensitivity, seed=self.seed) if n_inputs else None
 
     def learn_one(self, x: Features) -> None:
-        row = self._admit(x)
-        if self._model is not None:
-            raised = self._model.update(row).events
-            self.events = [(self._features.key_of(event.channel), event) for event in raised]
+        if not (self._has_taken_row and _is_filter_learning()):
+            self._take(x)
+        self._has_taken_row = False
 
     def score_one(self, x: Features) -> float:
+        if _is_filter_learning():
+            score, self._has_taken_row = self._take(x), True
+            return score
         if self._model is None:
             return 0.0
         return float(copy.deepcopy(self._model).update(self._features.row(x)).scores.max())
+
+    def _take(self, x: Features) -> float:
+        row = self._admit(x)
+        if self._model is None:
+            return 0.0
+        report = self._model.update(row)
+        self.events = [(self._features.key_of(event.channel), event) for event in report.events]
+        return float(report.scores.max())

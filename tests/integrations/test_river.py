@@ -7,7 +7,17 @@ from functools import partial
 
 import numpy as np
 import pytest
-from river import checks, datasets, evaluate, linear_model, metrics, preprocessing, time_series
+from river import (
+    anomaly,
+    checks,
+    compose,
+    datasets,
+    evaluate,
+    linear_model,
+    metrics,
+    preprocessing,
+    time_series,
+)
 
 import streamrnn
 from streamrnn.integrations.river import AnomalyDetector, Classifier, Forecaster, Regressor
@@ -136,6 +146,26 @@ def test_the_anomaly_detector_is_a_monitor_and_names_the_feature():
     expected = streamrnn.Monitor(2).run(values)
     assert scores == list(expected.scores.max(axis=1)) and np.argmax(scores) == 400
     assert events == [("ab"[event.channel], event) for event in expected.events] and events[-1][0] == "b"
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda detector: anomaly.ThresholdFilter(detector, 1.0),
+        lambda detector: anomaly.QuantileFilter(compose.Select("a") | detector, 0.9),
+    ],
+)
+def test_a_filter_does_not_keep_a_new_level_from_the_detector(wrap):
+    values = np.array(DRIVE[:600]) + 30 * (np.arange(600) >= 400)
+    model, scores, events = wrap(detector := AnomalyDetector()), [], []
+    for value in values.tolist():
+        model.score_one({"a": -99.0})  # A mere question still changes nothing.
+        scores.append(model.score_one({"a": value}))
+        model.learn_one({"a": value})
+        events += [event for _, event in detector.events]
+    expected = streamrnn.Monitor().run(values)
+    assert scores == list(expected.scores[:, 0]) and scores[400] > 1
+    assert events == expected.events
 
 
 @pytest.mark.filterwarnings("ignore:the feature .* is ignored")
