@@ -50,7 +50,7 @@ def advance_with_journal(
     A journal is empty, or the latest time as a line of JSON, then `_table`'s rows as little-endian doubles.
     What has not changed is returned as the same object.
     """
-    model, notes = checkpoint.from_bytes(state)
+    model, notes = checkpoint.from_bytes(state_at_start := state)
     time_line, _, body = journal.partition(b"\n")
     last_time = json.loads(time_line) if journal else notes.get("last_time")
     names = {"inputs": list(rows.inputs), "targets": list(rows.targets)}
@@ -64,10 +64,13 @@ def advance_with_journal(
         if len(earlier):
             _run(model, rows, earlier)
         order = _learning_order(rows, table, None if rows.clock else last_time)
+        if "columns" not in notes and len(order) and rows.clock and model._has_time:  # It is the template.
+            model._begin_stream(rows.clock.seconds[order[0]])
+            state_at_start = checkpoint.to_bytes(model)
         n_late, found = _late_rows(model), _run(model, rows, table[order])
         is_learned = np.ones(len(order), bool)
         if _late_rows(model) > n_late:
-            is_learned = _on_time(state, rows, earlier, table[order])
+            is_learned = _on_time(state_at_start, rows, earlier, table[order])
     except ValueError as error:
         raise ValueError(f"the columns {names} do not suit {model!r}: {error}") from error
 

@@ -139,3 +139,10 @@ def test_a_template_that_knows_its_columns_gets_them_by_name():
     template.run({"a": a, "b": b}, a)
     _, outputs = advance(to_bytes(template), rows(range(60), inputs={"b": b, "a": a}, d=a))
     np.testing.assert_array_equal(outputs["d_predicted"], template.run(np.c_[a, b], a)[:, 0])
+
+
+def test_a_trained_template_does_not_pass_on_its_clock():
+    template = Forecaster(interval=60)
+    template.run(np.sin(np.arange(50)), times=60.0 * np.arange(1000, 1050))
+    _, outputs = advance(to_bytes(template), rows([0, 60, 61, 120], d=[1, 2, 3, 4]))
+    assert outputs["status"].tolist() == ["ok", "ok", "late", "ok"]

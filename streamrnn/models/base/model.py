@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -23,6 +24,7 @@ from streamrnn.runtime.header import CLAIM, PLAN
 from streamrnn.runtime.layout import Buffer, Layout, Place, header
 from streamrnn.runtime.root import Design, ModelBlock
 from streamrnn.runtime.settings import whole_number
+from streamrnn.stream.clock import Clock
 
 DesignType = TypeVar("DesignType", bound=Design)
 
@@ -60,6 +62,13 @@ def layout_of(design: Design) -> Layout:
 def _freeze_switches(layout: Layout) -> list[Place]:
     """Those of the root, first, and of each model inside it."""
     return [places["is_frozen"] for block, places in layout.places.items() if isinstance(block, ModelBlock)]
+
+
+@lru_cache(maxsize=128)
+def _clock_of(layout: Layout) -> tuple[float, Place] | None:
+    """The interval, and where the latest time is, if the model has an interval."""
+    clocks = (block for block in layout.places if isinstance(block, Clock) and block.interval)
+    return next(((clock.interval, layout.places[clock]["time"]) for clock in clocks), None)
 
 
 def snapshot_of(buffer: Buffer) -> Buffer:
@@ -155,6 +164,22 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
     @property
     def _is_specialized(self) -> bool:
         return bool(header(self._buffer)[PLAN] != self._layout.plan.address)
+
+    @property
+    def _has_time(self) -> bool:
+        """Whether its next row will be placed by the time of its last."""
+        clock = _clock_of(self._layout)
+        return clock is not None and not math.isnan(clock[1].view(self._buffer).item())
+
+    def _begin_stream(self, time: float) -> None:
+        """For a new copy of a template, whose first row has this time.
+
+        Unless that is the template's next tick, it is another stream: its rows are not late, nor after a gap.
+        """
+        if self._has_time and (clock := _clock_of(self._layout)):
+            interval, latest = clock
+            if abs((time - latest.view(self._buffer).item()) / interval - 1) >= 0.5:
+                self.reset()
 
     def _with_buffer(self, buffer: Buffer) -> Self:
         twin = object.__new__(type(self))

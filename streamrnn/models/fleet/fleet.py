@@ -3,7 +3,7 @@
 import copy
 import threading
 from collections.abc import Iterator, KeysView
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,8 @@ from streamrnn.models.base.model import Model, Tables, snapshot_of
 from streamrnn.models.base.names import Names
 from streamrnn.models.base.options import FixedOptions
 from streamrnn.models.base.reports import report
+from streamrnn.models.base.times import time_row
+from streamrnn.models.fleet.adoption import state_for
 from streamrnn.models.fleet.keys import Key, as_key, index_keys, is_key
 from streamrnn.models.fleet.numbering import numbering_entry
 from streamrnn.models.fleet.slabs import Slabs
@@ -22,6 +24,7 @@ from streamrnn.runtime.header import HEADER_BYTES
 from streamrnn.runtime.settings import whole_number
 from streamrnn.runtime.streams import stream_entries
 from streamrnn.runtime.thread_pool import available_cores
+from streamrnn.stream.clock import TIME
 
 
 class Fleet(checkpoint.Saveable, FixedOptions):
@@ -99,9 +102,7 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         key, template = as_key(key), self._template
         if not isinstance(model, Model):
             raise TypeError(f"a fleet holds models such as its template, not {model!r}")
-        if model._design != template._design:
-            raise ValueError(f"the model must have the design of the template, {template!r}, not {model!r}")
-        state = model._snapshot()
+        state = state_for(template, model)
         with self._lock:
             template._names.joined(model._names)
             if key not in self._slots:
@@ -144,6 +145,15 @@ class Fleet(checkpoint.Saveable, FixedOptions):
             for key in self._slots:
                 self._model_of(key).specialize()
         return self
+
+    def upgraded(self) -> Self:
+        """A fleet of each model's `upgraded()`, and the template's. This one is unchanged."""
+        with self._lock:
+            fleet = type(self)(self._template.upgraded(), threads=self._threads, max_bytes=self.max_bytes)
+            fleet._add(list(self._slots))  # So that a lack of room is known before the work.
+            for key in self._slots:
+                fleet[key] = self._model_of(key).upgraded()
+        return fleet
 
     def step(self, key: Key, x: Any, d: Any = None, **options: Any) -> Any:
         return self._call("step", key, x, d, **options)
@@ -209,7 +219,11 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         tables = reader._tables(*arguments, **options)
         if len(keys) != len(tables):
             raise ValueError(f"keys must have one key for each of the {len(tables)} rows, not {len(keys)}")
-        slots = self._slots_of(key_list)
+        n_known, slots = len(self), self._slots_of(key_list)
+        if len(self) > n_known and template._has_time and tables.context is not None:
+            first_rows = dict(zip(*np.unique(slots[positions], return_index=True), strict=True))
+            for key in islice(reversed(self._slots), len(self) - n_known):
+                self._model_of(key)._begin_stream(tables.context[first_rows[self._slots[key]], TIME])
         template._names.known = template._names.joined(reader._names)
         return tables, slots, positions
 
@@ -223,6 +237,13 @@ class Fleet(checkpoint.Saveable, FixedOptions):
             if is_new := key not in self._slots:
                 self._add([key])
             try:
+                template = self._template
+                if (
+                    is_new
+                    and template._has_time
+                    and (row := time_row(options.get("time"), template._design.interval))
+                ):
+                    self[key]._begin_stream(row[TIME])
                 return _method(self[key], name)(*arguments, **options)
             except (TypeError, ValueError):
                 if is_new:

@@ -2,13 +2,14 @@
 
 import copy
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 from subjects import assert_same_state, plant
 
 import streamrnn
-from streamrnn import BPTT, FPBPTT, AutoLearner, Elman, Fleet, Forecaster, OnlineLearner
+from streamrnn import BPTT, FPBPTT, AutoLearner, Elman, Fleet, Forecaster, Monitor, OnlineLearner
 
 X, D = plant(3000, 0)
 KEYS = np.random.default_rng(0).zipf(1.5, 3000) % 23
@@ -143,6 +144,40 @@ def test_assignment_puts_a_copy_in_a_keys_place():
     with pytest.raises(TypeError, match="holds models"):
         fleet["c"] = fleet
     assert list(fleet) == ["a", "b"]
+
+
+def test_a_format_1_learner_joins_a_fleet_whose_template_prints_the_same(tmp_path):
+    old = streamrnn.load(Path(__file__).parents[2] / "stored/v1/elman-rtrl-adam.npz")
+    fleet = Fleet(eval(repr(old), vars(streamrnn).copy()))
+    fleet["old"] = old
+    fleet.save(tmp_path / "fleet.npz")
+    x, d = (np.random.default_rng(0).normal(size=(40, n)) for n in (old._root.n_inputs, old._root.n_targets))
+    x[:25], d[:25] = 0.0, 0.0  # A new learner would take what follows for a start-up.
+    found = streamrnn.load(tmp_path / "fleet.npz").run(["old"] * 40, x, d)
+    np.testing.assert_array_equal(found, old.run(x, d))
+
+
+@pytest.mark.parametrize("kind", [Forecaster, Monitor])
+@pytest.mark.parametrize("is_stepped", [False, True])
+def test_a_new_key_has_its_own_clock_unless_it_continues_the_templates(kind, is_stepped):
+    template = kind(interval=60)
+    template.run(D[:300], times=60.0 * np.arange(1000, 1300))
+    fleet, starts = Fleet(template), {"earlier": 0, "within": 1100, "next": 1300, "later": 1500}
+    keys = list(starts) * 10
+    times = 60.0 * (np.array([starts[key] for key in keys]) + np.arange(40) // 4)
+    if is_stepped:
+        for key, value, time in zip(keys, D, times, strict=False):
+            fleet.update(key, value, time=time)
+    else:
+        for rows in slice(0, 2), slice(2, 40):
+            fleet.run(keys[rows], D[rows], times=times[rows])
+    for number, key in enumerate(starts):
+        solo = copy.deepcopy(template)
+        if key != "next":
+            solo.reset()
+        solo.run(D[number:40:4], times=times[number::4])
+        assert_same_state(fleet[key], solo)
+        assert (fleet[key].ticks, fleet[key].stats.late) == (310, 0)
 
 
 def test_freezing_reaches_every_model_and_those_to_come():
