@@ -11,6 +11,7 @@ from streamrnn.checkpoint.files import replace_file
 from streamrnn.checkpoint.migrations import VERSION as VERSION
 from streamrnn.checkpoint.reader import Reader as Reader
 from streamrnn.checkpoint.writer import Writer as Writer
+from streamrnn.compiler.kernels import compile_in_parallel
 from streamrnn.runtime.settings import whole_number
 
 DEFAULT_MAX_BYTES = 4 * 2**30
@@ -49,6 +50,7 @@ def kind_named(name: Any) -> type[Saveable]:
 
 
 def _read(file: IO[bytes], name: str, max_bytes: int) -> tuple[Any, dict[str, Any]]:
+    compile_in_parallel([])  # It refuses a Python that can run no model, which is no fault of the file.
     try:
         with zipfile.ZipFile(file) as zipped:
             reader = Reader(archive := ArchiveReader(zipped), max_bytes)

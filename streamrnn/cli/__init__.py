@@ -14,6 +14,8 @@ from streamrnn.cli.progress import compilation_shown
 from streamrnn.cli.request import request_of
 from streamrnn.cli.setup import run
 from streamrnn.cli.signals import Stopped, StopSignals
+from streamrnn.cli.upgrade import upgrade
+from streamrnn.compiler.kernels import compile_in_parallel
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,9 +26,14 @@ def main(argv: Sequence[str] | None = None) -> int:
             refuse_password_in(argument)  # Before any message can repeat it.
         flags = parser.parse_args(argv)
         parser = commands[flags.command]
-        request = None if flags.command in ("inspect", "compile") else request_of(flags)
+        request = request_of(flags) if "source" in flags else None
     except ValueError as mistake:
         parser.error(str(mistake))
+    try:
+        compile_in_parallel([])  # It refuses a Python that can run no model, before any file is touched.
+    except RuntimeError as error:
+        say(f"error: {error}")
+        return 1
     try:
         with StopSignals() as signals, warnings.catch_warnings(), compilation_shown():
             warnings.showwarning = lambda message, *_, **__: warn(str(message))
@@ -34,6 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
                 run(request, signals)
             elif flags.command == "compile":
                 precompile()
+            elif flags.command == "upgrade":
+                upgrade(flags.old, flags.new, flags.max_bytes)
             else:
                 with suppress(BrokenPipeError):
                     inspect(flags.checkpoint)

@@ -1,9 +1,9 @@
 """The commands and their flags."""
 
 import argparse
-from importlib.metadata import version
 from typing import Any
 
+from streamrnn import __version__
 from streamrnn.cli import flag_types as types
 from streamrnn.cli.jobs import network
 from streamrnn.cli.messages import warn
@@ -16,6 +16,7 @@ _SUMMARIES = {
     "learn": "predict columns from other columns of the same row",
     "watch": "write one row for each event that a person should look at",
     "inspect": "show what a checkpoint holds, and the health of each model",
+    "upgrade": "copy a checkpoint into today's design of its models, keeping its place",
     "compile": "fill the cache of compiled code, for an image or a small device",
 }
 
@@ -36,7 +37,7 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         description="Forecasts, predictions and events from a file or a live feed, learned row by row.",
         allow_abbrev=False,
     )
-    parser.add_argument("--version", action="version", version=f"streamrnn {version('streamrnn')}")
+    parser.add_argument("--version", action="version", version=f"streamrnn {__version__}")
     subparsers = parser.add_subparsers(dest="command", required=True)
     commands = {
         name: subparsers.add_parser(name, help=text, description=f"{text.capitalize()}.", allow_abbrev=False)
@@ -53,6 +54,10 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         if name != "watch":
             _add_network_flags(command)
     commands["inspect"].add_argument("checkpoint", metavar="CHECKPOINT")
+    add = commands["upgrade"].add_argument
+    add("old", metavar="OLD", help="the checkpoint, which is not changed")
+    add("new", metavar="NEW", help="the file to make")
+    add("--max-bytes", metavar="SIZE", type=types.size, help="for all keys' models (default: as in OLD)")
     return parser, commands
 
 

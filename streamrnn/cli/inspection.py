@@ -12,6 +12,7 @@ from streamrnn.cli.messages import counted, quoted
 from streamrnn.cli.output import CsvStream
 from streamrnn.cli.resume.checkpoint import read
 from streamrnn.cli.resume.settings import as_typed, command_of
+from streamrnn.cli.upgrade import has_newer_design
 
 
 def inspect(path: str) -> None:
@@ -19,6 +20,8 @@ def inspect(path: str) -> None:
     is_fleet = isinstance(model, Fleet)
     held = f"Fleet of {counted(len(model), 'key')}, each {model._template!r}" if is_fleet else repr(model)
     facts = {"model": held, "size": counted(os.path.getsize(path), "byte"), "frozen": _text(model.frozen)}
+    if has_newer_design(model):
+        facts["design"] = "a newer one exists, and `streamrnn upgrade OLD NEW` moves to it"
     if isinstance(notes.get("settings"), dict):
         facts["made by"] = f"streamrnn {command_of(notes)} {as_typed(notes['settings'])}"
     if notes.get("last_rows") and (labels := notes["last_rows"][-1][:-1]):

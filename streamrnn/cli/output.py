@@ -39,6 +39,9 @@ class Sink:
         """Whether the rows so far would outlive a power cut. Until then, no checkpoint may pass them."""
         return True
 
+    def check(self) -> None:
+        """Raises if it has failed since the last write."""
+
     def finish(self) -> None:
         """No more rows will come."""
 

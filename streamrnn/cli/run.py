@@ -90,6 +90,7 @@ class Run:
 
     def _tend(self) -> None:
         """What must happen even while no rows come."""
+        self._sink.check()
         with self._signals.held():
             if self._feed.waited - self._tended_at >= WAIT_SECONDS / 2:
                 self._tended_at = self._feed.waited

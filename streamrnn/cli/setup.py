@@ -124,7 +124,7 @@ def _open_sink(request: Request, feed: Feed, signals: StopSignals, stack: ExitSt
         stdout = CsvStream(sys.stdout.buffer, "standard output")
         return stdout if request.source is not None else simulated.Excerpt(stdout)
     if isinstance(output, Address):
-        return stack.enter_context(closing(MqttSink(output, lambda: signals.received)))
+        return stack.enter_context(closing(MqttSink(output, lambda: signals.received, request.source)))
     if not is_regular(output):
         return CsvStream(stack.enter_context(open(output, "ab", 0)), output)
     if not output.lower().endswith(parquet.SUFFIXES):
