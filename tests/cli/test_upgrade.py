@@ -1,5 +1,6 @@
 """upgraded(), streamrnn upgrade, and what inspect says of a design that has been superseded."""
 
+import json
 import shutil
 import sys
 from dataclasses import replace
@@ -13,11 +14,12 @@ from streamrnn import Fleet, OnlineLearner
 from streamrnn.cli.paths import claimed
 from streamrnn.models.learner.design import LearnerDesign
 
+STORED = Path(__file__).parents[1] / "stored"
 LEARN = "learn log.csv --target y --input x --time t --key k --units 4"
 LOG = "t,k,x,y\n" + "".join(f"{t},{'ab'[t % 2]},{t % 7},{100 + t % 5}\n" for t in range(60))
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def stand_in(monkeypatch):
     """Learners of 4 units are superseded by ones of 5, which have had as many ticks."""
 
@@ -37,7 +39,7 @@ def old_fleet():
     return fleet
 
 
-def test_a_fleet_upgrades_each_model_and_its_template():
+def test_a_fleet_upgrades_each_model_and_its_template(stand_in):
     old = old_fleet()
     before, new = streamrnn.checkpoint.to_bytes(old), old.upgraded()
     assert [(key, new[key].ticks, new[key].frozen) for key in new] == [("b", 2, False), (7, 1, True)]
@@ -53,7 +55,7 @@ def test_a_fleet_upgrades_each_model_and_its_template():
 
 
 @pytest.mark.parametrize("cut", [0, -2], ids=["whole", "half a line"])
-def test_the_command_line_goes_on_from_its_place(command, cut):
+def test_the_command_line_goes_on_from_its_place(stand_in, command, cut):
     Path("log.csv").write_text(LOG[: LOG.index("\n40,") + 1 + cut])
     assert command(f"{LEARN} --checkpoint old.npz --output out.csv").status == 0
     before = Path("old.npz").read_bytes()
@@ -69,6 +71,21 @@ def test_the_command_line_goes_on_from_its_place(command, cut):
     assert Path("old.npz").read_bytes() == before
 
 
+@pytest.mark.parametrize("version", ["v1", "v2", "v3"])
+def test_a_released_checkpoint_appends_the_same_rows_once_upgraded(command, version):
+    old = STORED / version / "command-with-output.npz"
+    following, before = json.loads(old.with_suffix(".json").read_text()), old.with_suffix(".csv").read_text()
+    Path("log.csv").write_text(following["log"])
+    shutil.copy(old.with_suffix(".csv"), "out.csv")
+    assert command("upgrade", shutil.copy(old, "old.npz"), "new.npz").status == 0
+    assert "streamrnn upgrade" not in command("inspect new.npz").out
+    flags = "log.csv", "--checkpoint", "new.npz", "--output", "out.csv"
+    assert command("", *following["command"], *flags).status == 0
+    assert (after := Path("out.csv").read_text()).startswith(before)
+    found, expected = after.removeprefix(before).splitlines(), following["appended"]
+    assert [row.split(",")[:2] for row in found] == [row.split(",")[:2] for row in expected]
+
+
 def test_a_services_journal_goes_along_and_todays_design_is_copied(command):
     old_fleet().upgraded().save("old.npz")
     Path("old.npz.journal").write_bytes(journal := b'"name"\n\n[1, 2.0, "t", "3"]')
@@ -76,7 +93,7 @@ def test_a_services_journal_goes_along_and_todays_design_is_copied(command):
     assert Path("new.npz.journal").read_bytes() == journal
 
 
-def test_a_refused_upgrade_changes_no_file(command):
+def test_a_refused_upgrade_changes_no_file(stand_in, command):
     fleet = old_fleet()
     fleet.max_bytes = 2 * fleet["b"]._layout.nbytes
     fleet.save("old.npz")
