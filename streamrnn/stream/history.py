@@ -1,0 +1,43 @@
+"""A fixed stretch of a series' past, read by lag."""
+
+from streamrnn.linalg import fill
+from streamrnn.linalg.views import Vector32
+from streamrnn.runtime.block import Block, kernel, setting, state
+
+LARGEST_VALUE = 1e30  # float32 must hold a difference
+MISSING = 1e36  # not NaN, so that a product with zero removes it
+
+
+class History(Block):
+    """A ring that is written backwards, so that lags rise along it. Lag 0 is the latest value."""
+
+    capacity: int = setting()
+    last_slot: int = setting()
+    newest: int = state(most="last_slot")
+    count: int = state(most="capacity")
+    values: Vector32 = state("capacity", initial=MISSING)
+    day_types: Vector32 = state("capacity")  # 1 on weekends and holidays
+
+    def __init__(self, capacity: int) -> None:
+        super().__init__(capacity=capacity, last_slot=capacity - 1)
+
+    @kernel
+    def append(self, value: float, day_type: float) -> None:
+        self.newest = self.newest - 1 if self.newest else self.last_slot
+        self.values[self.newest], self.day_types[self.newest] = value, day_type
+        self.count = min(self.count + 1, self.capacity)
+
+    @kernel
+    def skip(self, ticks: int) -> None:
+        """Pass over ticks that had no value. A negative number takes back the latest ticks."""
+        for _ in range(min(ticks, self.capacity) if self.count else 0):
+            self.append(MISSING, 0.0)
+        for _ in range(min(-ticks, self.count)):
+            self.values[self.newest] = MISSING
+            self.newest = self.newest + 1 if self.newest < self.last_slot else 0
+            self.count -= 1
+
+    @kernel
+    def clear(self) -> None:
+        fill(self.values, MISSING)
+        self.count = 0
