@@ -2,6 +2,9 @@
 
 The network has no input, so the rhythm must come from its own dynamics. Without forcing it tends to settle
 on the wave's mean, where no small change of the weights starts an oscillation.
+
+The square waves are learned on every seed. The sine is learned on only a third to a half of them, and neither
+more units nor more ticks help.
 """
 
 from argparse import Namespace

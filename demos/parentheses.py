@@ -3,6 +3,8 @@
 The network sees the symbol under the head and must give the machine's action. It never sees the machine's
 state, and one tape follows another with no reset. A network that gets every action right would move the
 head and mark the tape exactly as the machine does.
+
+The paper's 12 units, at the other demos' learning rate, solve it on only about half of the seeds.
 """
 
 from collections.abc import Iterator
@@ -63,7 +65,7 @@ def watch_machine(rng: np.random.Generator, ticks: int) -> tuple[np.ndarray, np.
 
 def main() -> None:
     args = demo_parser(__doc__, ticks=100_000, seeds=20, algorithm="rtrl").parse_args()
-    count_solutions("Turing machine", {"balancing parentheses": (watch_machine, 12)}, args)
+    count_solutions("Turing machine", {"balancing parentheses": (watch_machine, 16)}, args, rate=0.01)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from kit.report import figure, plot_curve, print_row
-from kit.williams_zipser import network
+from kit.williams_zipser import RATE, network
 from streamrnn import WilliamsZipser
 
 TEST_TICKS = 5000
@@ -14,22 +14,24 @@ TEST_TICKS = 5000
 Task = Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray]]
 
 
-def trial(task: Task, units: int, args: Namespace, seed: int) -> tuple[bool, np.ndarray]:
+def trial(task: Task, units: int, args: Namespace, seed: int, rate: float) -> tuple[bool, np.ndarray]:
     """Whether the trained network, now given no targets, gets every bit right; and its errors in training."""
     X, D = task(np.random.default_rng(seed), args.ticks + TEST_TICKS)
-    learner = network(X.shape[1], D.shape[1], WilliamsZipser(units), args.algorithm, seed)
+    learner = network(X.shape[1], D.shape[1], WilliamsZipser(units), args.algorithm, seed, rate)
     training, test = slice(args.ticks), slice(args.ticks, None)
     errors = (learner.run(X[training], D[training]) - D[training]) ** 2
     wrong = np.abs(learner.run(X[test]) - D[test]) >= 0.5
     return not wrong.any(), errors.mean(axis=1)
 
 
-def count_solutions(title: str, tasks: dict[str, tuple[Task, int]], args: Namespace) -> None:
+def count_solutions(
+    title: str, tasks: dict[str, tuple[Task, int]], args: Namespace, rate: float = RATE
+) -> None:
     """`tasks` maps a name to the task and the number of units."""
     print_row(title, "units", "solved", "seeds")
     results = {}
     for name, (task, units) in tasks.items():
-        results[name] = [trial(task, units, args, seed) for seed in range(args.seeds)]
+        results[name] = [trial(task, units, args, seed, rate) for seed in range(args.seeds)]
         print_row(name, units, sum(solved for solved, _ in results[name]), args.seeds)
 
     if args.plot:

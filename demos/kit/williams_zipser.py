@@ -4,16 +4,18 @@ from kit.options import ALGORITHMS
 from streamrnn import Adam, OnlineLearner, WilliamsZipser
 
 # Logistic units need large weights before they switch, so the rate is above the default.
-OPTIMIZER = Adam(lr=0.03)
+RATE = 0.03
 
 
-def network(n_inputs: int, n_outputs: int, cell: WilliamsZipser, algorithm: str, seed: int) -> OnlineLearner:
+def network(
+    n_inputs: int, n_outputs: int, cell: WilliamsZipser, algorithm: str, seed: int, rate: float = RATE
+) -> OnlineLearner:
     return OnlineLearner(
         n_inputs,
         n_outputs,
         cell=cell,
         algorithm=ALGORITHMS[algorithm],
-        optimizer=OPTIMIZER,
+        optimizer=Adam(rate),
         scale=False,
         seed=seed,
     )
