@@ -23,7 +23,7 @@ from train.simulator.series import MONDAY, simulate
 
 WINDOW, BURN_IN, N_ORIGINS, N_STEPS = 40, 20, 3, 8
 # What the recorder is told of a tick: the addresses to write to, if any, and about the tick.
-INPUTS_AT, ORIGIN_AT, GAP, DAY_TYPE, N_ORDERS = range(5)
+INPUTS_AT, ORIGIN_AT, GAP, DAY_TYPE, IS_BREAK, N_ORDERS = range(6)
 
 
 def origin_record(n_steps):
@@ -44,6 +44,9 @@ class Recorder(ModelBlock):
     @kernel
     def tick(self, inputs: Vector64, targets: Vector64, results: Vector64) -> int:
         own = self.features
+        if inputs[IS_BREAK]:
+            own.forget()
+            own.summary.learned = 0
         own.history.skip(int(inputs[GAP]) - 1)
         own.take(targets[0], inputs[GAP], inputs[DAY_TYPE], True)
         results[0] = own.summary.scale
@@ -86,10 +89,11 @@ def _recorder(interval, n_steps):
     return _Recording(RecorderDesign(interval, n_steps), seed=0)
 
 
-def record(series, described, origins, steps):
+def record(series, described, origins, steps, first=0):
     """The inputs of the readings `described`, and a record and a scale for each of `origins` among them.
 
     Both count readings, not ticks. `steps` has a row for each origin, and must lie within the series.
+    At the reading `first`, the model is reset: all that stays of those before is its history.
     """
     ticks, interval = np.flatnonzero(~np.isnan(series.values)), series.interval or 0.0
     days = (series.times - MONDAY) / DAY
@@ -104,6 +108,7 @@ def record(series, described, origins, steps):
     orders[described, INPUTS_AT] = inputs.ctypes.data + inputs.strides[0] * np.arange(len(inputs))
     orders[origins, ORIGIN_AT] = records.ctypes.data + records.strides[0] * np.arange(len(records))
     orders[:, GAP], orders[:, DAY_TYPE] = np.diff(ticks, prepend=ticks[0] - 1), day_types[ticks]
+    orders[first, IS_BREAK] = 1
     recorder = _recorder(float(interval), steps.shape[1])
     recorder.reset()
     scales = recorder._run_tables(Tables(orders, series.values[ticks, None] - series.values[ticks[0]]))
@@ -118,26 +123,44 @@ def _longest_step(rng, period):
     return int(log_uniform(rng, low, high))
 
 
+def _replace_start(rng, series, count):
+    """What came before a reset may be the same stream, out of step if it has no clock, or another site."""
+    values = series.values
+    if rng.random() < 0.5:
+        other = simulate(rng, count, series.interval).values
+        size = np.abs(np.nan_to_num(values)).mean() / (np.abs(np.nan_to_num(other)).mean() + 1e-12)
+        values[:count] = (
+            other * size * rng.choice([1, log_uniform(rng, 0.3, 3), log_uniform(rng, 0.001, 1000)])
+        )
+    elif not series.interval:
+        values[:count] = np.roll(values[:count], rng.integers(count))
+
+
 def examples_of_a_stream(rng):
     """Arrays with a first axis for the windows, by name. None if the stream turns out to be of no use."""
     length = int(
         log_uniform(rng, *pick(rng, {(45, 300): 3, (300, 1500): 4, (1500, features.CAPACITY * 1.2): 2.5}))
     )
-    series = simulate(rng, length + int(min(length, 1000)))
+    n_earlier = int(log_uniform(rng, 100, features.CAPACITY)) if rng.random() < 0.12 else 0
+    length += n_earlier
+    series = simulate(rng, length + min(length - n_earlier, 1000))
+    if n_earlier:
+        _replace_start(rng, series, n_earlier)
     longest = min(_longest_step(rng, series.period), len(series.values) - length)
     ticks = np.flatnonzero(~np.isnan(series.values[:length]))
-    if len(ticks) < WINDOW:
+    first = np.searchsorted(ticks, n_earlier)
+    if len(ticks) - first < WINDOW:
         return None
-    n_windows = 3 + int(np.sqrt(length) / 3)
-    ends = len(ticks) * rng.random(n_windows) ** 1.3
-    starts = np.where(ends < WINDOW, 0, ends.astype(int) - WINDOW + 1)
+    n_windows = 3 + int(np.sqrt(length - n_earlier) / 3)
+    ends = (len(ticks) - first) * rng.random(n_windows) ** 1.3
+    starts = first + np.where(ends < WINDOW, 0, ends.astype(int) - WINDOW + 1)
     # A stream's first window needs no burn-in, and teaches how to start.
-    first = np.where(starts == 0, 2, BURN_IN)[:, None]
-    places = first + ((WINDOW - first) * rng.random((n_windows, N_ORIGINS))).astype(int)
+    burn_in = np.where(starts == first, 1, BURN_IN)[:, None]
+    places = burn_in + ((WINDOW - burn_in) * rng.random((n_windows, N_ORIGINS))).astype(int)
     described, windows = np.unique(starts[:, None] + np.arange(WINDOW), return_inverse=True)
     origins, which = np.unique(starts[:, None] + places, return_inverse=True)
     steps = 1 + (longest * rng.random((len(origins), N_STEPS)) ** 1.25).astype(int)
-    inputs, records, scales = record(series, described, origins, steps)
+    inputs, records, scales = record(series, described, origins, steps, first)
     changes = series.values[ticks[origins, None] + steps] - series.values[ticks[origins, None]]
     unit = np.sqrt(np.mean(np.nan_to_num(changes) ** 2))
     if not unit > 0:
@@ -145,7 +168,7 @@ def examples_of_a_stream(rng):
     which = which.reshape(places.shape)
     return {
         "inputs": inputs[windows.reshape(n_windows, WINDOW)],
-        "is_first": starts == 0,
+        "is_first": starts == first,
         "places": places,
         **{name: records[name][which] for name in records.dtype.names},
         "scales": (scales[which] / unit).astype(np.float32),

@@ -83,6 +83,8 @@ def activity(rng, calendar):
     if rng.random() < 0.15:  # storms and shutdowns
         stopped = switches(rng, n, period * log_uniform(rng, 8, 60), period * log_uniform(rng, 0.2, 5))
         values = values * (1 - rng.uniform(0.3, 1) * lagged(stopped, period / 20))
+    if rng.random() < 0.08:  # less what its own solar panels make
+        values = values - log_uniform(rng, 0.3, 4) * sunlight(rng, calendar)
     busy = (1 + rng.choice([0, 1, 4, 15]) * np.maximum(values, 0)) ** rng.uniform(0.5, 1)
     return values + log_uniform(rng, 0.01, 0.9) * busy / busy.mean() * disturbance(rng, n, period)
 
