@@ -1,7 +1,8 @@
 """The models that the conformance suite runs on.
 
 Parts are found among the package's exports, so a new one joins the suite by being exported. Each cell meets
-each algorithm, and the optimisers go round those pairs in turn.
+each algorithm, and the optimisers go round those pairs in turn. What depends on a part, and not on a pair,
+is tested on `EACH_PART`.
 """
 
 import dataclasses
@@ -132,7 +133,22 @@ def _pairs():
             next(optimizers)
 
 
-SUBJECTS = [
+def _with_each_part(subjects):
+    """Few of them, among which is every part."""
+    chosen, unseen = [], {type(part) for kind in (Cell, Algorithm, Optimizer) for part in exported(kind)}
+
+    def new_parts(subject):
+        return unseen & set(map(type, subject.make.keywords.values()))
+
+    while new_parts(best := max(subjects, key=lambda subject: len(new_parts(subject)))):
+        chosen.append(best)
+        unseen -= new_parts(best)
+    assert not unseen
+    return chosen
+
+
+_PAIRS = list(_pairs())
+_VARIED = [
     learner_subject(),
     learner_subject(dtype="float32", lags=3),
     learner_subject(cell=Elman(6, "relu"), algorithm=BPTT(None)),
@@ -141,7 +157,10 @@ SUBJECTS = [
     learner_subject(cell=WilliamsZipser(6, "tanh", teacher_forcing=True)),
     learner_subject(cell=Stack(streamrnn.GRU(4), Elman(4)), algorithm=BPTT(5)),
     *(learner_subject(loss=loss) for loss in exported(Loss)),
-    *_pairs(),
+    Subject("linear", partial(OnlineLearner, 1, cell=None, lags=12)),
+    Subject("traced", partial(OnlineLearner, 1, cell=Elman(6), trace_decay=0.9), takes_late_targets=False),
+]
+_UNTUNED = [
     Subject("AutoLearner", partial(AutoLearner, 1)),
     Subject(
         "AutoLearner-prompt", partial(AutoLearner, 1, max_delay=6, min_delay=0), takes_late_targets=False
@@ -151,6 +170,9 @@ SUBJECTS = [
     reading_subject("Forecaster-learners", partial(Forecaster, 1, [1, 3], learner=OnlineLearner)),
     reading_subject("Monitor", Monitor, predicts=False),
 ]
+SUBJECTS = [*_VARIED, *_PAIRS, *_UNTUNED]
+EACH_PART = [*_VARIED, *_with_each_part(_PAIRS), *_UNTUNED]
+EACH_CLASS = [SUBJECTS[0], *_UNTUNED]
 
 
 def plant(ticks, seed, subject=None):

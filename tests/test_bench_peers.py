@@ -1,7 +1,9 @@
 """The speed benchmarks are like for like: from the same weights, each peer learns what the library does."""
 
 import sys
+from itertools import islice
 from pathlib import Path
+from random import Random
 
 import numpy as np
 import pytest
@@ -99,3 +101,16 @@ def test_torch_bptt_has_the_same_outputs_and_gradient(cell):
     for name, parameter in zip(("V", "c", "U", "W", "b"), peer.parameters, strict=False):
         moved = weights[name] - parameter.detach().numpy()
         np.testing.assert_allclose(moved / tiny_rate, gradient[name], atol=1e-4)
+
+
+def test_the_jax_actor_critic_lives_the_same_life(monkeypatch):
+    pytest.importorskip("jax")
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "demos")
+    import pole
+    from peers.jax_actor_critic import CalledEachTick
+
+    ours = pole.ActorCritic(0)
+    theirs = CalledEachTick(ours.learner.get_weights())
+    lives = [list(islice(pole.episodes(agent, Random(0)), 5)) for agent in (ours, theirs)]
+    assert lives[0] == lives[1]
+    assert_same(theirs.carry.weights, CalledEachTick(ours.learner.get_weights()).carry.weights)

@@ -105,8 +105,14 @@ def test_oscillation_needs_teacher_forcing(demo):
         assert unforced < least <= forced
 
 
-def test_some_networks_learn_to_balance_parentheses(demo):
-    assert demo("parentheses", "--seeds", 12, "--ticks", 80_000, plot=True)["balancing parentheses"][1] >= 1
+def test_most_networks_learn_to_balance_parentheses(demo):
+    assert demo("parentheses", "--seeds", 7, plot=True)["balancing parentheses"][1] >= 4
+
+
+def test_most_agents_learn_to_balance_a_pole(demo):
+    table = demo("pole", "--seeds", 7, plot=True)
+    assert table["solved"][0] >= 4
+    assert all(table[f"seed {seed}"][1] < 50 for seed in range(7))
 
 
 def test_the_turing_machine_gives_the_right_verdicts(monkeypatch):

@@ -1,7 +1,9 @@
 """The kernel cache, and what the package assumes of Numba, NumPy and CPython beyond their public promises."""
 
 import ctypes
+import inspect
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +19,7 @@ from numba.core import event
 
 import streamrnn
 from streamrnn import BPTT, AutoLearner, Fleet, Forecaster, OnlineLearner
-from streamrnn.compiler import progress, workers
+from streamrnn.compiler import progress, translation, workers
 from streamrnn.compiler.extend import primitive
 from streamrnn.compiler.kernels import Kernel, compile_entry, inline
 from streamrnn.compiler.translation import call_kernel
@@ -161,6 +163,7 @@ def test_a_python_without_the_gil_is_refused_before_anything_compiles(monkeypatc
 def test_workers_share_the_jobs_and_report_progress(tmp_path, monkeypatch):
     """The first job is the caller's, and waits for the last, which only a worker can reach."""
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
+    monkeypatch.setattr(workers, "MOST_WORKERS", 1)
     files, reports = [tmp_path / str(number) for number in range(workers.JOBS_PER_WORKER)], []
 
     def wait_for_the_last():
@@ -175,6 +178,7 @@ def test_workers_share_the_jobs_and_report_progress(tmp_path, monkeypatch):
 
 def test_a_worker_that_cannot_start_only_costs_time(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 2)
+    monkeypatch.setattr(workers, "MOST_WORKERS", 1)
     for executable in (tmp_path / "absent", shutil.which("false")):
         monkeypatch.setattr(sys, "executable", str(executable))
         done = []
@@ -259,6 +263,35 @@ def _entry(value: int) -> int:
 def test_typing_templates_and_entry_points_still_work():
     entry = compile_entry(_entry)
     assert entry(5) == -4 and not isinstance(entry, numba.core.dispatcher.Dispatcher)
+
+
+def test_each_override_of_numbas_library_is_called_and_leaves_the_code_unoptimised(monkeypatch):
+    """If Numba renamed one, results would be right, and compiling would take twice as long."""
+    library, called = translation._Unoptimized, set()
+    overrides = {name: it for name, it in vars(library).items() if inspect.isfunction(it)}
+    for name, override in overrides.items():
+
+        def watched(*arguments, name=name, override=override):
+            called.add(name)
+            return override(*arguments)
+
+        monkeypatch.setattr(library, name, watched)
+    translated = translation.translate(_entry, (numba.int64,))
+    text = str(translation.module_of(translated, "entry"))
+    assert called == overrides.keys() != set()
+    assert "alloca" in text and re.search(r"call .*_incremented", text)
+    assert not translated.library.codegen._engine.is_symbol_defined(translated.fndesc.llvm_func_name)
+
+
+def _quotient(a: float, b: float) -> float:
+    return a / b + a
+
+
+def test_the_flags_give_no_wrapper_no_fast_math_and_no_exception_for_a_zero_divisor():
+    text = str(Kernel(_quotient)._translate())
+    assert text.count("define ") == 1
+    assert re.search(r"= fdiv double", text) and re.search(r"= fadd double", text)
+    assert "fcmp" not in text
 
 
 def test_an_entry_refuses_arguments_that_it_cannot_read():

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from subjects import SUBJECTS, plant, saved_arrays
+from subjects import EACH_PART, SUBJECTS, plant, saved_arrays
 
 from streamrnn import BPTT, SGD, Adam, Elman, OnlineLearner
 
@@ -19,8 +19,10 @@ BAD_VALUES = np.nan, np.inf, -np.inf, 1e20, 1e200, -9999.0, 1e-40
 HOLDS_NAN = "pending", "last_inputs", "last_readings", "latest", "bases", "half_widths"
 VARIANTS = "AutoLearner-prompt", "Forecaster-path"  # slow, and made of the same parts as their namesakes
 BY_NAME = {subject.name: subject for subject in SUBJECTS if subject.predicts and subject.name not in VARIANTS}
-SCALED = [name for name, subject in BY_NAME.items() if not subject.raw_targets]
-BOUNDED = [name for name, subject in BY_NAME.items() if not subject.unbounded]
+# Every pair of parts meets the mixed junk. One scaler serves them all, so each part is enough for the rest.
+NAMES = [subject.name for subject in EACH_PART if subject.name in BY_NAME]
+SCALED = [name for name in NAMES if not BY_NAME[name].raw_targets]
+BOUNDED = [name for name in NAMES if not BY_NAME[name].unbounded]
 
 
 @cache
@@ -62,7 +64,7 @@ def test_the_twin_learns_well_on_default_settings():
         assert twin_error(name) < 0.3
 
 
-@pytest.mark.parametrize("name", BY_NAME)
+@pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("where", ["input", "target"])
 def test_bad_values_cost_nothing_lasting(name, where):
     """Each value comes alone and in a burst, at the very start and later."""
@@ -114,7 +116,7 @@ def test_it_still_learns_after_a_long_constant_spell(name, trained):
     assert median_error(name, before=wait) < 1.25 * twin_error(name)
 
 
-@pytest.mark.parametrize("name", BY_NAME)
+@pytest.mark.parametrize("name", NAMES)
 def test_a_channel_that_appears_late_is_learned(name):
     def without_input(subject, model, x, d):
         subject.run(model, np.full(TICKS, np.nan), d[::-1])

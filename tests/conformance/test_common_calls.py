@@ -7,17 +7,13 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from subjects import SUBJECTS, assert_same_state, for_each, gappy, plant, saved_arrays
+from subjects import EACH_CLASS, EACH_PART, SUBJECTS, assert_same_state, for_each, gappy, plant, saved_arrays
 
 from streamrnn import Fleet
 
 pytestmark = pytest.mark.filterwarnings("ignore:a target is outside")
 
-LEARNERS = [subject for subject in SUBJECTS if not subject.takes_readings]
-ONE_OF_EACH_CLASS = [
-    SUBJECTS[0],
-    *(subject for subject in SUBJECTS if subject.name.startswith(("Auto", "Fore", "Mon"))),
-]
+LEARNERS = [subject for subject in EACH_PART if not subject.takes_readings]
 LEARNED_FIELDS = "weights.values", ".centres", ".spreads", "covariance.lower", "threshold"
 
 
@@ -31,7 +27,7 @@ def learned(model):
     return {name: array for name, array in saved_arrays(model).items() if name.endswith(LEARNED_FIELDS)}
 
 
-@for_each(SUBJECTS)
+@for_each(EACH_PART)
 @pytest.mark.parametrize("ticks", [43, 403], ids=["young", "settled"])
 def test_a_frozen_model_keeps_time_and_learns_nothing(subject, ticks):
     model = trained(subject, ticks, **({"max_delay": 2} if subject.takes_late_targets else {}))
@@ -65,7 +61,7 @@ def test_simulate_is_what_run_would_give_and_the_jacobian_is_its_slope(subject, 
     np.testing.assert_array_equal(model.simulate(x), untouched.run(x, resets=np.zeros(8)))
 
 
-@for_each(ONE_OF_EACH_CLASS)
+@for_each(EACH_CLASS)
 def test_mappings_frames_and_na_give_what_arrays_give(subject):
     (x, d), named, plain = gappy(30, subject), subject.make(), subject.make()
     frames = pd.DataFrame({"u": x}, dtype="Float64"), pd.DataFrame({"y": d}, dtype="Float64")
@@ -79,7 +75,7 @@ def test_mappings_frames_and_na_give_what_arrays_give(subject):
         subject.all_outputs(named, *frames[::-1])
 
 
-@for_each(ONE_OF_EACH_CLASS)
+@for_each(EACH_CLASS)
 def test_no_option_can_be_assigned(subject):
     model = subject.make()
     for name in inspect.signature(type(model)).parameters:
@@ -87,7 +83,7 @@ def test_no_option_can_be_assigned(subject):
             setattr(model, name, 1)
 
 
-@for_each(ONE_OF_EACH_CLASS)
+@for_each(EACH_CLASS)
 def test_a_model_put_in_a_fleet_goes_on_as_it_would_have(subject):
     model, fleet, (x, d) = trained(subject), Fleet(subject.make()), gappy(50, subject, 1)
     fleet["pump"] = model
@@ -113,6 +109,16 @@ def test_specialising_changes_no_bit_and_is_kept(subject):
         assert_same_state(model, general)
 
 
+@for_each([subject for subject in SUBJECTS if subject.name in ("AutoLearner", "Forecaster-path", "Monitor")])
+def test_an_untuned_model_gives_the_same_bits_when_specialised(subject):
+    general, (x, d) = subject.make(), gappy(1500, subject)
+    x[300], d[500], d[700:740], d[1100:] = 1e9, -1e9, np.nan, 20 * d[1100:] + 100
+    special = copy.deepcopy(general).specialize()
+    assert special._is_specialized and not general._is_specialized
+    np.testing.assert_array_equal(subject.all_outputs(special, x, d), subject.all_outputs(general, x, d))
+    assert_same_state(special, general)
+
+
 @for_each([subject for subject in SUBJECTS if subject.name == "AutoLearner"])
 def test_estimates_are_run_with_a_band_by_any_route(subject):
     model, (x, d), keys = trained(subject, 150), gappy(60, subject, 1), np.arange(60) % 3 // 2
@@ -131,7 +137,7 @@ def test_estimates_are_run_with_a_band_by_any_route(subject):
     assert fleet.estimates([], []).mean.shape == (0, 1)
 
 
-@for_each([subject for subject in ONE_OF_EACH_CLASS if not subject.takes_readings])
+@for_each([subject for subject in EACH_CLASS if not subject.takes_readings])
 def test_stats_tell_of_absent_targets_and_of_faulty_inputs(subject):
     model = subject.make()
     model.run(*plant(400, 0))

@@ -2,15 +2,16 @@
 
 import copy
 import pickle
+from itertools import product
 
 import numpy as np
 import pytest
-from subjects import SUBJECTS, assert_same_state, for_each, gappy, plant, saved_arrays
+from subjects import EACH_CLASS, EACH_PART, SUBJECTS, assert_same_state, for_each, gappy, plant, saved_arrays
 
 import streamrnn
 
-SUPERVISED = [subject for subject in SUBJECTS if not subject.takes_readings]
-LATE = [subject for subject in SUBJECTS if subject.takes_late_targets and not subject.unbounded]
+SUPERVISED = [subject for subject in EACH_PART if not subject.takes_readings]
+LATE = [subject for subject in EACH_PART if subject.takes_late_targets and not subject.unbounded]
 
 
 @for_each(SUBJECTS)
@@ -35,7 +36,7 @@ def test_a_tick_stays_open_across_predict_and_accessors(subject):
     assert_same_state(at_once, apart)
 
 
-@for_each(SUBJECTS)
+@for_each(EACH_PART)
 def test_later_data_changes_no_earlier_output(subject):
     x, d = gappy(400, subject)
     other_x, other_d = x.copy(), d.copy()
@@ -73,11 +74,19 @@ def through_file(model, folder):
     return streamrnn.load(folder / "model")
 
 
-@for_each(SUBJECTS)
+def through_pickle(model, folder):
+    return pickle.loads(pickle.dumps(model))
+
+
+def through_deepcopy(model, folder):
+    return copy.deepcopy(model)
+
+
+# A file shows that all of a part's state is declared. The other routes depend only on the model's class.
 @pytest.mark.parametrize(
-    "duplicate",
-    [through_file, lambda model, _: pickle.loads(pickle.dumps(model)), lambda model, _: copy.deepcopy(model)],
-    ids=["file", "pickle", "deepcopy"],
+    ("subject", "duplicate"),
+    [*product(SUBJECTS, [through_file]), *product(EACH_CLASS, [through_pickle, through_deepcopy])],
+    ids=lambda value: getattr(value, "name", None),
 )
 def test_a_copy_continues_bit_for_bit(subject, duplicate, tmp_path):
     x, d = gappy(900, subject)
@@ -103,7 +112,7 @@ def test_scratch_holds_nothing_between_calls(subject):
         np.testing.assert_array_equal(subject.step(littered, *tick), subject.step(clean, *tick))
 
 
-@for_each([subject for subject in SUBJECTS if not subject.unbounded])
+@for_each([subject for subject in EACH_PART if not subject.unbounded])
 def test_a_long_silence_leaves_no_subnormal_and_takes_no_memory(subject):
     model = subject.make()
     subject.run(model, *plant(500, 0, subject))
@@ -115,7 +124,7 @@ def test_a_long_silence_leaves_no_subnormal_and_takes_no_memory(subject):
             assert not ((array != 0) & (abs(array) < np.finfo(array.dtype).tiny)).any(), name
 
 
-@for_each(SUBJECTS)
+@for_each(EACH_CLASS)
 def test_a_wrong_shape_changes_nothing(subject):
     model, untouched = subject.make(), subject.make()
     for x, d in (([1.0, 2.0], 0.5), (1.0, [0.5, 0.5]), ("1", 0.5)):

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import re
 from functools import partial
 
 import numpy as np
@@ -11,11 +12,14 @@ from subjects import assert_same_state, plant
 import streamrnn
 from streamrnn import BPTT, FPBPTT, GRU, LRU, SGD, Elman, Fleet, Forecaster, Kalman, OnlineLearner
 from streamrnn.compiler import machine
-from streamrnn.linalg.known_sizes import with_narrow_packs
+from streamrnn.linalg import Vector64
+from streamrnn.linalg.known_sizes import with_narrow_packs, with_unrolling
 from streamrnn.models.base.model import layout_of
 from streamrnn.runtime import specialization
+from streamrnn.runtime.block import kernel, setting
 from streamrnn.runtime.header import PLAN
 from streamrnn.runtime.layout import Layout, header
+from streamrnn.runtime.root import ModelBlock
 
 LEARNERS = {
     "defaults": {"cell": Elman(4)},
@@ -78,15 +82,53 @@ def test_it_lasts_while_a_history_grows():
     assert is_specialized(running) and is_specialized(stepping) and not is_specialized(general)
 
 
-def test_the_plan_is_folded_away(monkeypatch):
-    """If a new LLVM left the table's words to be loaded, results would be right and nothing gained."""
-    texts, emit = [], machine.object_code
-    plan = Layout(OnlineLearner(1, **LEARNERS["defaults"])._design.build()).plan
-    monkeypatch.setattr(machine, "object_code", lambda module: texts.append(str(module)) or emit(module))
-    monkeypatch.setattr(specialization, "digest", lambda *parts: np.random.default_rng().bytes(8).hex())
-    monkeypatch.setattr(specialization.cache, "write", lambda name, data: None)
-    specialization.SpecializedPlan(plan)
-    assert "@streamrnn_plan" not in texts[-1]
+@pytest.fixture
+def specialized_text(monkeypatch):
+    """Specialises a root block afresh, and gives LLVM's text as it goes to machine code."""
+
+    def text_of(root):
+        texts, emit, plan = [], machine.object_code, Layout(root).plan
+        monkeypatch.setattr(machine, "object_code", lambda module: texts.append(str(module)) or emit(module))
+        monkeypatch.setattr(specialization, "digest", lambda *parts: np.random.default_rng().bytes(8).hex())
+        monkeypatch.setattr(specialization.cache, "write", lambda name, data: None)
+        specialization.SpecializedPlan(plan)
+        return texts[-1]
+
+    return text_of
+
+
+def test_the_plan_is_folded_away_and_each_rewrite_finds_its_text(specialized_text, monkeypatch):
+    """If a new LLVM kept the table's loads, or spelt things otherwise, results would be right but slow."""
+    changed = {}
+    for rewrite in (with_unrolling, with_narrow_packs):
+
+        def watched(text, rewrite=rewrite):
+            changed[rewrite] = rewrite(text).strip() != text.strip()
+            return rewrite(text)
+
+        monkeypatch.setattr(specialization, rewrite.__name__, watched)
+    text = specialized_text(OnlineLearner(1, **LEARNERS["defaults"])._design.build())
+    assert "@streamrnn_plan" not in text
+    assert changed == {with_unrolling: True, with_narrow_packs: True}
+    assert not re.search(r"@llvm\.masked\..*<i1 true.*i1 false>", text)
+
+
+class Power(ModelBlock):
+    exponent: float = setting()
+
+    @kernel
+    def tick(self, inputs: Vector64, targets: Vector64, results: Vector64) -> int:
+        results[0] = inputs[0] ** self.exponent
+        return 0
+
+    @kernel
+    def reset(self) -> int:
+        return 0
+
+
+def test_a_power_stays_a_power_once_its_exponent_is_known(specialized_text):
+    text = specialized_text(Power(n_inputs=1, n_targets=1, n_results=1, exponent=0.5))
+    assert re.search(r"call .*@streamrnn_pow\(", text) and "sqrt" not in text
 
 
 def test_only_a_mask_that_is_a_known_prefix_is_narrowed():

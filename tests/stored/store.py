@@ -25,6 +25,7 @@ from streamrnn import (
     RFLO,
     SGD,
     UORO,
+    Adam,
     AutoLearner,
     Elman,
     EpochwiseBPTT,
@@ -76,6 +77,10 @@ MODELS = {
     "kalman-binary": lambda: small(1, optimizer=Kalman(), loss="binary"),
     "ctrnn-rflo-huber": lambda: small(1, cell=CTRNN(3), algorithm=RFLO(), loss=Huber(0.1)),
     "stack-quantile": lambda: small(1, cell=Stack(LRU(2), LRU(2)), loss=Quantile(0.8)),
+    "linear": lambda: small(1, cell=None, lags=3),
+    "traced": lambda: small(1, trace_decay=0.9),
+    "paused": lambda: small(1, algorithm=FPBPTT(4)),
+    "diverged": lambda: small(1, optimizer=Adam(3.0)),
     "named-frozen": lambda: small(2),
     "auto-two-outputs": lambda: small_auto(1, 2, max_delay=3, min_delay=1),
     "auto-softmax": lambda: small_auto(1, 2, loss="cross_entropy"),
@@ -122,6 +127,10 @@ def store_model(name, model):
     model.run(**before)
     if "frozen" in name:
         model.freeze()
+    if name == "paused":  # with the gradient of a partial block in waiting
+        model.freeze(), model.run(x[:3]), model.unfreeze()
+    if name == "traced":  # with an error that waits for the open tick to close
+        model.step(1.0), model.backward(1.0), model.step(0.5), model.reinforce(30.0)
     model.save(FOLDER / f"{name}.npz")
     if name == "lru":
         (FOLDER / f"{name}.pickle").write_bytes(pickle.dumps(model))
