@@ -8,8 +8,12 @@ from streamrnn.stream.meters import ONLY_CLIMBS
 
 _WARNINGS = {
     flags.DIVERGING: (
-        "the learner is diverging: its error stays far above that of a constant. The learning rate is "
+        "the learner is diverging: its error is far above that of predicting nothing. The learning rate is "
         "probably too high: lower lr, set clip, or leave scale=True"
+    ),
+    flags.DIVERGED: (
+        "the learner has diverged: its error stays far above its own best, and above a constant's. To keep "
+        "it from diverging, lower the learning rate or call reset() now and then"
     ),
     flags.TARGET_OUT_OF_RANGE: (
         "a target is outside the range of the activation, so a Williams-Zipser network cannot reach it"

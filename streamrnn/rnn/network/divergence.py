@@ -1,4 +1,4 @@
-"""Tells when a learner that had learned has come apart, from the loss of the outputs that it issued.
+"""Tells when a learner that had learned has diverged, from the loss of the outputs that it issued.
 
 With `max_delay`, that can be far above the loss that learning sees: the leading and the trailing activity
 pass through different weights, and units that have stopped forgetting never make up the difference.
@@ -12,7 +12,7 @@ from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Vector64
 from streamrnn.rnn.network.loss import LossBlock
 from streamrnn.runtime.block import Block, kernel, setting, state
-from streamrnn.runtime.status import DIVERGING
+from streamrnn.runtime.status import DIVERGED
 from streamrnn.stream.moments import followed
 
 BATCH = 32  # samples, which is about 512 targets
@@ -63,13 +63,15 @@ class DivergenceDetector(Block):
         else:
             self.bad_batches = max(self.bad_batches - 1, 0) if self.is_diverged else 0
             self.is_diverged = self.bad_batches > 0
-        return self.declare() if self.bad_batches >= PATIENCE else 0
+        return DIVERGED if self.bad_batches >= PATIENCE and self.declare() else 0
 
     @kernel
-    def declare(self) -> int:
-        self.divergences += not self.is_diverged
+    def declare(self) -> bool:
+        """Whether this begins a divergence."""
+        is_new = not self.is_diverged
+        self.divergences += is_new
         self.is_diverged, self.bad_batches = True, PATIENCE
-        return DIVERGING
+        return is_new
 
 
 @inline

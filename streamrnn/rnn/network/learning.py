@@ -8,6 +8,7 @@ from streamrnn.rnn.network.divergence import is_sampled
 from streamrnn.rnn.network.loss import LossBlock
 from streamrnn.rnn.network.optimizer import scale_clip
 from streamrnn.rnn.network.state import FIRST_IMPORTANCE, LearnerState, context_of
+from streamrnn.runtime.status import DIVERGING
 from streamrnn.stream.health import note_familiar
 from streamrnn.stream.moments import followed
 from streamrnn.stream.scaler import LARGEST_READING, restore_units, standardize
@@ -127,6 +128,7 @@ def watch_for_divergence(learner: LearnerState, loss: float, baseline_loss: floa
     learner.baseline_loss = followed(
         learner.baseline_loss, baseline_loss, DIVERGENCE_RATE, learner.scored_ticks
     )
-    return (
-        learner.divergence.declare() if learner.scaled_loss > DIVERGENCE_RATIO * learner.baseline_loss else 0
-    )
+    if learner.scaled_loss > DIVERGENCE_RATIO * learner.baseline_loss:
+        learner.divergence.declare()
+        return DIVERGING
+    return 0

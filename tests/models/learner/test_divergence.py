@@ -1,6 +1,4 @@
-"""A learner that comes apart after it has learned says so, and one that is merely challenged does not."""
-
-import warnings
+"""A learner that diverges after it has learned says so, and one that is merely challenged does not."""
 
 import numpy as np
 import pytest
@@ -18,14 +16,14 @@ def spoil(learner):
 @pytest.mark.parametrize("units", [1e-3, 1])
 def test_each_divergence_is_counted_and_the_first_warns(units):
     """An error of twice the deviation is too small for the rule on learners that never learned."""
-    x, d = plant(3000, 0)[0], 100 + units * plant(3000, 0)[0]
-    learner = OnlineLearner(1, cell=None, optimizer=SGD(0))
+    x, learner = plant(3000, 0)[0], OnlineLearner(1, cell=None, optimizer=SGD(0))
+    d = 100 + units * x
     learner.set_weights({"A": [[1.0]]})
     learner.run(x, d)
     assert learner.stats.divergences == 0
     spoil(learner)
     learner.run(x[:1000], d[:1000])
-    with pytest.warns(RuntimeWarning, match="diverging"):
+    with pytest.warns(RuntimeWarning, match="has diverged"):
         learner.run(x, d)
     learner.run(x, d)
     assert learner.stats.divergences == 1
@@ -42,15 +40,15 @@ def test_it_judges_the_outputs_that_were_issued_and_not_those_that_learning_sees
     learner.set_weights({"b": [0, 100, 0], "V": [[1.0]]})
     learner.run(x, 0.1 * x)
     learner._layout.values(learner._buffer).leading.units[:] = 0.5
-    with pytest.warns(RuntimeWarning, match="diverging"):
+    with pytest.warns(RuntimeWarning, match="has diverged"):
         learner.run(x, 0.1 * x)
 
 
 def test_a_rate_far_too_high_counts_once():
     learner = OnlineLearner(1, optimizer=Adam(1.0))
-    with warnings.catch_warnings(action="ignore"):
+    with pytest.warns(RuntimeWarning, match="is diverging") as caught:
         learner.run(*plant(10_000, 0))
-    assert learner.stats.divergences == 1
+    assert learner.stats.divergences == len(caught) == 1
 
 
 @pytest.mark.parametrize("settings", [{}, {"scale": False}, {"loss": Quantile(0.99)}, {"max_delay": 20}])
