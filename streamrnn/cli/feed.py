@@ -1,16 +1,27 @@
 """What every kind of input has in common: text, Parquet or a broker's messages."""
 
+import os
+import stat
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import tzinfo
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from streamrnn.cli.bad_lines import BadLines
 from streamrnn.cli.columns import Columns
 
 WAIT_SECONDS = 0.25  # The longest that a live feed goes without calling `on_wait`.
+
+
+def describe_file(stream: BinaryIO, name: str) -> dict[str, Any] | None:
+    """For `Feed.file`."""
+    with suppress(OSError):
+        status = os.fstat(stream.fileno())
+        if stat.S_ISREG(status.st_mode):
+            return {"name": name, "inode": status.st_ino, "changed": status.st_mtime_ns}
+    return None
 
 
 @dataclass(frozen=True)
@@ -28,7 +39,7 @@ class ReadOptions:
     parses_times: bool = False
     time_format: str | None = None
     timezone: tzinfo | None = None
-    day_first: bool | None = None  # As an earlier input showed, for one that leaves it open.
+    earlier: Mapping[str, Any] = field(default_factory=dict)  # The checkpoint's notes, with `Table.notes`.
 
 
 class Cells(NamedTuple):
@@ -47,6 +58,8 @@ class Feed:
     is_service = False  # No message, however wrong, may stop it.
     header: Sequence[str] = ()  # The names met so far.
     size = 0  # Of a file, in bytes.
+    file: dict[str, Any] | None = None  # Its name, inode and time of last change.
+    time_format: str | None = None  # Where the input itself says it.
     share_read = 0.0
     ending: dict[str, int] | None = None  # Once a text file has been read: what it can be known again by.
     unfinished = False  # Its last line is being read, and no line end follows it.

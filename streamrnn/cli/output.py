@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from streamrnn.checkpoint.files import sync, sync_folder
 from streamrnn.cli.messages import CommandError, say
 from streamrnn.tables.results import Named
 
@@ -26,6 +27,8 @@ _TAIL_BYTES = 1 << 21  # More than the longest row.
 
 
 class Sink:
+    went_back = False  # To the `position` that `start` was given, so that the rows since are to be replaced.
+
     def start(self, blank: Named, *, adds: bool, position: Any, replays: bool) -> None:
         """`position` is from the last save. If the run `replays`, what was written since will come again."""
 
@@ -80,6 +83,7 @@ class CsvFile(CsvStream):
     """A regular file, unbuffered. Whatever stops a run, the next leaves only whole rows in it."""
 
     _whole = 0  # Its length up to the last whole row.
+    _size = 0  # More, where an earlier run's rows follow. They stay for as long as this run's are the same.
 
     def start(self, blank: Named, *, adds: bool, position: Any, replays: bool) -> None:
         header, stream = header_of(blank), self._stream
@@ -87,8 +91,8 @@ class CsvFile(CsvStream):
         # A resumed run does not produce the earlier rows again, so starting afresh would lose them.
         if adds and opening == header:
             saved_size = (position or {}).get("size", 0)
-            goes_back = replays and self._position_at(saved_size) == position
-            self._whole = saved_size if goes_back else self._end_of_rows(size, saved_size)
+            self.went_back = replays and self._position_at(saved_size) == position
+            self._whole = saved_size if self.went_back else self._end_of_rows(size, saved_size)
             say(f"Adding to {self._name}.")
         elif adds and not header.startswith(opening):
             raise CommandError(
@@ -96,7 +100,8 @@ class CsvFile(CsvStream):
             )
         lacks_line_end = self._whole and self._read(self._whole - 1, 1) != b"\n"
         with naming(self._name):
-            stream.seek(stream.truncate(self._whole))
+            self._size = size if self.went_back else stream.truncate(self._whole)
+            sync_folder(self._name)
         self.put(b"\n" if lacks_line_end else b"" if self._whole else header)
 
     def position(self) -> Any:
@@ -104,13 +109,24 @@ class CsvFile(CsvStream):
 
     def is_safe(self, seconds: float) -> bool:
         with naming(self._name):
-            os.fsync(self._stream.fileno())
+            sync(self._stream.fileno())
         return True
 
     def put(self, data: bytes) -> None:
+        if self._size > self._whole:  # Whoever follows the file should not get a row again for nothing.
+            earlier = self._read(self._whole, len(data))
+            same = data.rfind(b"\n", 0, _common_length(earlier, data)) + 1
+            self._whole, data = self._whole + same, data[same:]
+            if data:
+                self.finish()
         self._stream.seek(self._whole)
         super().put(data)
         self._whole += len(data)
+
+    def finish(self) -> None:
+        if self._size > self._whole:
+            with naming(self._name):
+                self._size = self._stream.truncate(self._whole)
 
     def _give_up(self) -> None:
         with suppress(OSError):
@@ -132,6 +148,12 @@ class CsvFile(CsvStream):
     def _read(self, offset: int, count: int) -> bytes:
         self._stream.seek(offset)
         return self._stream.read(count)
+
+
+def _common_length(first: bytes, second: bytes) -> int:
+    length = min(len(first), len(second))
+    differing = np.frombuffer(first, np.uint8, length) != np.frombuffer(second, np.uint8, length)
+    return int(differing.argmax()) if differing.any() else length
 
 
 def is_regular(path: str) -> bool:

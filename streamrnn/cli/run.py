@@ -1,6 +1,7 @@
 """One run of a command: chunks go from the feed, through the model, to the sink and the checkpoint."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,11 @@ from streamrnn.cli.messages import CommandError, Repeated, quoted, say, warn
 from streamrnn.cli.output import Sink
 from streamrnn.cli.report import Report
 from streamrnn.cli.resume.checkpoint import Checkpoint
-from streamrnn.cli.resume.place import Place
+from streamrnn.cli.resume.resumption import Resumption
 from streamrnn.cli.signals import Stopped, StopSignals
 from streamrnn.cli.table import Table
 from streamrnn.cli.timing.order import OrderCheck
-from streamrnn.cli.timing.schedule import Schedule
+from streamrnn.cli.timing.schedule import Schedule, TimedSchedule
 
 LAST_WAIT_SECONDS = 5.0  # For a sink that has stopped confirming rows, when the run is told to stop.
 
@@ -30,6 +31,7 @@ class Run:
         table: Table,
         sink: Sink,
         checkpoint: Checkpoint | None,
+        resumption: Resumption,
         notes: dict[str, Any],
         report: Report,
         signals: StopSignals,
@@ -37,56 +39,71 @@ class Run:
         """`notes` are those of the checkpoint that do not change as rows come."""
         self._job, self._model, self._feed, self._table, self._sink = job, model, feed, table, sink
         self._checkpoint, self._fixed_notes, self._report, self._signals = checkpoint, notes, report, signals
-        saved = checkpoint.notes if checkpoint else {}
-        self.place = Place(saved)
-        self.schedule = Schedule(job, saved.get("ticks"), live=feed.live)
+        self._resumption, self._schedule = resumption, Schedule(job, report.counts)
+        if job.interval:
+            ticks = checkpoint.notes.get("ticks") if checkpoint else None
+            # Only by the times of arrival can it be known now that a sensor has sent nothing.
+            silence = isinstance(job, Watch) and table.options.is_stamped
+            self._schedule = TimedSchedule(job, report.counts, ticks, live=feed.live, notices_silence=silence)
         self._order = None if job.interval or table.options.is_stamped else OrderCheck(job.columns)
-        # Only by the times of arrival can it be known now that a sensor has sent nothing.
-        self._notices_silence = isinstance(job, Watch) and bool(job.interval) and table.options.is_stamped
+        self._keys = {*model, *self._schedule.waiting_keys()} if job.columns.keys else set()
+        self._has_taken_rows = False
         self._tended_at = 0.0
         self._refused_keys = Repeated()
 
-    def complete(self, chunks: Iterator[Chunk], show_progress: Callable[[], object]) -> None:
+    def complete(self, show_progress: Callable[[], object]) -> None:
         """After a failed write nothing is saved, so that running again produces the rows that were lost."""
-        self._feed.on_wait = self._tend
+        self._feed.on_wait, is_complete = self._tend, False
         try:
             try:
-                for chunk in chunks:
-                    self._take(chunk)
+                # A later run must not write into this output the rows that an earlier one wrote elsewhere.
+                is_new_file = bool(self._sink.position()) and not self._sink.went_back
+                for chunk in self._resumption.rows(from_first_new=is_new_file):
+                    self._save_snapshot() if chunk is None else self._take(chunk)
                     show_progress()
             except Stopped:
                 if self._feed.live and not (self._checkpoint and not self._job.columns.known):
-                    self._answer(self.schedule.rest())  # Nothing else would keep the rows that are waiting.
+                    self._answer(self._schedule.rest())  # Nothing else would keep the rows that are waiting.
                 raise
             with self._signals.held():
-                # Only a file of results can have the row of a half-filled tick replaced.
-                if self.schedule.may_be_half_full and self._sink.position():
-                    self._prepare_to_take_back("tick")
-                self._answer(self.schedule.rest())
+                self._answer(self._schedule.rest())
+                is_complete = True
         except BrokenPipeError:  # No failure: the reader has all it wants, as with `| head`.
             say("Stopped, because the output was closed.")
         except (Stopped, CommandError):
-            if self._report.rows or self._feed.is_service:
+            if self._has_taken_rows or self._feed.is_service:
                 self._finish()
             raise
-        self._finish()
+        self._finish(is_complete=is_complete)
 
     def _take(self, chunk: Chunk) -> None:
         with self._signals.held():
-            if self._feed.unfinished and len(chunk):
-                self._prepare_to_take_back("line")
-            self._report.count(chunk)
+            admitted = self._within_room(chunk)
+            if (
+                self._checkpoint
+                and self._feed.ending
+                and self._feed.unfinished
+                and self._order
+                and len(chunk)
+            ):
+                self._checkpoint.save_before_last_line(self._feed.ending, self._notes())
+            self._report.count(chunk[chunk.new_rows > 0] if chunk.is_replayed.any() else chunk)
+            chunk = admitted
+            self._has_taken_rows |= len(chunk) > 0
+            self._resumption.note_taken(chunk)
             if self._order:
                 self._order.check(chunk)
-            self._answer(self.schedule.add(chunk, self._feed.waited))
+            self._answer(self._schedule.add(chunk, self._feed.waited))
             self._feed.note_learned()
             if self._checkpoint:
-                self._checkpoint.is_stale |= self._feed.live
+                self._checkpoint.is_stale |= self._feed.live or len(chunk) > 0
         self._tend()
 
-    def _prepare_to_take_back(self, what: str) -> None:
-        if self._checkpoint and self._feed.ending:
-            self._checkpoint.save_before(what, self._feed.ending, self._notes())
+    def _save_snapshot(self) -> None:
+        assert self._checkpoint
+        with self._signals.held():
+            ticks = self._schedule.saved(as_replayed=True)
+            self._checkpoint.save_snapshot(self._notes() | {"ticks": ticks, "rows": None})
 
     def _tend(self) -> None:
         """What must happen even while no rows come."""
@@ -94,57 +111,72 @@ class Run:
         with self._signals.held():
             if self._feed.waited - self._tended_at >= WAIT_SECONDS / 2:
                 self._tended_at = self._feed.waited
-                self._answer(self.schedule.due(self._feed.waited))
-                if self._notices_silence:
-                    self._answer(self.schedule.silences())
+                self._answer(self._schedule.due(self._feed.waited))
             if self._checkpoint and self._checkpoint.is_due:
                 self._save(WAIT_SECONDS)
 
     def _answer(self, chunk: Chunk) -> None:
-        if self._feed.is_service and len(chunk):
-            chunk = self._within_room(chunk)
         if not len(chunk):
             return
-        answers = self._job.answer(self._model, chunk)
-        self.schedule.note_learned(chunk)
-        self._report.add(chunk, answers)
+        is_replayed, results = chunk.is_replayed, []
+        for start, stop in pairwise([0, *np.flatnonzero(np.diff(is_replayed)) + 1, len(chunk)]):
+            answers = self._job.answer(self._model, part := chunk[start:stop])
+            if not is_replayed[start]:
+                self._report.add(part, answers)
+            if self._sink.went_back or not is_replayed[start]:
+                results.append(answers.columns)
+            elif self._checkpoint:
+                self._checkpoint.output_follows_snapshot = False
         if self._checkpoint:
-            self.place.note_learned(chunk)
+            self._resumption.place.note_learned(chunk)
             self._checkpoint.is_stale = True
-        self._sink.write(answers.columns)
+        for columns in results:
+            self._sink.write(columns)
 
     def _within_room(self, chunk: Chunk) -> Chunk:
-        """One topic too many must not stop the service for all the others."""
-        fleet, keys = self._model, chunk.keys(self._job.columns)
-        room = max(fleet.max_bytes // fleet._template._layout.nbytes - len(fleet), 0)
-        refused = set([key for key in dict.fromkeys(keys) if key not in fleet][room:])
-        for key in refused:
+        """Before any row is taken. One topic too many must not stop a service for all the others."""
+        if not self._job.columns.keys or self._keys.issuperset(keys := chunk.keys(self._job.columns)):
+            return chunk
+        most = self._model.max_bytes // self._model._template._layout.nbytes
+        new = [key for key in dict.fromkeys(keys) if key not in self._keys]
+        room = max(most - len(self._keys), 0)
+        if new[room:] and not self._feed.is_service:
+            raise CommandError(
+                f"no room for the new key {quoted(new[room])}: "
+                f"--max-bytes {self._model.max_bytes} holds {most:,} models. Raise --max-bytes"
+            )
+        self._keys.update(new[:room])
+        for key in new[room:]:
             self._refused_keys.warn(
                 f"a reading of {quoted(key)} is left out", "--max-bytes allows no more models"
             )
-        return chunk[np.array([key not in refused for key in keys])] if refused else chunk
+        admitted = chunk[np.array([key in self._keys for key in keys])]
+        self._report.counts.left_out += len(chunk) - len(admitted)
+        return admitted
 
     def _notes(self) -> dict[str, Any]:
-        return self._fixed_notes | self.place.notes() | {
+        return self._fixed_notes | self._resumption.notes() | self._table.notes() | {
             "job": self._job.memory(),
-            "ticks": self.schedule.saved(),
-            "day_first": self._table.times.day_first,
+            "ticks": self._schedule.saved(),
             "input": self._feed.position(),
             "output": self._sink.position(),
         }  # fmt: skip
 
-    def _save(self, seconds: float) -> bool:
+    def _save(self, seconds: float, *, is_complete: bool = False) -> bool:
         """The results must be safe first, as a restart gives again only those since the last save."""
         is_safe = self._sink.is_safe(seconds)
         if is_safe and self._checkpoint and self._checkpoint.is_stale:
-            self._checkpoint.save(self._notes())
+            self._checkpoint.save(self._notes(), is_complete=is_complete)
             self._feed.note_saved()
         return is_safe
 
-    def _finish(self) -> None:
+    def _finish(self, *, is_complete: bool = False) -> None:
         with self._signals.held():
             self._sink.finish()
-            if not self._save(LAST_WAIT_SECONDS):
+            if self._checkpoint and is_complete:
+                self._checkpoint.is_stale |= self._checkpoint.has_new_snapshot or self._resumption.rewound
+            if not self._save(LAST_WAIT_SECONDS, is_complete=is_complete):
                 again = ", so the next run will give them again" if self._checkpoint else ""
                 warn(f"the broker has not confirmed the last results{again}")
-            self._report.finish(self._table.bad_lines, self.schedule.counts())
+            self._schedule.count_waiting()
+            self._report.finish(self._table.bad_lines)

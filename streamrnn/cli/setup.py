@@ -9,7 +9,6 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from itertools import chain
 from typing import Any, BinaryIO
-from zoneinfo import ZoneInfo
 
 from streamrnn.cli import parquet, simulated
 from streamrnn.cli.chunk import Chunk
@@ -28,20 +27,23 @@ from streamrnn.cli.progress import progress_bar
 from streamrnn.cli.reader import TextFeed
 from streamrnn.cli.report import Report
 from streamrnn.cli.request import Request
+from streamrnn.cli.resume.by_place import ByPlace
+from streamrnn.cli.resume.by_time import ByTime
 from streamrnn.cli.resume.checkpoint import Checkpoint
 from streamrnn.cli.resume.settings import check_columns, check_flags, column_settings, spellings
-from streamrnn.cli.resume.skipping import Skipper
 from streamrnn.cli.run import Run
 from streamrnn.cli.signals import StopSignals
 from streamrnn.cli.table import Table
-from streamrnn.cli.timing.order import oldest_first
+from streamrnn.cli.timing.zones import zone_named
 
 
 def run(request: Request, signals: StopSignals) -> None:
     with ExitStack() as stack:
         feed = _open_feed(request, stack)
         sink = _open_sink(request, feed, signals, stack)
-        checkpoint = Checkpoint(request.checkpoint, feed, request.max_bytes) if request.checkpoint else None
+        checkpoint = None
+        if request.checkpoint:
+            checkpoint = stack.enter_context(closing(Checkpoint(request.checkpoint, feed, request.max_bytes)))
         saved = checkpoint.notes if checkpoint else {}
         job = _job(request, saved)
         report = Report(job, request.plot, feed.name)
@@ -59,27 +61,33 @@ def run(request: Request, signals: StopSignals) -> None:
             job.make_room_for(another_pass())
         feed.resume(saved.get("input"))
         feed.open()  # So that a broker keeps the readings that come while the model compiles.
+        parts = job, feed, checkpoint, report.counts
+        resumption = ByTime(*parts) if job.interval else ByPlace(*parts, another_pass)
+        resumption.find_new_rows(chunks, stack, freeze=request.freeze)
+        state = checkpoint.notes if checkpoint else {}  # These may now be a snapshot's.
+        if state.get("job"):
+            job.recall(state["job"])
         model = _model(request, job, checkpoint)
         notes: dict[str, Any] = {"command": request.command, "trims_keys": options.trims_keys}
         notes |= {"settings": saved.get("settings") or column_settings(job.columns) | job.settings}
         notes |= {"timezone": options.timezone and str(options.timezone)}
         notes |= {"spellings": saved.get("spellings") or spellings(job.columns, feed.header)}
-        running = Run(job, model, feed, table, sink, checkpoint, notes, report, signals)
+        notes |= {
+            "output_name": os.path.basename(request.output) if isinstance(request.output, str) else None
+        }
+        running = Run(job, model, feed, table, sink, checkpoint, resumption, notes, report, signals)
 
-        skipper = Skipper(job, feed, checkpoint, running.place, running.schedule)
-        chunks = skipper.new_rows(chunks, another_pass)
-        if job.interval and not feed.live:
-            chunks = oldest_first(chunks, feed)
-            chunks = chain(list(filter(None, [next(chunks, None)])), chunks)
-        skipper.tell()
         # A live feed will not bring its rows again, so its results are kept even if nothing was saved.
         adds = bool(saved) or (bool(checkpoint) and feed.live)
-        sink.start(job.blank_columns(model), adds=adds, position=saved.get("output"), replays=skipper.replays)
+        # A snapshot's position may be just after the header, which any output would match.
+        is_other_output = resumption.rewound and saved["output_name"] != notes["output_name"]
+        replays = resumption.replays and not is_other_output
+        sink.start(job.blank_columns(model), adds=adds, position=state.get("output"), replays=replays)
         gc.freeze()  # Otherwise the rows' many small objects set off searches through all of the compiler's.
         stack.callback(gc.unfreeze)
         on_terminal = request.output is None and sys.stdout.isatty()
         with progress_bar(feed, rows_on_terminal=on_terminal) as show_progress:
-            running.complete(chunks, show_progress)
+            running.complete(show_progress)
 
 
 def _open_feed(request: Request, stack: ExitStack) -> Feed:
@@ -152,22 +160,17 @@ def _job(request: Request, saved: dict[str, Any]) -> Job:
         raise CommandError(f"{request.checkpoint} was made with --interval, so it needs --time")
     if columns.known and columns.keys and request.checkpoint and "--interval" not in settings:
         raise CommandError("with --known and --key, --checkpoint needs --interval to find each key's place")
-    job = job_class(request.command, settings)(
-        replace(columns, has_classes="--classes" in settings), settings
-    )
-    if saved.get("job"):
-        job.recall(saved["job"])
-    return job
+    columns = replace(columns, has_classes="--classes" in settings)
+    return job_class(request.command, settings)(columns, settings)
 
 
 def _read_options(request: Request, job: Job, saved: dict[str, Any]) -> ReadOptions:
     trims_keys = saved.get("trims_keys", bool(saved))
     options = request.read_options
     if saved.get("timezone") and not options.timezone:  # Or the times would shift against those learned.
-        options = replace(options, timezone=ZoneInfo(saved["timezone"]))
-    return replace(
-        options, trims_keys=trims_keys, parses_times=bool(job.interval), day_first=saved.get("day_first")
-    )
+        with refusals_as_messages():
+            options = replace(options, timezone=zone_named(saved["timezone"]))
+    return replace(options, trims_keys=trims_keys, parses_times=bool(job.interval), earlier=saved)
 
 
 def _from_first_row(chunks: Iterator[Chunk], feed: Feed, *, may_be_empty: bool) -> Iterator[Chunk]:

@@ -8,14 +8,14 @@ import numpy as np
 
 from streamrnn.cli.bad_lines import BadLine, BadLines, Faults
 from streamrnn.cli.chunk import Chunk
-from streamrnn.cli.columns import Columns
+from streamrnn.cli.columns import Columns, fold
 from streamrnn.cli.feed import Cells, Feed, ReadOptions
 from streamrnn.cli.messages import quoted
-from streamrnn.cli.reader.numbers import NumberReader, read_number
+from streamrnn.cli.reader.numbers import USUAL_MISSING_CODES, NumberReader, read_number
+from streamrnn.cli.reader.units import Units
 from streamrnn.cli.timing.column import TimeColumn
 from streamrnn.models.base.arguments import Floats
 
-_USUAL_MISSING_CODES = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -99999.0)
 _NO_CLASS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "?"})  # "none" may well be a class.
 
 
@@ -25,20 +25,32 @@ class Table:
     def __init__(self, feed: Feed, columns: Columns, options: ReadOptions, *, quiet: bool = False) -> None:
         self._feed, self._columns, self.options = feed, columns, options
         self.bad_lines = BadLines(feed.unit, tolerated=feed.live or options.skip_bad_lines, quiet=quiet)
-        self.times = TimeColumn(feed, columns, options, self.bad_lines)
+        self._times = TimeColumn(feed, columns, options, self.bad_lines)
         self._readers = [NumberReader(options.decimal_mark, options.missing) for _ in columns.numeric]
+        units = options.earlier.get("units", {})
+        self._units = [
+            Units(name, units.get(fold(name), {}), reader.is_missing)
+            for name, reader in zip(columns.numeric, self._readers, strict=True)
+        ]
         self._warned_of_code = False
         self._cells = feed.cells(columns, options, self.bad_lines)
+
+    def notes(self) -> dict[str, Any]:
+        """What this input has shown, for a later one that leaves it open or must agree with it."""
+        units = zip(map(fold, self._columns.numeric), map(Units.saved, self._units), strict=True)
+        return self._times.notes() | {"units": {name: by_key for name, by_key in units if by_key}}
 
     def chunks(self) -> Iterator[Chunk]:
         """A chunk is empty if all of a batch was left out."""
         for batch in self._cells:
             faults: Faults = {}
-            chunk = Chunk(self._labels(batch, faults), self._values(batch, faults))
+            chunk = Chunk(self._labels(batch, faults), np.empty((len(batch.numbers), 0)))
+            chunk = replace(chunk, values=self._values(batch, chunk.keys(self._columns), faults))
             if self._columns.has_classes:  # The classes get their numbers once the rows are in order.
                 chunk.values[:, 0] = np.where(chunk.labels[:, -1] == "", np.nan, 0)
             if self.options.parses_times:
-                chunk = replace(chunk, times=self.times.read(chunk, faults))
+                origins = np.tile([1, 0], (len(chunk), 1))
+                chunk = replace(chunk, times=self._times.read(chunk, faults), origins=origins)
             for row in sorted(faults):
                 self.bad_lines.reject(batch.numbers[row], faults[row])
             yield chunk[np.delete(np.arange(len(chunk)), list(faults))] if faults else chunk
@@ -59,7 +71,7 @@ class Table:
             labels[:, -1] = [classes[cell] for cell in cells]
         return labels
 
-    def _values(self, batch: Cells, faults: Faults) -> Floats:
+    def _values(self, batch: Cells, keys: list[str], faults: Faults) -> Floats:
         columns = self._columns
         values = np.full((len(batch.numbers), len(columns.numeric)), np.nan)
         texts = {}
@@ -67,8 +79,8 @@ class Table:
             if isinstance(cells, np.ndarray):
                 values[:, index] = cells
             else:
-                texts[index] = cells
-                self._readers[index].settle_by_column(batch, cells)
+                texts[index] = self._units[index].removed(cells, keys, faults)
+                self._readers[index].settle_by_column(batch, texts[index])
         peers = next((reader.mark for reader in self._readers if reader.mark), None)
         for index, cells in texts.items():
             reader = self._readers[index]
@@ -82,7 +94,7 @@ class Table:
                 except BadLine as fault:
                     faults.setdefault(row, fault)
         values[np.isinf(values) | np.isin(values, self._readers[0].missing_codes)] = np.nan
-        if not self._warned_of_code and (is_code := np.isin(values, _USUAL_MISSING_CODES)).any():
+        if not self._warned_of_code and (is_code := np.isin(values, USUAL_MISSING_CODES)).any():
             number, code = batch.numbers[np.argwhere(is_code).item(0)], f"{values[is_code][0]:g}"
             advice = f"{code} is taken as a reading. If it is none, add --missing {code}"
             self.bad_lines.warn(f"{self._feed.unit} {number}: {advice}")

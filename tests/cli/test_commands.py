@@ -164,7 +164,7 @@ def test_the_simulated_faults_raise_alarms(command):
         (f"{FORECAST} --horizon 1000000000000", "error"),
         (f"{FORECAST} --horizon 1-99999999999", "up to 1,000"),
         (f"{FORECAST} --interval 1h", "--time"),
-        (f"{FORECAST} --time time --interval 1month", "fixed length"),
+        (f"{FORECAST} --time time --interval 1moon", "fixed length"),
         (f"{FORECAST} --time time --interval 1h", "line 2: 't0'"),
         (f"{FORECAST} --time time --interval 1h --timezone Mars/Base", "not a zone"),
         (f"{FORECAST} --time time --time-format dmy", "only with --interval"),

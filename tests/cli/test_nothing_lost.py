@@ -34,6 +34,22 @@ def test_tuesday_is_not_taken_for_monday(command, monday_from, tuesday_from):
     assert len(run_on(command, tuesday).lines) == 1
 
 
+def test_a_day_that_repeats_the_last_in_every_row_is_told_by_its_file(command):
+    for name in ("monday.csv", "tuesday.csv"):
+        Path(name).write_text("time,y\n" + solar_day(5))
+        result = command(RESUMING.replace("part.csv", name))
+        assert len(result.lines) == 1 + 1440
+    assert "the times have no date" in result.err
+    again = command(RESUMING.replace("part.csv", name))
+    assert (len(again.lines), "no date" in again.err) == (1, False)
+
+
+def test_rows_sent_twice_do_not_hide_the_new_ones_before_them(command):
+    rows = [f"2025-03-04 10:{minute:02},{minute}\n" for minute in range(60)]
+    run_on(command, "".join(["time,y\n", *rows[:30]]))
+    assert run_on(command, "".join(["time,y\n", *rows[30:40], *rows[20:]])).texts("y")[0] == "30"
+
+
 def test_nor_is_it_in_one_growing_log(command):
     run_on(command, "time,y\n" + solar_day(5))
     assert len(run_on(command, "time,y\n" + solar_day(5) + solar_day(6)).lines) == 1 + 1440

@@ -1,5 +1,7 @@
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -36,6 +38,29 @@ def test_a_long_file_gives_what_its_csv_gives_and_keeps_its_types(command, table
     assert written.select(["time", "sensor", "y"]) == table.select(["time", "sensor", "y"])
     assert_array_equal(written["y_upper"].to_numpy(), expected.numbers("y_upper"))
     assert written["y_upper"].null_count == np.isnan(expected.numbers("y_upper")).sum() > 0
+
+
+@pytest.mark.parametrize("kind", [pa.float32(), pa.float64(), pa.decimal128(7, 1)], ids=str)
+def test_a_missing_code_is_found_in_any_type(command, kind):
+    values = pa.array([Decimal(text) for text in ("20.5", "-999.9", "-77.7")]).cast("string").cast(kind)
+    pq.write_table(pa.table({"y": values}), "in.parquet")
+    result = command("forecast in.parquet --target y --units 4 --missing=-77.7")
+    assert result.texts("y") == ["20.5", "-999.9", ""]
+    assert "add --missing -999.9" in result.err
+
+
+@pytest.mark.parametrize("unit", ["ms", "ns"])
+@pytest.mark.parametrize("key_type", [pa.uuid(), pa.binary(16)], ids=str)
+def test_durations_are_seconds_and_a_uuid_is_a_key(command, unit, key_type):
+    times = pa.array([timedelta(seconds=1.5 * row) for row in range(3)], pa.duration(unit))
+    keys = pa.array([UUID(int=7).bytes] * 3, key_type)
+    pq.write_table(pa.table({"time": times, "sensor": keys, "y": times}), "in.parquet")
+    line = "forecast in.parquet --target y --time time --key sensor --units 4 --interval 1.5s"
+    assert "no row" not in command(f"{line} --output out.parquet").err
+    written = pq.read_table("out.parquet")
+    assert written["time"].combine_chunks() == times
+    assert written["y"].to_pylist() == [0, 1.5, 3]
+    assert written["sensor"].to_pylist() == [str(UUID(int=7))] * 3
 
 
 def test_a_resumed_run_adds_to_its_parquet(command, table):

@@ -58,7 +58,7 @@ def test_each_row_is_answered_as_it_arrives_until_a_signal(process, command, log
     assert process.wait() == 128 + number
     messages = process.stderr.read()
     assert "line 3 skipped" in messages
-    assert "20 rows read, 1 value missing, 1 line skipped" in messages
+    assert "21 rows read, 1 value missing, 1 line skipped, 20 rows learned" in messages
     assert "Traceback" not in messages
     assert (
         command("forecast log.csv --target y --time time --checkpoint model.npz").lines[1:] == expected[21:]

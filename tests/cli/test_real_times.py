@@ -26,9 +26,12 @@ PATTERNS = [
     *("%d.%m.%y %H.%M", "%-d %B %Y %Hh%M", "%Y-%m-%d 00:00:00;%H:%M:%S", "%d/%m/%Y 0:00;%H:%M"),
     *("%-m/%-d/%Y 12:00:00 AM;%-I:%M %p", "%Y-%m-%dT00:00:00.000;1899-12-30 %H:%M:%S"),
     *("%m/%d/%Y;%I:%M;%p", "%d;%b;%Y;%H:%M", "%H:%M;%Y-%m-%d", "%Y-%m-%d %H:%M:%S UTC"),
+    *("%d/%b/%Y:%H:%M:%S +0000", "%a %b %d %Y %H:%M:%S GMT+0000 (Iceland)", "%a %b %d %H:%M:%S UTC %Y"),
 ]  # fmt: skip
 SPELLINGS = {pattern: [time.strftime(pattern) for time in TIMES] for pattern in PATTERNS} | {
     "seconds": [f"{second:.0f}" for second in SECONDS],
+    "Spanish": [f"{time:%d/%m/%Y %I:%M}\xa0{'ap'[time.hour >= 12]}. m." for time in TIMES],
+    "ranges": [f"{time:%d.%m.%Y %H:%M} - {time + timedelta(minutes=50):%H:%M}" for time in TIMES],
     "seconds with decimals": [f"{second:.3f}" for second in SECONDS],
     "milliseconds": [f"{second:.0f}000" for second in SECONDS],
     "nanoseconds": [f"{second:.0f}000000000" for second in SECONDS],
@@ -85,6 +88,8 @@ def test_and_the_default_model_gives_the_same_forecasts(command):
         ("24-02-01 23:04:05.25", "%y-%m-%d %H:%M:%S.%f", "2024-02-01 23:04:05.25"),
         ("2024;032;0304", "%Y %j %H%M", "2024-02-01 03:04"),
         ("2024-01-31 24:00", None, "2024-02-01 00:00"),
+        ("2024:02:01 03:04:05", "%Y:%m:%d %H:%M:%S", "2024-02-01 03:04:05"),
+        ("31.01.2024 24:00", "%d.%m.%Y %H:%M", "2024-02-01 00:00"),
         ("45323.25", "excel", "2024-02-01 06:00"),
         ("1500", "ms", "1970-01-01 00:00:01.5"),
     ],
@@ -123,6 +128,19 @@ def test_local_times_pass_through_a_change_of_the_clocks(tmp_path, start, minute
         (["4 Mar 2025 10:00 IST", ""], "--timezone"),
         (["45726", "45726.041667"], "--time-format excel"),
         (["2025-03-04", ""], "line 3"),
+        *[
+            ([text, text], "--time-format")
+            for text in [
+                *("250301150000", "2503011500", "250301", "01032025", "01032025150000", "20250301150000123"),
+                *("Mar 14 15:00:00", "2025-03-14 15:00 h", "2025-03-14 13:00 AM", "Mon 14 Mar 2025 15:00"),
+                *(
+                    "2025-03-14 10:00-10:15",
+                    "2025-03-14x10:00",
+                    "14 Mar 2025 at noon",
+                    "2025-03-14 1:00 - 2:00 PM",
+                ),
+            ]
+        ],
         (["2025-02-30", "1e999"], "line 2"),
     ],
 )
@@ -131,6 +149,33 @@ def test_a_doubtful_time_names_its_cause(command, times, message):
     result = command(f"{TIMED} 1h")
     assert (result.status, result.out) == (1, "")
     assert message in result.err
+
+
+@pytest.mark.parametrize("pattern", ["%d %d", "%Q", "%", "%Y %", "%c %Y", "%x %d", "%-d", "%G", "%j(", "iso"])
+def test_no_time_format_gives_a_traceback(command, pattern):
+    write(["2025"], [1])
+    result = command(f"{TIMED} 1h --time-format", pattern)
+    assert result.status in (1, 2)
+    assert "--time-format" in result.err.splitlines()[-1]
+
+
+def test_a_zones_short_name_must_be_that_of_the_zone_given(command):
+    write(["4 Mar 2025 10:00 EST"], [1])
+    assert "'EST' is no name of" in command(f"{TIMED} 1h --timezone Europe/Berlin").err
+
+
+def test_a_missing_time_zone_database_is_named(command, monkeypatch):
+    write([0], [1])
+    assert "is not a zone" in command(f"{TIMED} 1h --timezone Europe/Nowhere").err
+    monkeypatch.setattr("streamrnn.cli.timing.zones.available_timezones", set)
+    assert "pip install tzdata" in command(f"{TIMED} 1h --timezone Europe/Nowhere").err
+
+
+@pytest.mark.parametrize(("first", "phase"), [(-1800, 0), (-3600, 1800)])
+def test_one_odd_first_row_does_not_fix_the_ticks(command, first, phase):
+    times = 3600 * np.arange(200) + phase + np.random.default_rng(0).integers(-2, 3, 200)
+    write([first, *times], range(201))
+    assert command(f"{TIMED} 1h").numbers("y")[-196:].tolist() == list(range(5, 201))
 
 
 def test_a_checkpoint_remembers_its_zone_and_which_way_round_dates_are(command):
@@ -199,13 +244,6 @@ def test_a_tick_that_was_half_full_gets_the_rest_of_its_rows(command):
         write(range(0, 12 * end, 12), np.sin(range(end)))
         command(f"{TIMED} 1min --checkpoint model.npz --output out.csv")
     assert Path("out.csv").read_text() == command(f"{TIMED} 1min").out
-
-
-def test_a_file_from_before_the_checkpoint_is_not_passed_over_in_silence(command):
-    for times in ([600, 660], [0, 60]):
-        write(times, [1, 2])
-        result = command(f"{TIMED} 1min --checkpoint model.npz")
-    assert "warning: 2 rows left out" in result.err
 
 
 @pytest.mark.parametrize("line", ["forecast", "learn --input u"])

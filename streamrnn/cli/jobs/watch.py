@@ -24,14 +24,20 @@ class Watch(Job):
 
     def _answer(self, model: Any, chunk: Chunk) -> Answers:
         report = self._run_on_readings(model, chunk)
+        rows = np.array(report.rows, np.intp)
+        kinds, is_wanted = event_kinds(report), np.ones(len(rows), bool)
+        if chunk.follows_outage is not None:  # It was the service that was silent.
+            is_wanted = ~chunk.follows_outage[rows] | np.array(
+                [e.kind != "silent" for e in report.events], bool
+            )
+            kinds[chunk.follows_outage[:, None] & (kinds == "silent")] = ""
         types = dict(tick=int, channel=int, kind=object, reading=float, expected=float, score=float)
         columns: dict[str, Any] = {
-            name: np.array([getattr(event, name) for event in report.events], kind)
+            name: np.array([getattr(event, name) for event in report.events], kind)[is_wanted]
             for name, kind in types.items()
         }
-        readings, rows = self._split(chunk.values)[0], np.array(report.rows, np.intp)
+        readings, rows = self._split(chunk.values)[0], rows[is_wanted]
         abnormal = np.full(readings.shape, np.nan)
         abnormal[rows, columns["channel"]] = columns["reading"]
         columns["channel"] = np.array(self.columns.targets, object)[columns["channel"]]
-        kinds = event_kinds(report)
         return Answers(list(columns.items()), readings, alarms=kinds, abnormal=abnormal, rows=rows)

@@ -7,13 +7,19 @@ from streamrnn.cli.bad_lines import BadLines
 from streamrnn.cli.columns import Columns
 from streamrnn.cli.feed import Cells
 from streamrnn.cli.messages import counted, quoted
-from streamrnn.cli.reader.layout import FILLER, MARKS, SEPARATOR_NAMES, Layout, is_blank, split
+from streamrnn.cli.reader.layout import FILLER, MARKS, SEPARATOR_NAMES, Layout, is_blank, is_data, split
 from streamrnn.cli.reader.lines import Line
+from streamrnn.cli.reader.numbers import NumberReader
 
 _TOTALS = frozenset({"total", "totals", "total:", "grand total", "sum", "average", "mean"})
+_NUMBERS = NumberReader(None, ())
 _ANNOTATIONS = frozenset({"#group", "#datatype", "#default"})  # InfluxDB repeats them for each table.
 
 Table = tuple[Sequence[Line], Sequence[Sequence[str]]]  # The lines that are rows, and all their columns.
+
+
+def _starts_with_digit(cell: str) -> bool:
+    return cell.lstrip("-+ ")[:1].isdigit()
 
 
 class DelimitedRows:
@@ -22,6 +28,8 @@ class DelimitedRows:
         self._positions = columns.locate(layout.header, f"line {layout.header_line}")
         self._keys = range(len(columns.times), len(columns.labels))
         self._starts_with_digit: bool | None = None
+        self._next_line = 0  # After the latest row. Blank lines have been left out.
+        self._first_note: Line | None = None  # Since that row.
         if not layout.header_line and layout.first_data_line > 1:
             bad_lines.warn(f"the lines above line {layout.first_data_line} are taken for titles")
 
@@ -30,6 +38,7 @@ class DelimitedRows:
         for batch in batches:
             lines, table = self._split_if_regular(batch) or self._split_with_care(batch)
             if lines:
+                self._next_line = lines[-1][0] + 1
                 chosen = [[""] * len(lines) if at is None else table[at] for at in self._positions]
                 for key in self._keys:  # What stands within quotes is never padding.
                     if any(cell != unpad(cell) for cell in set(chosen[key])):
@@ -40,7 +49,7 @@ class DelimitedRows:
     def _split_if_regular(self, batch: list[Line]) -> Table | None:
         """The usual batch needs no care, and one split is several times faster."""
         separator, width = self._layout.separator, self._layout.width
-        if separator not in MARKS or self._starts_with_digit is None:
+        if separator not in MARKS or self._starts_with_digit is None or self._first_note:
             return None
         texts = [text for _, text in batch]
         joined = separator.join(texts)
@@ -50,6 +59,8 @@ class DelimitedRows:
         first_cells = {cell.strip(FILLER).casefold() for cell in cells[::width] if not "0" <= cell < ":"}
         if first_cells & {"", name.casefold(), *_TOTALS, *_ANNOTATIONS} or (name and name in cells[::width]):
             return None
+        if self._starts_with_digit and first_cells and not cells[-1] and " " in cells[-width]:
+            return None  # A spreadsheet pads the notes under a table with separators.
         return batch, [cells[position::width] for position in range(width)]
 
     def _split_with_care(self, batch: list[Line]) -> Table:
@@ -71,14 +82,41 @@ class DelimitedRows:
                 self._bad_lines.skip(number, "it repeats the header")
             elif self._starts_with_digit and first.casefold() in _TOTALS:
                 self._bad_lines.skip(number, f"{quoted(text)} is a row of totals")
+            elif self._is_note(number, cells):
+                self._first_note = self._first_note or (number, text)
+                self._bad_lines.skip(number, f"{quoted(text)} is taken for a note under the table")
             elif layout.fits(cells):
+                self._refuse_note_among_rows()
+                self._next_line = number + 1
                 if self._starts_with_digit is None:  # Otherwise "total" may be the name of a sensor.
-                    self._starts_with_digit = first.lstrip("-+")[:1].isdigit()
+                    self._starts_with_digit = _starts_with_digit(first)
                 lines.append((number, text))
                 rows.append(cells)
             else:
                 self._bad_lines.reject(number, self._describe_misfit(text, len(cells)))
         return lines, list(zip(*rows, strict=False))  # Rows differ in length only by cells that are not used.
+
+    def _is_note(self, number: int, cells: Sequence[str]) -> bool:
+        """Prose below the rows. A line that starts as they do is a damaged row."""
+        if self._starts_with_digit is None or _starts_with_digit(cells[0]):
+            return False
+        fits, is_apart = self._layout.fits(cells), number > self._next_line
+        if self._bad_lines.tolerated and not (fits or is_apart or self._first_note):
+            return False  # It is skipped in any case, and noise on a pipe is likelier.
+        if not self._starts_with_digit:
+            return is_apart and not fits and (bool(self._first_note) or not is_data(cells, _NUMBERS))
+        is_padded = len(cells) > 1 and " " in cells[0].strip() and is_blank(cells[1:])
+        is_prose = is_apart and len(cells) > 1 and not is_data(cells, _NUMBERS)
+        return not fits or is_padded or is_prose or bool(self._first_note and " " in cells[0].strip())
+
+    def _refuse_note_among_rows(self) -> None:
+        note, self._first_note = self._first_note, None
+        if note and not self._bad_lines.tolerated:
+            cells = split(note[1], self._layout.separator)
+            cause = f"{quoted(note[1])} is no row of data, but rows follow it"
+            self._bad_lines.reject(
+                note[0], cause if self._layout.fits(cells) else self._describe_misfit(note[1], len(cells))
+            )
 
     def _describe_misfit(self, text: str, count: int) -> str:
         layout, width = self._layout, len(self._layout.header)

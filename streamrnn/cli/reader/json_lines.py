@@ -25,7 +25,7 @@ class JsonRows:
         self._columns, self._names = columns, columns.names
         self.fields: list[str] = []  # Those met so far, in order.
         self._met: set[str] = set()
-        self.spellings: dict[str, list[str]] = {name: [name] for name in columns.names}
+        self._spellings: dict[str, list[str]] = {name: [name] for name in columns.names}
         self._unseen = columns.required
 
     def check_file(self, batches: Iterable[list[Line]]) -> None:
@@ -68,11 +68,9 @@ class JsonRows:
         cells = []
         for name in self._columns.names:
             value = None
-            for spelling in self.spellings[name]:
+            for spelling in self._spellings[name]:
                 value = record.get(spelling, value)
-            if isinstance(value, list):
-                raise BadLine(f"{quoted(name)} holds a list, not one value")
-            cells.append(value if isinstance(value, str) else "" if value is None else json.dumps(value))
+            cells.append(as_cell(name, value))
         return cells
 
     def _note_fields(self, new: list[str]) -> None:
@@ -84,12 +82,18 @@ class JsonRows:
         self._met.update(new)
         for name in names if new else ():
             matches = [self.fields[index] for index in positions(name, self.fields)]
-            self.spellings[name] = [field for field in matches if field == name or field not in names]
+            self._spellings[name] = [field for field in matches if field == name or field not in names]
         self._unseen = [name for name in self._unseen if not positions(name, new)]
 
     def _refuse_unseen(self) -> None:
         if self._unseen and self.fields:
             raise CommandError(f"there is {describe_absent(self._unseen[0], self.fields)}")
+
+
+def as_cell(name: str, value: Any) -> str:
+    if isinstance(value, list):
+        raise BadLine(f"{quoted(name)} holds a list, not one value")
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value)
 
 
 def as_record(text: str) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from streamrnn.cli.feed import ReadOptions
 from streamrnn.cli.messages import CommandError, counted, quoted
 from streamrnn.cli.reader.lines import MAX_LINE_CHARACTERS, Line
 from streamrnn.cli.reader.numbers import NumberReader, is_number
+from streamrnn.cli.reader.units import has_unit
 
 MAX_HEAD_LINES = 100
 
@@ -73,7 +74,8 @@ def _find_header(head: list[Line], columns: Columns, options: ReadOptions, compl
         end = min((c.header_line for c in candidates if c.header_line > layout.header_line), default=math.inf)
         below = {n: split(text, layout.separator) for n, text in head if layout.header_line < n < end}
         # A damaged first row is still data, to be refused like any other rather than passed over.
-        data = {number: cells for number, cells in below.items() if _is_data(cells, numbers)}
+        with_units = _rows_with_units(below)
+        data = {n: cells for n, cells in below.items() if n in with_units or is_data(cells, numbers)}
         short, widths = len(layout.header) - 1, [len(cells) for cells in data.values()]
         # Loggers leave out an empty last cell, such as a comment. One short row is more likely damaged.
         is_usual = 2 * widths.count(short) > max(len(widths), 2) or layout.header[-1] == "Comment"
@@ -149,11 +151,20 @@ def _as_header(line: Line, options: ReadOptions) -> list[Layout]:
     return layouts
 
 
-def _is_data(cells: Sequence[str], numbers: NumberReader) -> bool:
+def is_data(cells: Sequence[str], numbers: NumberReader) -> bool:
     """Tells a row of data, even one with no readings yet, from a row of units or a rule."""
     if any(is_number(cell) or _DATE_OR_TIME(cell) for cell in cells):
         return True
     return cells == [""] or any(numbers.is_missing(cell) and cell.strip("- ") for cell in cells)
+
+
+def _rows_with_units(rows: dict[int, list[str]]) -> set[int]:
+    """Only where a column has several such cells: one alone, such as "2 m", may be part of the header."""
+    found = [
+        (number, at) for number, cells in rows.items() for at, cell in enumerate(cells) if has_unit(cell)
+    ]
+    counts = Counter(at for _, at in found)
+    return {number for number, at in found if counts[at] > 1}
 
 
 def _tops_numbers(layout: Layout, head: list[Line]) -> bool:

@@ -4,7 +4,6 @@ import codecs
 import io
 import os
 import re
-import stat
 import threading
 import zlib
 from collections.abc import Iterable, Iterator
@@ -12,7 +11,7 @@ from concurrent.futures import Future, wait
 from typing import BinaryIO
 
 from streamrnn.cli.bad_lines import BadLines
-from streamrnn.cli.feed import Feed, ReadOptions
+from streamrnn.cli.feed import Feed, ReadOptions, describe_file
 from streamrnn.cli.messages import CommandError
 
 MAX_LINE_CHARACTERS = 1_000_000
@@ -30,8 +29,9 @@ Line = tuple[int, str]
 class LineFeed(Feed):
     def __init__(self, stream: BinaryIO, name: str, encoding: str = "utf-8") -> None:
         self.stream, self.name, self._encoding = stream, name, encoding
+        self.file = describe_file(stream, name)
         # Not `seekable`, which is true of a pipe on Windows.
-        self.live = not (isinstance(stream, io.BytesIO) or stat.S_ISREG(os.fstat(stream.fileno()).st_mode))
+        self.live = not (self.file or isinstance(stream, io.BytesIO))
         self._start = 0 if self.live else stream.tell()
         self.size = 0 if self.live else stream.seek(0, os.SEEK_END) - self._start
 

@@ -13,6 +13,7 @@ MISSING_SPELLINGS = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "-", "--", "---", "?", ".", "\\n"}
     | {"<na>", "\N{EN DASH}", "\N{EM DASH}", "#n/a", "#na", "#value!", "#div/0!", "#num!", "#ref!", "#null!"}
 )
+USUAL_MISSING_CODES = (-999.0, -999.9, -999.99, -9999.0, -9999.9, -99999.0)
 _MOST_VOTES = 101
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 # As word processors and East Asian keyboards write them. Python reads other digits by itself.

@@ -7,6 +7,7 @@ from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.columns import fold
 from streamrnn.cli.jobs import Answers, Job
 from streamrnn.cli.messages import Repeated, quoted, say
+from streamrnn.cli.report.counts import Counts
 from streamrnn.cli.report.outcomes import Matcher
 from streamrnn.cli.report.plot import Plot
 from streamrnn.cli.report.summary import Summary
@@ -16,14 +17,11 @@ class Report:
     def __init__(self, job: Job, plot: str | None, source: str) -> None:
         self._job, self._title = job, source if "://" in source else Path(source).name
         self._plot = Plot(plot, job) if plot else None
-        self._matcher, self._summary = Matcher(job), Summary(job)
+        self.counts = Counts()
+        self._matcher, self._summary = Matcher(job), Summary(job, self.counts)
         self._keys: dict[str, str] = {}  # As first met, by what a person would take them for.
         self._n_keys, self._lookalikes = 0, Repeated()
         self.count = self._summary.count
-
-    @property
-    def rows(self) -> int:
-        return self._summary.rows
 
     def add(self, chunk: Chunk, answers: Answers) -> None:
         outcomes = self._matcher.match(chunk, answers)
@@ -39,8 +37,9 @@ class Report:
                     )
             self._n_keys = len(keys)
 
-    def finish(self, bad_lines: BadLines, counts: list[str]) -> None:
+    def finish(self, bad_lines: BadLines) -> None:
         keys = list(self._matcher.stream_numbers) if self._job.columns.keys else []
-        say(self._summary.text(bad_lines, len(keys), counts))
+        self.counts.warn_of_large_shares(bad_lines.skipped.count)
+        say(self._summary.text(bad_lines, len(keys)))
         if self._plot:
             self._plot.save(self._title, keys, self._summary)

@@ -6,12 +6,13 @@ from streamrnn.cli.bad_lines import BadLines
 from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.jobs import Answers, Classify, Forecast, Job, Watch
 from streamrnn.cli.messages import counted
+from streamrnn.cli.report.counts import Counts
 from streamrnn.cli.report.outcomes import Outcomes
 
 
 class Summary:
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, counts: Counts) -> None:
+        self._job, self._counts = job, counts
         self.rows = self._missing = self._alarms = 0
         n_targets = len(job.columns.targets)
         self._turns = np.array(job.wraps, float)
@@ -19,7 +20,9 @@ class Summary:
         self._error_norms = np.zeros((2, n_targets))  # The model's, and that of repeating the last value.
 
     def count(self, chunk: Chunk) -> None:
+        """Takes the rows that no earlier run has read."""
         self.rows += len(chunk)
+        self._counts.read += len(chunk)
         self._missing += int(np.isnan(chunk.values).sum())
 
     def add(self, answers: Answers, outcomes: Outcomes) -> None:
@@ -42,13 +45,14 @@ class Summary:
         self._banded += (~np.isnan(reading) & ~np.isnan(outcomes.lower)).sum(axis=0)
         self._covered += ((outcomes.lower <= reading) & (reading <= outcomes.upper)).sum(axis=0)
 
-    def text(self, bad_lines: BadLines, n_keys: int, more_counts: list[str]) -> str:
-        job = self._job
+    def text(self, bad_lines: BadLines, n_keys: int) -> str:
+        job, rows, n_bad = self._job, self._counts, bad_lines.skipped.count
         counts = [
-            f"{counted(self.rows, 'row')} read" + (f" for {counted(n_keys, 'key')}" if n_keys else ""),
+            f"{counted(rows.read + n_bad, 'row')} read"
+            + (f" for {counted(n_keys, 'key')}" if n_keys else ""),
             f"{counted(self._missing, 'value')} missing",
-            f"{counted(bad_lines.skipped.count, bad_lines.unit)} skipped",
-            *more_counts,
+            f"{counted(n_bad + rows.left_out, bad_lines.unit)} skipped",
+            *rows.phrases(n_bad),
         ]
         if isinstance(job, Forecast | Watch):
             counts.append(counted(self._alarms, "alarm" if isinstance(job, Forecast) else "event"))

@@ -1,7 +1,7 @@
 """Finds the rows of a file that an earlier run has learned, where times are not parsed.
 
 Times alone cannot mark the place: clocks go back, stamps repeat, and a time of day recurs. So the place is
-proposed by the last few rows, and borne out by a checksum of the rows before them.
+proposed by the last few rows, and verified by a checksum of the rows before them.
 """
 
 import re
@@ -54,32 +54,29 @@ class Place:
         kept = (rows % spacing == 0) | np.isin(rows, self._starts)
         self._sums = dict(zip(rows[kept].tolist(), sums[kept].tolist(), strict=True))
 
-    def is_in_doubt(self, n_times: int) -> bool:
-        """Format 1 has only the last rows to go by, and a day may be the same as the last from end to end."""
-        are_alike = len(self.last_rows) > 1 and len({row[-1] for row in self.last_rows}) == 1
-        return are_alike and not self._has_date(n_times)
+    def last_time(self, n_times: int) -> str:
+        return " ".join(self.last_rows[-1][:n_times]) if self.last_rows else ""
 
     def _has_date(self, n_times: int) -> bool:
-        return bool(_HAS_DATE(" ".join(self.last_rows[-1][:n_times])))
+        return bool(_HAS_DATE(self.last_time(n_times)))
 
-    def count_learned(self, passes: Passes, n_times: int) -> int:
-        """The number of rows up to and including the last one learned, or 0 if it is not there."""
-        proposed = _propose(self.last_rows, passes)
-        is_dated = self._has_date(n_times)  # Then it is the place, even if an earlier cell has been mended.
-        if not proposed or (is_dated and len(proposed) == 1):
-            return max(proposed, default=0)
+    def count_learned(self, passes: Passes, n_times: int) -> tuple[int, bool]:
+        """The rows up to and including the last one learned, or 0, and whether their checksum agrees."""
+        if not (proposed := _propose(self.last_rows, passes)):
+            return 0, False
         rows = np.array(sorted(self._sums))
         checked = {count: int(rows[np.searchsorted(rows, self._count - count)]) for count in proposed}
         spans = {count: (count - (self._count - row), count) for count, row in checked.items()}
         sums = _sums_at({row for span in spans.values() for row in span}, passes)
-        borne_out = [
+        verified = [
             count
             for count, (start, end) in spans.items()
             if (count <= self._count or not self._is_whole)
             and (sums[end] - sums[start] - self._sums[self._count] + self._sums[checked[count]]) % _MODULUS
             == 0
         ]
-        return max(borne_out, default=max(proposed) if is_dated else 0)
+        # A dated row may be the place even so, as an earlier cell may have been mended.
+        return max(verified, default=max(proposed) if self._has_date(n_times) else 0), bool(verified)
 
 
 def _marks(chunk: Chunk) -> list[RowMark]:
@@ -97,7 +94,7 @@ def _checksums(chunk: Chunk) -> NDArray[np.uint64]:
     return mixed
 
 
-def _readable(passes: Passes) -> Iterator[Chunk]:
+def readable(passes: Passes) -> Iterator[Chunk]:
     with suppress(CommandError):  # The pass that learns will meet the same bad line, and report it.
         yield from filter(len, passes())
 
@@ -109,7 +106,7 @@ def _propose(learned: list[RowMark], passes: Passes) -> list[int]:
     """
     *before, last = learned
     proposed, previous, count = [], list[RowMark](), 0
-    for chunk in _readable(passes):
+    for chunk in readable(passes):
         for row in np.flatnonzero(chunk.labels[:, 0] == last[0]).tolist():
             nearby = _marks(chunk[max(row - len(before), 0) : row + 1])
             *context, candidate = (previous + nearby)[-len(learned) :]
@@ -123,7 +120,7 @@ def _propose(learned: list[RowMark], passes: Passes) -> list[int]:
 
 def _sums_at(wanted: set[int], passes: Passes) -> dict[int, int]:
     sums, total, count, rows = {0: 0}, np.uint64(0), 0, np.array(sorted(wanted))
-    for chunk in _readable(passes):
+    for chunk in readable(passes):
         running = np.cumsum(_checksums(chunk)) + total
         for row in rows[(count < rows) & (rows <= count + len(chunk))].tolist():
             sums[row] = int(running[row - count - 1])

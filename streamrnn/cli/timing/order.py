@@ -5,7 +5,7 @@ import pickle
 import sqlite3
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 from itertools import compress
 from operator import le
 
@@ -23,39 +23,44 @@ SORTED_ROWS = 2048  # In each chunk.
 MOST_UNREADABLE = 20  # Times that cannot be read before the check gives up.
 
 
-def oldest_first(chunks: Iterable[Chunk], feed: Feed) -> Iterator[Chunk]:
+class SortedRows:
     """All of a file goes to a temporary one, as only its end shows whether it is in order."""
-    earliest, latest, rises, falls = np.inf, -np.inf, True, True
-    offsets, n_rows, last_line = [], 0, None
-    with tempfile.TemporaryFile() as spool:
-        for chunk in filter(len, chunks):
-            times = chunk.seconds
-            follows = bool((np.diff(times, prepend=latest) >= 0).all())
-            if feed.unfinished and follows:
-                last_line = chunk  # It must come last and alone, to be taken back if it was cut short.
-                continue
-            rises, falls = rises and follows, falls and bool((np.diff(times, prepend=earliest) <= 0).all())
-            earliest, latest = min(earliest, times.min()), max(latest, times.max())
-            offsets.append(spool.tell())
-            n_rows += len(chunk)
-            with naming(tempfile.gettempdir()):
-                pickle.dump(chunk, spool)
-                spool.flush()
 
-        def spooled(step: int) -> Iterator[Chunk]:
-            for offset in offsets[::step]:
-                spool.seek(offset)
-                yield pickle.load(spool)[::step]
-
-        feed.unfinished, feed.share_read = False, 0.0
-        if not rises:
+    def __init__(self, chunks: Iterable[Chunk], feed: Feed) -> None:
+        self._feed, self._spool, self._offsets = feed, tempfile.TemporaryFile(), list[int]()  # noqa: SIM115
+        self.count, self._rises, self._falls = 0, True, True
+        earliest, latest = np.inf, -np.inf
+        with ExitStack() as on_failure:
+            on_failure.callback(self.close)
+            for chunk in filter(len, chunks):
+                times = chunk.seconds
+                self._rises &= bool((np.diff(times, prepend=latest) >= 0).all())
+                self._falls &= bool((np.diff(times, prepend=earliest) <= 0).all())
+                earliest, latest = min(earliest, times.min()), max(latest, times.max())
+                self._offsets.append(self._spool.tell())
+                self.count += len(chunk)
+                with naming(tempfile.gettempdir()):
+                    pickle.dump(chunk, self._spool)
+                    self._spool.flush()
+            on_failure.pop_all()
+        if not self._rises:
             say(f"The times of {feed.name} go backwards, so its rows are sorted and learned oldest first.")
-        for chunk in spooled(1) if rises else spooled(-1) if falls else _sorted(spooled(1)):
-            feed.share_read += len(chunk) / n_rows
+
+    def __iter__(self) -> Iterator[Chunk]:
+        chunks = self._spooled(-1 if self._falls and not self._rises else 1)
+        self._feed.share_read = 0.0
+        for chunk in chunks if self._rises or self._falls else _sorted(chunks):
+            self._feed.share_read += len(chunk) / self.count
             yield chunk
-    if last_line is not None:
-        feed.unfinished = True
-        yield last_line
+
+    def close(self) -> None:
+        with suppress(OSError):  # A full disk has been reported already.
+            self._spool.close()
+
+    def _spooled(self, step: int) -> Iterator[Chunk]:
+        for offset in self._offsets[::step]:
+            self._spool.seek(offset)
+            yield pickle.load(self._spool)[::step]
 
 
 def _sorted(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -72,8 +77,8 @@ def _sorted(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
                 )
             cursor = database.execute("select row from rows order by time, rowid")
             while batch := cursor.fetchmany(SORTED_ROWS):
-                labels, values, times = zip(*(marshal.loads(row) for (row,) in batch), strict=True)
-                yield Chunk(np.array(labels, object), np.array(values), np.array(times))
+                labels, *tables = zip(*(marshal.loads(row) for (row,) in batch), strict=True)
+                yield Chunk(np.array(labels, object), *map(np.array, tables))
     except sqlite3.OperationalError as error:
         raise CommandError(f"cannot sort the rows in the folder for temporary files: {error}") from error
 
@@ -84,7 +89,7 @@ class OrderCheck:
     def __init__(self, columns: Columns) -> None:
         self._columns = columns
         self._latest: dict[str, str] = {}
-        self._parsers = [TimeParser(order, has_zone=True, warn=lambda _: None) for order in ("dmy", "mdy")]
+        self._parsers = [TimeParser(order, warn=lambda _: None) for order in ("dmy", "mdy")]
         self._patience = MOST_UNREADABLE if columns.times else 0
 
     def check(self, chunk: Chunk) -> None:
@@ -102,7 +107,7 @@ class OrderCheck:
             if (
                 self._patience
                 and texts[row]
-                and (before[row] == texts[row] or self._goes_back(before[row], texts[row]))
+                and (before[row] == texts[row] or self.goes_back(before[row], texts[row]))
             ):
                 self._warn(before[row], texts[row])
 
@@ -115,7 +120,7 @@ class OrderCheck:
             f"that repeat are averaged and a file that runs backwards is learned oldest first{hint}"
         )
 
-    def _goes_back(self, last: str, text: str) -> bool:
+    def goes_back(self, last: str, text: str) -> bool:
         """However day and month are read. A time of day that passes midnight does not."""
         steps = []
         for date in ("", "2000-01-01 "):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.columns import Columns
@@ -11,9 +12,17 @@ from streamrnn.tables.streams import coming_values, rows_by_stream
 LONGEST_PLAN = 20_000  # Rows. A longer run without readings is a dead sensor, and is not held in memory.
 
 
-class Lookahead:
+def is_plan(rows: Chunk, columns: Columns) -> NDArray[np.bool_]:
     """A key's last rows with no target are its plan. They are no ticks, as their readings are yet to come."""
+    found, has_reading = np.zeros(len(rows), bool), rows.has_reading(columns)
+    for own in rows_by_stream(rows.streams(columns, {})):
+        found[own[max(np.flatnonzero(has_reading[own]).max(initial=-1) + 1, len(own) - LONGEST_PLAN) :]] = (
+            True
+        )
+    return found
 
+
+class Lookahead:
     def __init__(self, columns: Columns, horizon: int, interval: float) -> None:
         self._columns, self._horizon, self._interval = columns, horizon, interval
         self.held = Chunk.empty(columns, timed=bool(interval))
@@ -21,13 +30,14 @@ class Lookahead:
     def add(self, chunk: Chunk, *, is_last: bool = False) -> Chunk:
         """The rows whose future has now been read."""
         rows, horizon, n_known = Chunk.joined([self.held, chunk]), self._horizon, len(self._columns.known)
-        has_reading = np.isfinite(rows.values[:, : len(self._columns.targets)]).sum(axis=1) > 0
+        in_plan = is_plan(rows, self._columns)
         ready, futures = [np.empty(0, np.intp)], [np.empty((0, horizon, n_known))]
         for own in rows_by_stream(rows.streams(self._columns, {})):
             ticks = np.arange(len(own), dtype=float)
             if self._interval:
-                ticks = np.round((rows.seconds[own] - rows.seconds[own[0]]) / self._interval)
-            count = max(np.flatnonzero(has_reading[own]).max(initial=-1) + 1, len(own) - LONGEST_PLAN)
+                steps = np.diff(rows.seconds[own], prepend=rows.seconds[own[0]]) / self._interval
+                ticks = np.floor(steps + 0.75).cumsum()  # A change of phase makes half a step.
+            count = len(own) - in_plan[own].sum()
             if not is_last:
                 count = min(count, np.argmin(ticks + horizon <= ticks[-1]))
             ready.append(own[:count])

@@ -1,102 +1,123 @@
 """The stages between the rows as they were read and the rows that the model gets."""
 
-import time
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from streamrnn.cli.chunk import Chunk
+from streamrnn.cli.chunk import NEW, REPLAYED, Chunk
 from streamrnn.cli.jobs import Job
-from streamrnn.cli.messages import Repeated, counted, quoted
-from streamrnn.cli.timing.parsing import as_time_text
-from streamrnn.cli.timing.plan import Lookahead
-from streamrnn.cli.timing.ticks import Averager, Latest
-from streamrnn.tables.streams import key_cells
+from streamrnn.cli.messages import Repeated, quoted
+from streamrnn.cli.report.counts import Counts
+from streamrnn.cli.timing.clocks import Clocks
+from streamrnn.cli.timing.plan import Lookahead, is_plan
+from streamrnn.cli.timing.silence import Silences
+from streamrnn.cli.timing.ticks import Averager
 
 
 class Schedule:
-    """With neither --interval nor --known, rows pass straight through."""
+    """Without --interval each row is a tick, and only --known holds any back."""
 
-    def __init__(self, job: Job, saved: dict[str, Any] | None, *, live: bool) -> None:
-        self._columns, self._interval = job.columns, job.interval
-        self._averager = Averager(job.columns, job.interval, job.wraps, live=live) if job.interval else None
+    def __init__(self, job: Job, counts: Counts) -> None:
+        self._columns, self._interval, self._counts = job.columns, job.interval, counts
         self._lookahead = Lookahead(job.columns, job.lead, job.interval) if job.columns.known else None
-        self._latest = Latest(job.columns, job.interval, saved and saved["latest"])
-        self._marks: dict[str, list[Any]] = {}
-        self._late = Repeated()
-        self._empty_ticks = 0
-        self._zone = 0.0  # The latest row's lead on UTC.
-        if self._averager and saved:
-            self._averager.resume(saved)
-
-    def saved(self) -> dict[str, Any] | None:
-        return self._averager.saved() | {"latest": self._latest.marks} if self._averager else None
-
-    def are_new(self, chunk: Chunk) -> Any:
-        assert self._averager
-        return np.array(
-            self._latest.are_new(chunk.keys(self._columns), self._averager.tick_times(chunk)), bool
-        )
-
-    def has_latest(self, chunk: Chunk) -> bool:
-        """Whether any row is in its key's latest tick."""
-        assert self._averager
-        ticks = zip(chunk.keys(self._columns), self._averager.tick_times(chunk).tolist(), strict=True)
-        return any(key in self._latest.marks and self._latest.marks[key][0] == time for key, time in ticks)
-
-    @property
-    def may_be_half_full(self) -> bool:
-        return bool(self._averager and self._averager.may_be_half_full)
 
     def add(self, chunk: Chunk, waited: float) -> Chunk:
-        return self._onward(self._averager.add(chunk, waited) if self._averager else chunk)
+        return self._onward(chunk)
 
     def due(self, waited: float) -> Chunk:
-        return self._onward(self._averager.due(waited) if self._averager else self._nothing())
+        """What a live feed has waited long enough for."""
+        return Chunk.empty(self._columns, timed=False)
 
     def rest(self) -> Chunk:
-        return self._onward(self._averager.rest() if self._averager else self._nothing(), is_last=True)
+        return self._onward(Chunk.empty(self._columns, timed=False), is_last=True)
 
-    def silences(self) -> Chunk:
-        """A row with no reading, one tick ago, for each key that has sent nothing for two ticks."""
-        assert self._averager
-        then, heard = time.time() - self._interval, self._averager.open_keys()
-        marks = self._latest.marks.items()
-        quiet = [key for key, mark in marks if mark[0] + self._interval <= then and key not in heard]
-        if not quiet:
-            return self._nothing()
-        labels = [[as_time_text(then), *key_cells(key, len(self._columns.keys))] for key in quiet]
-        values = np.full((len(quiet), len(self._columns.numeric)), np.nan)
-        rows = Chunk(np.array(labels, object), values, np.tile([then, 0.0], (len(quiet), 1)))
-        return self._onward(
-            replace(rows, times=np.c_[self._averager.tick_times(rows), [self._zone] * len(quiet)])
-        )
+    def saved(self, *, as_replayed: bool = False) -> dict[str, Any] | None:
+        """`as_replayed` is for a snapshot, whose waiting rows will have been answered when it is used."""
+        return None
 
-    def note_learned(self, chunk: Chunk) -> None:
-        if self._averager:  # A full fleet may have left some keys out.
-            self._latest.marks.update({key: self._marks[key] for key in chunk.keys(self._columns)})
-        self._zone = self._zone if chunk.times is None else chunk.times[-1, 1]
-        self._empty_ticks += 0 if chunk.gaps is None else int((chunk.gaps - 1).clip(0).sum())
-        for text in [] if chunk.gaps is None else chunk[chunk.gaps == 0].time_texts(self._columns):
-            self._late.warn(f"the row at {quoted(text)} is late", "its tick has passed, so it is not learned")
+    def waiting_keys(self) -> list[str]:
+        """Those of the rows that came with the checkpoint, which may have no model yet."""
+        return []
 
-    def counts(self) -> list[str]:
-        """For the summary."""
-        counts = {
-            ("row", "averaged with others"): self._averager.merged_rows if self._averager else 0,
-            ("row", "late"): self._late.count,
-            ("row", "of plan"): len(self._lookahead.held) if self._lookahead else 0,
-            ("tick", "with no row"): self._empty_ticks,
-        }
-        return [f"{counted(count, unit)} {what}" for (unit, what), count in counts.items() if count]
+    def count_waiting(self) -> None:
+        """When the run ends."""
+        self._counts.plan = len(self._lookahead.held) if self._lookahead else 0
 
     def _onward(self, chunk: Chunk, *, is_last: bool = False) -> Chunk:
         if self._lookahead and (len(chunk) or is_last):
             chunk = self._lookahead.add(chunk, is_last=is_last)
-        if self._averager and len(chunk):
-            chunk, self._marks = self._latest.with_gaps(chunk)
+        return self._counted(chunk) if len(chunk) else chunk
+
+    def _counted(self, chunk: Chunk) -> Chunk:
+        self._counts.learned += len(chunk)
         return chunk
 
-    def _nothing(self) -> Chunk:
-        return Chunk.empty(self._columns, timed=bool(self._interval))
+
+class TimedSchedule(Schedule):
+    def __init__(
+        self, job: Job, counts: Counts, saved: dict[str, Any] | None, *, live: bool, notices_silence: bool
+    ) -> None:
+        super().__init__(job, counts)
+        self._averager = Averager(job.columns, job.interval, job.wraps, live=live)
+        self._clocks = Clocks(job.columns, job.interval)
+        self._silences = Silences(job.columns, job.interval, saved or {}) if notices_silence else None
+        self._late, self._saves_held_rows = Repeated(), not live
+        if saved:
+            self._averager.resume(saved)
+            self._clocks.resume(saved)
+            if self._lookahead and saved.get("held"):
+                self._lookahead.held = Chunk.restored(saved["held"], job.columns)
+            counts.read += int(self._waiting().new_rows.sum())
+
+    def add(self, chunk: Chunk, waited: float) -> Chunk:
+        return self._onward(self._averager.add(chunk, waited))
+
+    def due(self, waited: float) -> Chunk:
+        ticks = self._onward(self._averager.due(waited))
+        if not self._silences:
+            return ticks
+        empty = self._silences.rows(self._clocks.latest(), self._averager.waiting, self._averager.grid)
+        parts = [part for part in (ticks, self._onward(empty)) if len(part)]
+        return Chunk.joined(parts) if parts else ticks
+
+    def rest(self) -> Chunk:
+        self._saves_held_rows = False  # Only a plan will be left, and a later run may have another.
+        return self._onward(self._averager.rest(), is_last=True)
+
+    def saved(self, *, as_replayed: bool = False) -> dict[str, Any] | None:
+        def carried_over(ticks: Chunk) -> Chunk:
+            """The next run counts a tick as one row."""
+            is_new = (ticks.new_rows > 0) & (not as_replayed)
+            return replace(ticks, origins=np.column_stack([is_new, ~is_new]).astype(np.intp))
+
+        saved = self._averager.saved(carried_over) | {"clocks": self._clocks.saved()}
+        if self._lookahead and self._saves_held_rows:
+            saved["held"] = carried_over(self._lookahead.held).saved()
+        return saved | ({"pauses": self._silences.pauses} if self._silences else {})
+
+    def waiting_keys(self) -> list[str]:
+        return self._waiting().keys(self._columns)
+
+    def count_waiting(self) -> None:
+        waiting = self._waiting()
+        in_plan = is_plan(waiting, self._columns) if self._lookahead else np.zeros(len(waiting), bool)
+        self._counts.plan = int(waiting.new_rows[in_plan].sum())
+        self._counts.waiting = int(waiting.new_rows[~in_plan].sum())
+
+    def _waiting(self) -> Chunk:
+        return Chunk.joined([*([self._lookahead.held] if self._lookahead else []), self._averager.waiting])
+
+    def _counted(self, chunk: Chunk) -> Chunk:
+        """Of a tick's rows the first is learned or late, and the others are merged with it."""
+        chunk, counts = self._clocks.with_gaps(chunk), self._counts
+        assert chunk.gaps is not None and chunk.origins is not None
+        is_first = (chunk.origins[:, NEW] > 0) & (chunk.origins[:, REPLAYED] == 0)
+        late = chunk[is_first & (chunk.gaps == 0)]
+        counts.merged += int(chunk.new_rows.sum() - is_first.sum())
+        counts.learned += int(is_first.sum()) - len(late)
+        counts.late += len(late)
+        counts.empty_ticks += int((chunk.gaps[is_first] - 1).clip(0).sum())
+        for text in late.time_texts(self._columns):
+            self._late.warn(f"the row at {quoted(text)} is late", "its tick has passed, so it is not learned")
+        return self._silences.with_outages(chunk) if self._silences else chunk
