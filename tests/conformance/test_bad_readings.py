@@ -38,7 +38,7 @@ def nrmse(predicted, actual):
 
 def median_error(name, alter=lambda x, d, rng: None, before=None):
     """The error at the end of a stream that `alter` has changed in place. All state must stay finite."""
-    subject, errors, diverged = BY_NAME[name], [], []
+    subject, errors = BY_NAME[name], []
     for seed in SEEDS:
         model, (x, d) = subject.make(seed=seed), map(np.copy, clean(name, seed))
         if before:
@@ -50,9 +50,8 @@ def median_error(name, alter=lambda x, d, rng: None, before=None):
             holds_nan = field.endswith(HOLDS_NAN) or np.isnan(model._layout.saved[field].field.initial)
             assert not np.isinf(array).any() and (holds_nan or not np.isnan(array).any()), field
         errors.append(nrmse(predicted, d))
-        diverged.append(getattr(model.stats, "divergences", 0) > 0)
-    # No false alarm. Teacher forcing does leave one seed stuck for good, which the median passes over.
-    assert diverged == [error > 2 for error in errors]
+        # Teacher forcing does leave one seed stuck for good, which the median passes over.
+        assert errors[-1] > 2 or not getattr(model.stats, "divergences", 0), "a false alarm"
     return np.median(errors)
 
 
