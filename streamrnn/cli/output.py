@@ -68,12 +68,12 @@ class CsvStream(Sink):
                     view = view[self._stream.write(view) :]
                 self._stream.flush()
         except OSError as error:
-            self._give_up()
+            self._discard_unwritten()
             if sys.platform == "win32" and error.errno == errno.EINVAL:  # How it reports a closed pipe.
                 raise BrokenPipeError from error
             raise
 
-    def _give_up(self) -> None:
+    def _discard_unwritten(self) -> None:
         """Otherwise the unsent bytes fail again, noisily, when the stream is closed."""
         with suppress(OSError), open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), self._stream.fileno())
@@ -128,7 +128,7 @@ class CsvFile(CsvStream):
             with naming(self._name):
                 self._size = self._stream.truncate(self._whole)
 
-    def _give_up(self) -> None:
+    def _discard_unwritten(self) -> None:
         with suppress(OSError):
             self._stream.truncate(self._whole)
 

@@ -48,12 +48,12 @@ class Run:
         self._order = None if job.interval or table.options.is_stamped else OrderCheck(job.columns)
         self._keys = {*model, *self._schedule.waiting_keys()} if job.columns.keys else set()
         self._has_taken_rows = False
-        self._tended_at = 0.0
+        self._polled_at = 0.0
         self._refused_keys = Repeated()
 
     def complete(self, show_progress: Callable[[], object]) -> None:
         """After a failed write nothing is saved, so that running again produces the rows that were lost."""
-        self._feed.on_wait, is_complete = self._tend, False
+        self._feed.on_wait, is_complete = self._poll, False
         try:
             try:
                 # A later run must not write into this output the rows that an earlier one wrote elsewhere.
@@ -97,7 +97,7 @@ class Run:
             self._feed.note_learned()
             if self._checkpoint:
                 self._checkpoint.is_stale |= self._feed.live or len(chunk) > 0
-        self._tend()
+        self._poll()
 
     def _save_snapshot(self) -> None:
         assert self._checkpoint
@@ -105,12 +105,12 @@ class Run:
             ticks = self._schedule.saved(as_replayed=True)
             self._checkpoint.save_snapshot(self._notes() | {"ticks": ticks, "rows": None})
 
-    def _tend(self) -> None:
+    def _poll(self) -> None:
         """What must happen even while no rows come."""
         self._sink.check()
         with self._signals.held():
-            if self._feed.waited - self._tended_at >= WAIT_SECONDS / 2:
-                self._tended_at = self._feed.waited
+            if self._feed.waited - self._polled_at >= WAIT_SECONDS / 2:
+                self._polled_at = self._feed.waited
                 self._answer(self._schedule.due(self._feed.waited))
             if self._checkpoint and self._checkpoint.is_due:
                 self._save(WAIT_SECONDS)
@@ -156,7 +156,7 @@ class Run:
 
     def _notes(self) -> dict[str, Any]:
         return self._fixed_notes | self._resumption.notes() | self._table.notes() | {
-            "job": self._job.memory(),
+            "job": self._job.saved(),
             "ticks": self._schedule.saved(),
             "input": self._feed.position(),
             "output": self._sink.position(),

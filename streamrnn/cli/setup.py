@@ -66,7 +66,7 @@ def run(request: Request, signals: StopSignals) -> None:
         resumption.find_new_rows(chunks, stack, freeze=request.freeze)
         state = checkpoint.notes if checkpoint else {}  # These may now be a snapshot's.
         if state.get("job"):
-            job.recall(state["job"])
+            job.resume(state["job"])
         model = _model(request, job, checkpoint)
         notes: dict[str, Any] = {"command": request.command, "trims_keys": options.trims_keys}
         notes |= {"settings": saved.get("settings") or column_settings(job.columns) | job.settings}

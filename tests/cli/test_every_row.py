@@ -142,6 +142,15 @@ def test_overlapping_exports_with_a_mended_cell(command, monkeypatch, direction)
     assert_as_one_run(command, ticks(range(80)), "forecast")
 
 
+@pytest.mark.parametrize("start", [0, 36])
+def test_rows_that_share_a_time_may_be_equal_by_chance(command, start):
+    values = np.random.default_rng(0).integers(0, 3, 96)
+    rows = [row for index, value in enumerate(values) for row in ticks([index // 24], value)]
+    run_on(command, rows[:36], f"forecast {RESUMING}")
+    run_on(command, rows[start:], f"forecast {RESUMING}")
+    assert_as_one_run(command, rows, "forecast")
+
+
 def test_old_rows_are_passed_over_only_if_they_are_known(command, monkeypatch):
     monkeypatch.setattr(by_time, "RECENT_ROWS", 16)
     log = ticks([*range(20), *range(30, 80)])

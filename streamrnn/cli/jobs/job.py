@@ -66,11 +66,11 @@ class Job:
         chunk = Chunk.empty(self.columns, timed=bool(self.interval))
         return self.answer(model, chunk).columns
 
-    def memory(self) -> Any:
-        """What a checkpoint must hold besides the model, for `recall`."""
+    def saved(self) -> Any:
+        """What a checkpoint must hold besides the model, for `resume`."""
         return None
 
-    def recall(self, memory: Any) -> None:
+    def resume(self, saved: Any) -> None:
         pass
 
     def _new_model(self, limit: dict[str, Any]) -> Any:

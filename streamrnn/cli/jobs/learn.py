@@ -77,12 +77,12 @@ class Classify(Learn):
                 )
         self._room = max(self._room, len(labels))
 
-    def memory(self) -> Any:
+    def saved(self) -> Any:
         return {"classes": self.classes, "room": self._room}
 
-    def recall(self, memory: Any) -> None:
-        self._numbers = {label: number for number, label in enumerate(memory["classes"])}
-        self._room = memory["room"]
+    def resume(self, saved: Any) -> None:
+        self._numbers = {label: number for number, label in enumerate(saved["classes"])}
+        self._room = saved["room"]
 
     def _new_model(self, limit: dict[str, Any]) -> Any:
         return self._new_learner(self._room, loss="cross_entropy", **limit)

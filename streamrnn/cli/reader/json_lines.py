@@ -13,7 +13,7 @@ from streamrnn.cli.messages import CommandError, quoted
 from streamrnn.cli.reader.lines import Line
 
 # How long a feed may go without any of the readings asked for. It may open with a status message or two.
-PATIENCE_RECORDS = 5
+MOST_RECORDS_WITHOUT_READING = 5
 _MAX_FIELDS_REMEMBERED = 1000
 
 # Numbers stay as typed, since a time in nanoseconds has more digits than a float.
@@ -47,7 +47,7 @@ class JsonRows:
                 except BadLine as cause:
                     bad_lines.reject(number, cause)
             if all(name in self._unseen for name in self._columns.numeric):
-                if len(rows) >= PATIENCE_RECORDS:
+                if len(rows) >= MOST_RECORDS_WITHOUT_READING:
                     self._refuse_unseen()
             elif rows:
                 if not warned:

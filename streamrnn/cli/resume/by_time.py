@@ -41,22 +41,22 @@ class ByTime(Resumption):
             return
         is_changed = self._drop_half_written_row()
         comparison = Comparison(history, self._job.columns)
-        rows = SortedRows(comparison.plainly_new(self._surveyed(chunks)), self._feed)
+        rows = SortedRows(comparison.plainly_new(self._noting_ends(chunks)), self._feed)
         self._sorted = stack.enter_context(closing(rows))
-        verdict = comparison.verdict()
-        self._held_back = verdict.new
-        counts.passed_over, counts.left_out = verdict.passed_over, verdict.unproven
-        counts.read += verdict.passed_over + verdict.unproven
-        self._has_work = bool(is_changed or rows.count or len(verdict.new) or len(history.to_replay))
-        self.replays |= bool(verdict.passed_over or len(history.to_replay))
-        self.tell_of(verdict.passed_over)
-        if verdict.unproven:
+        matches = comparison.matches()
+        self._held_back = matches.new
+        counts.passed_over, counts.left_out = matches.passed_over, matches.unproven
+        counts.read += matches.passed_over + matches.unproven
+        self._has_work = bool(is_changed or rows.count or len(matches.new) or len(history.to_replay))
+        self.replays |= bool(matches.passed_over or len(history.to_replay))
+        self.tell_of(matches.passed_over)
+        if matches.unproven:
             warn(
-                f"{counted(verdict.unproven, 'row')} left out: rows of those times have been learned, too "
+                f"{counted(matches.unproven, 'row')} left out: rows of those times have been learned, too "
                 f"long before the last at {self.last_time()} to tell whether these are the same"
             )
         if checkpoint and self._has_work:
-            history.remove(verdict.mended)
+            history.remove(matches.mended)
             if checkpoint.go_to_snapshot(freeze=freeze):
                 history.rewind()
                 self.place = Place(checkpoint.notes)
@@ -98,7 +98,7 @@ class ByTime(Resumption):
     def notes(self) -> dict[str, Any]:
         return self.place.notes() | {"rows": self._history.saved(), "last_line": self._last_line}
 
-    def _surveyed(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    def _noting_ends(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         for chunk in filter(len, chunks):
             if self._feed.unfinished:
                 self._last_line = {"ending": self._feed.ending, "row": chunk[-1:].saved()}

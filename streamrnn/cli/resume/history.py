@@ -22,7 +22,7 @@ from streamrnn.stream.clock import DOUBTFUL_JUMP
 
 MOST_SPANS, SPAN_GAP = 8, 1.5  # For each key, and the ticks between rows at which a new span starts.
 LEAST_REPEATS = (
-    8  # Rows that show a file to be another copy of the log, in which a cell may have been mended.
+    8  # Times that show a file to be another copy of the log, in which a cell may have been mended.
 )
 FALSE_JUMP = 1000  # Ticks. Formats 2 and 3 took a longer jump just before the end for a wrong clock.
 
@@ -95,7 +95,7 @@ class History:
 
 
 @dataclass
-class Verdict:
+class Matches:
     new: Chunk  # Those that were held back, as they have the key and time of a recent row.
     mended: Chunk  # Recent rows that these replace.
     passed_over: int
@@ -114,7 +114,7 @@ class Comparison:
         self._only_in_plan = set(_stamps(history.plan, columns))
 
     def plainly_new(self, chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-        """The others are for `verdict`."""
+        """The others are for `matches`."""
         for chunk in chunks:
             if not (self._stamps or self._history.spans or self._only_in_plan):
                 yield chunk
@@ -126,7 +126,7 @@ class Comparison:
             self._held.append(chunk[is_held & ~is_old])
             yield chunk[~(is_held | is_old)]
 
-    def verdict(self) -> Verdict:
+    def matches(self) -> Matches:
         held = Chunk.joined(self._held)
         unmatched: dict[tuple[Stamp, str], list[int]] = defaultdict(list)
         for row, identity in enumerate(_identities(self._known, self._columns)):
@@ -142,7 +142,9 @@ class Comparison:
         differing = {stamps[row] for row in np.flatnonzero(is_new)}
         differing &= {stamp for (stamp, _), rows in unmatched.items() if rows}
         mended = [row for (stamp, _), rows in unmatched.items() if stamp in differing for row in rows]
-        if is_repeat.sum() < max(LEAST_REPEATS, len(mended)):  # Then equal values there are a coincidence.
+        if len({stamps[row] for row in np.flatnonzero(is_repeat)}) < max(LEAST_REPEATS, len(differing)):
+            # It is no copy of the log, so where rows share a stamp, equal values may be a coincidence.
+            differing |= self._out_of_sequence(held[is_repeat | is_new])
             is_new |= is_repeat & np.array([stamp in differing for stamp in stamps], bool)
             is_repeat, mended = is_repeat & ~is_new, []
         unproven = 0
@@ -154,7 +156,19 @@ class Comparison:
         plan = self._history.plan[: 0 if passed_over else None]
         plan = plan[np.array([stamp in self._only_in_plan for stamp in _stamps(plan, self._columns)], bool)]
         new = Chunk.joined([replace(plan, origins=np.tile([1, 0], (len(plan), 1))), held[is_new]])
-        return Verdict(new, self._known[np.array(mended, np.intp)], passed_over, unproven)
+        return Matches(new, self._known[np.array(mended, np.intp)], passed_over, unproven)
+
+    def _out_of_sequence(self, rows: Chunk) -> set[Stamp]:
+        """The stamps at which neither side's rows are the start or the end of the other's."""
+        sequences: dict[Stamp, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+        for side, chunk in enumerate([self._known, rows]):
+            for stamp, cells in _identities(chunk, self._columns):
+                sequences[stamp][side].append(cells)
+        return {
+            stamp
+            for stamp, (known, read) in sequences.items()
+            if read and not any(_overlaps(known, read[::step]) for step in (1, -1))
+        }
 
     def _is_in_span(self, stamp: Stamp, may_be_recent: bool = False) -> bool:
         """A span accounts for as many rows as it holds. Any more are from a clock that was set back."""
@@ -167,6 +181,10 @@ class Comparison:
             return False
         self._found[key, at - 1] += 1
         return True
+
+
+def _overlaps(known: list[str], read: list[str]) -> bool:
+    return read[: len(known)] == known[: len(read)] or read == known[-len(read) :]
 
 
 def _stamps(chunk: Chunk, columns: Columns) -> list[Stamp]:

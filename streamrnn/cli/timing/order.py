@@ -90,10 +90,10 @@ class OrderCheck:
         self._columns = columns
         self._latest: dict[str, str] = {}
         self._parsers = [TimeParser(order, warn=lambda _: None) for order in ("dmy", "mdy")]
-        self._patience = MOST_UNREADABLE if columns.times else 0
+        self._tries_left = MOST_UNREADABLE if columns.times else 0
 
     def check(self, chunk: Chunk) -> None:
-        if not (self._patience and len(chunk)):
+        if not (self._tries_left and len(chunk)):
             return
         texts = self._parsers[0].joined(chunk.labels[:, : len(self._columns.times)].T.tolist())
         if self._columns.keys:
@@ -105,14 +105,14 @@ class OrderCheck:
             before, self._latest[""] = [self._latest.get("", ""), *texts[:-1]], texts[-1]
         for row in compress(range(len(texts)), map(le, texts, before)):
             if (
-                self._patience
+                self._tries_left
                 and texts[row]
                 and (before[row] == texts[row] or self.goes_back(before[row], texts[row]))
             ):
                 self._warn(before[row], texts[row])
 
     def _warn(self, last: str, text: str) -> None:
-        self._patience = 0
+        self._tries_left = 0
         what = "repeats at" if text == last else f"goes back from {quoted(last)} to"
         hint = ". If the rows are of several sensors, add --key" * (not self._columns.keys)
         warn(
@@ -132,5 +132,5 @@ class OrderCheck:
                     pass
             if steps:
                 return max(steps) < 0 and not (date and max(steps) <= -DAY / 3)
-        self._patience -= 1
+        self._tries_left -= 1
         return False

@@ -11,8 +11,10 @@ from streamrnn.cli.columns import Columns
 from streamrnn.cli.timing.grid import Grid
 from streamrnn.models.base.arguments import Floats
 
-PATIENCE_SECONDS = 0.5  # For a second row in a live tick, from a sensor that is not known to send several.
-CROWDED_TICKS = 16  # How long a sensor is then known to.
+SECOND_ROW_WAIT_SECONDS = (
+    0.5  # For a second row in a live tick, from a sensor that is not known to send several.
+)
+MULTI_ROW_TICKS = 16  # How long a sensor is then known to.
 _TIE = 1e-9  # Of a tick. Between rows as near as each other, that with a reading gives the labels.
 
 
@@ -44,7 +46,7 @@ class Averager:
         self._turns = np.array([*wraps, *[None] * (len(columns.numeric) - len(wraps))], float)
         self.grid = Grid(columns, interval)
         self._open = self._each_alone(Chunk.empty(columns, timed=True), np.empty(0), 0.0)
-        self._crowded: dict[str, int] = {}
+        self._multi_row: dict[str, int] = {}
         self._closed: dict[str, float] = {}
 
     @property
@@ -73,10 +75,10 @@ class Averager:
         """The open ticks of a live feed that have waited long enough."""
         age = now - self._open.opened
         is_due, is_single = age >= self._interval, self._open.counts[:, -1] == 1
-        if len(waiting := np.flatnonzero(~is_due & (age >= PATIENCE_SECONDS) & is_single)):
+        if len(waiting := np.flatnonzero(~is_due & (age >= SECOND_ROW_WAIT_SECONDS) & is_single)):
             rows = self._open.rows[waiting]
             ticks = zip(rows.keys(self._columns), rows.seconds.tolist(), strict=True)
-            is_due[waiting] = [key not in self._crowded and self._closed.get(key) != t for key, t in ticks]
+            is_due[waiting] = [key not in self._multi_row and self._closed.get(key) != t for key, t in ticks]
         return self._close(is_due)
 
     def rest(self) -> Chunk:
@@ -87,11 +89,11 @@ class Averager:
         kept = self._open
         tables = [table.tolist() for table in (kept.sums, kept.counts, kept.distances)]
         held = [change(kept.rows).saved(), *tables] if len(kept.rows) else None
-        return self.grid.saved() | {"crowded": self._crowded, "sums": held}
+        return self.grid.saved() | {"crowded": self._multi_row, "sums": held}
 
     def resume(self, saved: dict[str, Any]) -> None:
         self.grid.resume(saved)
-        self._crowded = saved["crowded"]
+        self._multi_row = saved["crowded"]
         if saved.get("sums"):
             rows, sums, counts, distances = saved["sums"]
             tables = np.array(sums), np.array(counts), np.array(distances), np.zeros(len(sums))
@@ -141,9 +143,9 @@ class Averager:
         if self._live:
             sizes = closed.counts[:, -1].tolist()
             for key, time, size in zip(rows.keys(self._columns), rows.seconds.tolist(), sizes, strict=True):
-                is_crowded = size > 1 or self._closed.get(key) == time
-                if (left := CROWDED_TICKS if is_crowded else self._crowded.pop(key, 0) - 1) > 0:
-                    self._crowded[key] = left
+                has_several = size > 1 or self._closed.get(key) == time
+                if (left := MULTI_ROW_TICKS if has_several else self._multi_row.pop(key, 0) - 1) > 0:
+                    self._multi_row[key] = left
                 self._closed[key] = time
         with np.errstate(all="ignore"):
             means = rows.values + closed.sums / closed.counts[:, :-1]
