@@ -78,17 +78,10 @@ class Run:
 
     def _take(self, chunk: Chunk) -> None:
         with self._signals.held():
-            admitted = self._within_room(chunk)
-            if (
-                self._checkpoint
-                and self._feed.ending
-                and self._feed.unfinished
-                and self._order
-                and len(chunk)
-            ):
-                self._checkpoint.save_before_last_line(self._feed.ending, self._notes())
-            self._report.count(chunk[chunk.new_rows > 0] if chunk.is_replayed.any() else chunk)
-            chunk = admitted
+            read, chunk, feed = chunk, self._within_room(chunk), self._feed
+            if self._checkpoint and feed.ending and feed.unfinished and len(chunk) and not self._job.interval:
+                self._checkpoint.save_before_last_line(feed.ending, self._notes())
+            self._report.count(read[~read.is_replayed] if read.is_replayed.any() else read)
             self._has_taken_rows |= len(chunk) > 0
             self._resumption.note_taken(chunk)
             if self._order:

@@ -72,22 +72,30 @@ def run(request: Request, signals: StopSignals) -> None:
         notes |= {"settings": saved.get("settings") or column_settings(job.columns) | job.settings}
         notes |= {"timezone": options.timezone and str(options.timezone)}
         notes |= {"spellings": saved.get("spellings") or spellings(job.columns, feed.header)}
-        notes |= {
-            "output_name": os.path.basename(request.output) if isinstance(request.output, str) else None
-        }
+        notes |= {"output_name": _output_name(request)}
         running = Run(job, model, feed, table, sink, checkpoint, resumption, notes, report, signals)
 
         # A live feed will not bring its rows again, so its results are kept even if nothing was saved.
         adds = bool(saved) or (bool(checkpoint) and feed.live)
-        # A snapshot's position may be just after the header, which any output would match.
-        is_other_output = resumption.rewound and saved["output_name"] != notes["output_name"]
-        replays = resumption.replays and not is_other_output
+        replays = resumption.replays and (not resumption.rewound or _is_same_output(request, saved, state))
         sink.start(job.blank_columns(model), adds=adds, position=state.get("output"), replays=replays)
         gc.freeze()  # Otherwise the rows' many small objects set off searches through all of the compiler's.
         stack.callback(gc.unfreeze)
         on_terminal = request.output is None and sys.stdout.isatty()
         with progress_bar(feed, rows_on_terminal=on_terminal) as show_progress:
             running.complete(show_progress)
+
+
+def _output_name(request: Request) -> str | None:
+    return os.path.basename(request.output) if isinstance(request.output, str) else None
+
+
+def _is_same_output(request: Request, last: dict[str, Any], snapshot: dict[str, Any]) -> bool:
+    """A snapshot's position may be just after the header, which any other or emptied file matches."""
+    if not isinstance(request.output, str) or last["output_name"] != _output_name(request):
+        return False
+    then, at_end = ((notes["output"] or {}).get("size", 0) for notes in (snapshot, last))
+    return bool(then == at_end or os.path.getsize(request.output) > then)
 
 
 def _open_feed(request: Request, stack: ExitStack) -> Feed:

@@ -180,6 +180,14 @@ def test_each_output_gets_only_the_rows_of_its_own_runs(command):
     assert written == [[*range(5), *range(15, 25)], [*range(5, 15)]]
 
 
+def test_an_output_that_was_moved_away_does_not_get_its_rows_again(command):
+    run_on(command, ticks(range(5)), f"forecast {RESUMING}")
+    Path("out.csv").rename("yesterday.csv")
+    for stop in (5, 8, 10):
+        run_on(command, ticks(range(stop)), f"forecast {RESUMING}")
+    assert np.genfromtxt("out.csv", delimiter=",")[1:, 1].tolist() == [5, 6, 7, 8, 9]
+
+
 def test_what_a_frozen_run_has_read_is_never_learned(command):
     line = "forecast --checkpoint model.npz"
     run_on(command, ticks(range(30)), line)
