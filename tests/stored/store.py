@@ -25,7 +25,6 @@ from streamrnn import (
     RFLO,
     SGD,
     UORO,
-    Adam,
     AutoLearner,
     Elman,
     EpochwiseBPTT,
@@ -80,7 +79,7 @@ MODELS = {
     "linear": lambda: small(1, cell=None, lags=3),
     "traced": lambda: small(1, trace_decay=0.9),
     "paused": lambda: small(1, algorithm=FPBPTT(4)),
-    "diverged": lambda: small(1, optimizer=Adam(3.0)),
+    "diverged": lambda: small(1, optimizer=SGD(1e-4), scale=False),
     "named-frozen": lambda: small(2),
     "auto-two-outputs": lambda: small_auto(1, 2, max_delay=3, min_delay=1),
     "auto-softmax": lambda: small_auto(1, 2, loss="cross_entropy"),
@@ -124,6 +123,8 @@ def store_model(name, model):
     if "named" in name:
         before["X"] = {"x": x[:BEFORE], "square": x[:BEFORE] ** 2}
         following["X"] = {"square": (x[BEFORE:] ** 2).tolist(), "x": following["X"]}
+    if name == "diverged":
+        model.set_weights({"c": [10.0]})
     model.run(**before)
     if "frozen" in name:
         model.freeze()
