@@ -276,8 +276,9 @@ def test_each_override_of_numbas_library_is_called_and_leaves_the_code_unoptimis
             return override(*arguments)
 
         monkeypatch.setattr(library, name, watched)
-    translated = translation.translate(_entry, (numba.int64,))
-    text = str(translation.module_of(translated, "entry"))
+    with translation.lock:
+        translated = translation.translate(_entry, (numba.int64,))
+        text = str(translation.module_of(translated, "entry"))
     assert called == overrides.keys() != set()
     assert "alloca" in text and re.search(r"call .*_incremented", text)
     assert not translated.library.codegen._engine.is_symbol_defined(translated.fndesc.llvm_func_name)
@@ -288,10 +289,12 @@ def _quotient(a: float, b: float) -> float:
 
 
 def test_the_flags_give_no_wrapper_no_fast_math_and_no_exception_for_a_zero_divisor():
-    text = str(Kernel(_quotient)._translate())
+    with translation.lock:
+        translated = translation.translate(_quotient, (numba.float64,) * 2)
+        text = str(translation.module_of(translated, "quotient"))
     assert text.count("define ") == 1
-    assert re.search(r"= fdiv double", text) and re.search(r"= fadd double", text)
-    assert "fcmp" not in text
+    assert "= fdiv double" in text and "= fadd double" in text
+    assert re.findall(r"ret i32 .*", text) == ["ret i32 0"]
 
 
 def test_an_entry_refuses_arguments_that_it_cannot_read():
