@@ -99,6 +99,7 @@ def test_a_module_can_be_exported_as_a_graph():
         (lambda: from_torch(nn.GRU(2, 3), nn.Linear(3, 1), scale=True), "scale=True"),
         (lambda: from_torch(nn.GRU(2, 3), nn.Linear(3, 1), cell=GRU(3)), "no cell"),
         (lambda: to_torch(OnlineLearner(1, lags=2)), "lags"),
+        (lambda: to_torch(OnlineLearner(1, cell=None)), "no recurrent layer"),
         (lambda: to_torch(object.__new__(AutoLearner)), "AutoLearner has no counterpart"),
         *[
             (lambda cell=cell: to_torch(OnlineLearner(1, cell=cell)), "no counterpart")
