@@ -37,6 +37,7 @@ class ReadOptions:
     is_stamped: bool = False  # A message's time is when it arrived.
     splits_fields: bool = False  # Each number in a message's JSON is a key of its own.
     parses_times: bool = False
+    counts_months: bool = False  # So a time may be a month, a quarter or a year.
     time_format: str | None = None
     timezone: tzinfo | None = None
     earlier: Mapping[str, Any] = field(default_factory=dict)  # The checkpoint's notes, with `Table.notes`.

@@ -7,7 +7,8 @@ import warnings
 from argparse import ArgumentTypeError
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime, tzinfo
+from datetime import date, datetime, tzinfo
+from pathlib import Path
 from typing import Any
 
 from streamrnn.cli.timing.parsing import COUNTS, ORDERS
@@ -53,6 +54,24 @@ def _limit(text: str) -> float | None:
     return None if text.lower() == "none" or math.isinf(float(text)) else float(text)
 
 
+def holidays(text: str) -> str | list[str]:
+    """A region, or the dates themselves, so that a checkpoint does not depend on a file."""
+    if re.fullmatch(r"[A-Za-z]{2,3}(-[^./]+)?", text):
+        return text.upper()
+    try:
+        is_listed = re.fullmatch(r"[\d\s,-]+", text)
+        lines = text.split(",") if is_listed else Path(text).read_text("utf-8-sig", "replace").splitlines()
+        cells = [re.split(r"[,;\s]", line.strip())[0].strip('"') for line in lines if line.strip()]
+        has_header = len(cells) > 1 and not any(map(str.isdigit, cells[0]))
+        return sorted({date.fromisoformat(cell).isoformat() for cell in cells[has_header:] or [""]})
+    except (OSError, ValueError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise ArgumentTypeError(
+            f"{text!r} is not a region such as DE or US-CA, dates such as 2025-12-24,2025-12-31, "
+            f"or a file with such a date on each line ({cause})"
+        ) from error
+
+
 def zone(text: str) -> tzinfo:
     try:
         return zone_named(text)
@@ -71,11 +90,18 @@ def _is_pattern(text: str) -> bool:
 
 
 share = _kind("a number between 0 and 1", float, lambda number: 0 < number < 1)
+levels = _kind(
+    "a list of levels between 0 and 1, such as 0.1,0.5,0.9",
+    lambda text: list(map(float, text.split(","))),
+    lambda numbers: all(0 < number < 1 for number in numbers),
+)
 positive = _kind("a positive number", float, lambda number: 0 < number < math.inf)
 bound = _kind("a number, or none", _limit, lambda limit: limit == limit)
 turn = _kind("a positive number, or none", _limit, lambda limit: limit is None or limit > 0)
 size = _kind("a size such as 500MB or 2GiB", _bytes, lambda count: count > 0)
-interval = _kind("a fixed length such as 10s, 15min, 1h or 1d", interval_seconds)
+interval = _kind(
+    "a fixed length such as 10s, 15min, 1h, 1d or 1w, or months as in 1mo, 3mo or 1y", interval_seconds
+)
 encoding = _kind("a known text encoding", str, lambda name: io.TextIOWrapper(io.BytesIO(), encoding=name))
 horizons = _kind(
     f"a whole number of at least 1, or up to {MOST_HORIZONS:,} such, as in 1-48 or 1,6,24",

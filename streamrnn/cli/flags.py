@@ -13,6 +13,7 @@ SEPARATORS = {name: mark for mark, name in SEPARATOR_NAMES.items()}
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 _SUMMARIES = {
     "forecast": "forecast columns from their own past, with a band and alarms",
+    "backtest": "replay a history, and score its forecasts beside the last value and the last season",
     "learn": "predict columns from other columns of the same row",
     "watch": "write one row for each event that a person should look at",
     "inspect": "show what a checkpoint holds, and the health of each model",
@@ -43,13 +44,13 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         name: subparsers.add_parser(name, help=text, description=f"{text.capitalize()}.", allow_abbrev=False)
         for name, text in _SUMMARIES.items()
     }
-    for name in ("forecast", "learn", "watch"):
+    for name in ("forecast", "backtest", "learn", "watch"):
         command = commands[name]
         command.usage = f"%(prog)s SOURCE --target COL {'--input COL ' * (name == 'learn')}[options]"
         command.register("action", None, _Once)
         _add_task_flags(command, name)
         _add_time_flags(command)
-        _add_result_flags(command)
+        _add_result_flags(command, name)
         _add_reading_flags(command)
         if name != "watch":
             _add_network_flags(command)
@@ -62,7 +63,8 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
 
 
 def _add_task_flags(command: argparse.ArgumentParser, name: str) -> None:
-    kinds = "CSV, JSON Lines, Parquet or mqtt://HOST/TOPIC; - is standard input"
+    forecasts = name in ("forecast", "backtest")
+    kinds = f"CSV, JSON Lines, Parquet{' or mqtt://HOST/TOPIC' * (name != 'backtest')}; - is standard input"
     if name == "learn":
         command.add_argument("source", metavar="SOURCE", help=kinds)
     else:
@@ -71,12 +73,12 @@ def _add_task_flags(command: argparse.ArgumentParser, name: str) -> None:
     for flag, text in [
         ("--target", "a column to watch" if name == "watch" else "a column to predict"),
         ("--input", "a column that helps to predict it"),
-        *[("--known", "such a column that is known in advance")] * (name == "forecast"),
+        *[("--known", "such a column that is known in advance")] * forecasts,
         ("--time", "the time's column, by which --checkpoint knows its place"),
         ("--key", "keep one model for each value of this column"),
     ]:
         add(flag, metavar="COL", action="append", default=[], help=f"{text}; may be repeated")
-    if name == "forecast":
+    if forecasts:
         add("--horizon", metavar="N", type=types.horizons, help="ticks ahead: 12, 1-48 or 1,6,24 (default 1)")
         add("--coverage", metavar="P", type=types.share, help="share of readings in the band (0.9)")
         add("--alarm-rate", metavar="P", type=types.share, help="share of false alarms (0.001)")
@@ -90,7 +92,19 @@ def _add_task_flags(command: argparse.ArgumentParser, name: str) -> None:
         add("--coverage", metavar="P", type=types.share, help="add a band that holds this share of targets")
     else:
         add("--sensitivity", metavar="S", type=types.positive, help="above 1 gives more events (default 1)")
-    add("--freeze", action="store_true", help="answer from --checkpoint, but learn nothing")
+    if name != "learn":
+        add(
+            "--cumulative", action="store_const", const=True, help="targets are running totals, as of a meter"
+        )
+        add("--hold", action="store_const", const=True, help="targets report only changes, and hold between")
+        add(
+            "--holidays",
+            metavar="REGION",
+            type=types.holidays,
+            help="such as DE or US-CA; or dates, or a file",
+        )
+    frozen = argparse.SUPPRESS if name == "backtest" else "answer from --checkpoint, but learn nothing"
+    add("--freeze", action="store_true", help=frozen)
     add("--max-bytes", metavar="SIZE", type=types.size, help="for all models, such as 500MB (default 4GiB)")
     add(
         "--specialize", action="store_true", help="compile for this model's sizes: faster, after some seconds"
@@ -99,17 +113,25 @@ def _add_task_flags(command: argparse.ArgumentParser, name: str) -> None:
 
 def _add_time_flags(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("real times", "Without --interval, each row is a tick.").add_argument
-    add("--interval", metavar="LENGTH", type=types.interval, help="of a tick, such as 15min, 1h or 1d")
+    add("--interval", metavar="LENGTH", type=types.interval, help="of a tick, such as 15min, 1h, 1d or 1mo")
     formats = "dmy, mdy, s, ms, us, ns, excel, or as in %%d.%%m.%%Y %%H:%%M"
     add("--time-format", metavar="FORMAT", type=types.time_format, help=formats)
     add("--timezone", metavar="NAME", type=types.zone, help="such as Europe/Berlin (default UTC)")
 
 
-def _add_result_flags(command: argparse.ArgumentParser) -> None:
+def _add_result_flags(command: argparse.ArgumentParser, name: str) -> None:
     add = command.add_argument_group("results").add_argument
-    add("--output", metavar="PATH", help="CSV, .parquet or mqtt://HOST/TOPIC (default standard output)")
+    kinds = "CSV or .parquet" if name == "backtest" else "CSV, .parquet or mqtt://HOST/TOPIC"
+    add("--output", metavar="PATH", help=f"{kinds} (default standard output)")
     add("--plot", metavar="PATH", help="draw the run as .png, .svg or .pdf")
-    add("--checkpoint", metavar="PATH", help="resume from this file if it exists, and save to it")
+    saved = argparse.SUPPRESS if name == "backtest" else "resume from this file if it exists, and save to it"
+    add("--checkpoint", metavar="PATH", help=saved)
+    if name == "forecast":
+        add("--quantiles", metavar="LEVELS", type=types.levels, help="add these, such as 0.1,0.5,0.9")
+        add("--total", action="store_const", const=True, help="add the horizons' sum and peak, with bands")
+    elif name == "backtest":
+        add("--warmup", metavar="N", type=types.whole(0), help="leave the first N ticks unscored (0)")
+        add("--season", metavar="N", type=types.whole(1), help="its ticks (default a day, a week or a year)")
 
 
 def _add_reading_flags(command: argparse.ArgumentParser) -> None:

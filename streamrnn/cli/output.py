@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrnn.checkpoint.files import sync, sync_folder
-from streamrnn.cli.messages import CommandError, say
+from streamrnn.cli.messages import CommandError, quoted, say
 from streamrnn.tables.results import Named
 
 _FORMULA_STARTS = frozenset("=+-@\t\r")
@@ -77,6 +77,27 @@ class CsvStream(Sink):
         """Otherwise the unsent bytes fail again, noisily, when the stream is closed."""
         with suppress(OSError), open(os.devnull, "wb") as nowhere:
             os.dup2(nowhere.fileno(), self._stream.fileno())
+
+
+class AlignedTable(CsvStream):
+    """For a person: the rows of one `write`, rounded and in columns."""
+
+    def start(self, blank: Named, *, adds: bool, position: Any, replays: bool) -> None:
+        pass
+
+    def write(self, columns: Named) -> None:
+        if len(columns[0][1]):
+            cells = [[_for_a_person(cell) for cell in [name, *column.tolist()]] for name, column in columns]
+            widths = [max(map(len, column)) for column in cells]
+            self.put(_encoded(["  ".join(map(str.rjust, row, widths)) for row in zip(*cells, strict=True)]))
+
+
+def _for_a_person(cell: str | float) -> str:
+    if isinstance(cell, float):
+        return (
+            "" if cell != cell else f"{cell:.0f}" if 1000 <= abs(cell) < 1e12 else f"{cell:#.3g}".rstrip(".")
+        )
+    return str(cell) if str(cell).isprintable() else quoted(str(cell))
 
 
 class CsvFile(CsvStream):

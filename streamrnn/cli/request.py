@@ -8,14 +8,16 @@ from streamrnn.cli.columns import Columns
 from streamrnn.cli.feed import ReadOptions
 from streamrnn.cli.flags import DECIMAL_MARKS, SEPARATORS
 from streamrnn.cli.jobs import Settings, network
+from streamrnn.cli.jobs.job import STREAM_FLAGS
 from streamrnn.cli.mqtt import payloads
 from streamrnn.cli.mqtt.address import Address, is_address
 from streamrnn.cli.table import as_class
 
 _MODEL_FLAGS = (
     *("--interval", "--horizon", "--coverage", "--alarm-rate", "--bounds", "--wrap"),
-    *("--delay", "--classes", "--sensitivity", *network.DEFAULTS),
+    *("--delay", "--classes", "--sensitivity", *STREAM_FLAGS, *network.DEFAULTS),
 )
+_RESULT_FLAGS = ("--quantiles", "--total", "--warmup", "--season")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Request:
     command: str
     columns: Columns
     typed: Settings  # Those flags that decide the model and were given.
+    asked: Settings  # Those that decide only what is written, which a checkpoint does not keep.
     source: str | Address | None  # None is the simulated feed.
     encoding: str
     read_options: ReadOptions
@@ -41,20 +44,28 @@ def request_of(flags: Namespace) -> Request:
     is_broker = isinstance(source, Address)
     if is_broker and isinstance(output, Address) and source.topic == output.topic:
         raise ValueError("--output is the topic that is read; name another")
-    given = {flag: getattr(flags, flag[2:].replace("-", "_"), None) for flag in _MODEL_FLAGS}
-    typed = {flag: value for flag, value in given.items() if value is not None}
+    if flags.command == "backtest" and (flags.checkpoint or flags.freeze):
+        raise ValueError(
+            "backtest starts from a new model and keeps none, so it takes no --checkpoint or --freeze"
+        )
+    if flags.command == "backtest" and (is_broker or isinstance(output, Address)):
+        raise ValueError("backtest reads a history that ends, and writes a table, so it takes no broker")
+    typed, asked = _given(flags, _MODEL_FLAGS), _given(flags, _RESULT_FLAGS)
     columns = _columns(flags, is_broker, "--classes" in typed)
-    _check_settings(flags.command, typed, columns)
+    _check_settings(flags.command, typed, asked, columns)
     if flags.freeze and not flags.checkpoint:
         raise ValueError("--freeze needs --checkpoint, with a model that has learned")
     if (flags.time_format or flags.timezone) and not (flags.interval or flags.checkpoint):
         raise ValueError("times are parsed only with --interval, so --time-format and --timezone need it")
     if source is None:
-        typed = simulated.settings(flags.command, typed, writes_rows=output is not None)
+        typed = simulated.settings(
+            flags.command, typed, writes_rows=output is not None or bool(asked.get("--quantiles"))
+        )
     return Request(
         command=flags.command,
         columns=columns,
         typed=typed,
+        asked=asked,
         source=source,
         encoding=flags.encoding,
         read_options=ReadOptions(
@@ -77,6 +88,11 @@ def request_of(flags: Namespace) -> Request:
         specialize=flags.specialize,
         max_bytes=flags.max_bytes,
     )
+
+
+def _given(flags: Namespace, names: tuple[str, ...]) -> Settings:
+    given = {flag: getattr(flags, flag[2:].replace("-", "_"), None) for flag in names}
+    return {flag: value for flag, value in given.items() if value is not None}
 
 
 def _columns(flags: Namespace, is_broker: bool, has_classes: bool) -> Columns:
@@ -106,8 +122,11 @@ def _columns(flags: Namespace, is_broker: bool, has_classes: bool) -> Columns:
     return columns
 
 
-def _check_settings(command: str, typed: Settings, columns: Columns) -> None:
+def _check_settings(command: str, typed: Settings, asked: Settings, columns: Columns) -> None:
     has_network = "--cell" in network.with_network_defaults(typed)
+    for flag in (*STREAM_FLAGS, "--quantiles", "--total"):
+        if has_network and flag in typed | asked:
+            raise ValueError(f"{flag} is for the default model, not for a network")
     for flag in ("--bounds", "--wrap"):
         if flag in typed and len(typed[flag]) not in (1, len(columns.targets)):
             raise ValueError(f"give {flag} once, or once for each --target")

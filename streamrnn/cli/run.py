@@ -67,6 +67,8 @@ class Run:
                 raise
             with self._signals.held():
                 self._answer(self._schedule.rest())
+                if last := self._job.last_columns():
+                    self._sink.write(last)
                 is_complete = True
         except BrokenPipeError:  # No failure: the reader has all it wants, as with `| head`.
             say("Stopped, because the output was closed.")
@@ -172,4 +174,4 @@ class Run:
                 again = ", so the next run will give them again" if self._checkpoint else ""
                 warn(f"the broker has not confirmed the last results{again}")
             self._schedule.count_waiting()
-            self._report.finish(self._table.bad_lines)
+            self._report.finish(self._table.bad_lines, self._model)

@@ -21,7 +21,7 @@ from streamrnn.cli.mqtt.address import Address
 from streamrnn.cli.mqtt.journal import Journal
 from streamrnn.cli.mqtt.sink import MqttSink
 from streamrnn.cli.mqtt.source import MqttFeed
-from streamrnn.cli.output import CsvFile, CsvStream, Sink, is_regular
+from streamrnn.cli.output import AlignedTable, CsvFile, CsvStream, Sink, is_regular
 from streamrnn.cli.paths import beside, check_paths, claimed
 from streamrnn.cli.progress import progress_bar
 from streamrnn.cli.reader import TextFeed
@@ -35,6 +35,7 @@ from streamrnn.cli.run import Run
 from streamrnn.cli.signals import StopSignals
 from streamrnn.cli.table import Table
 from streamrnn.cli.timing.zones import zone_named
+from streamrnn.models.base.times import is_in_months
 
 
 def run(request: Request, signals: StopSignals) -> None:
@@ -69,7 +70,8 @@ def run(request: Request, signals: StopSignals) -> None:
             job.resume(state["job"])
         model = _model(request, job, checkpoint)
         notes: dict[str, Any] = {"command": request.command, "trims_keys": options.trims_keys}
-        notes |= {"settings": saved.get("settings") or column_settings(job.columns) | job.settings}
+        kept = {flag: value for flag, value in job.settings.items() if flag not in request.asked}
+        notes |= {"settings": saved.get("settings") or column_settings(job.columns) | kept}
         notes |= {"timezone": options.timezone and str(options.timezone)}
         notes |= {"spellings": saved.get("spellings") or spellings(job.columns, feed.header)}
         notes |= {"output_name": _output_name(request)}
@@ -81,7 +83,7 @@ def run(request: Request, signals: StopSignals) -> None:
         sink.start(job.blank_columns(model), adds=adds, position=state.get("output"), replays=replays)
         gc.freeze()  # Otherwise the rows' many small objects set off searches through all of the compiler's.
         stack.callback(gc.unfreeze)
-        on_terminal = request.output is None and sys.stdout.isatty()
+        on_terminal = request.output is None and sys.stdout.isatty() and request.command != "backtest"
         with progress_bar(feed, rows_on_terminal=on_terminal) as show_progress:
             running.complete(show_progress)
 
@@ -138,6 +140,8 @@ def _open_sink(request: Request, feed: Feed, signals: StopSignals, stack: ExitSt
     output = request.output
     if output is None:
         stdout = CsvStream(sys.stdout.buffer, "standard output")
+        if request.command == "backtest":
+            return AlignedTable(sys.stdout.buffer, "standard output") if sys.stdout.isatty() else stdout
         return stdout if request.source is not None else simulated.Excerpt(stdout)
     if isinstance(output, Address):
         return stack.enter_context(closing(MqttSink(output, lambda: signals.received, request.source)))
@@ -169,7 +173,7 @@ def _job(request: Request, saved: dict[str, Any]) -> Job:
     if columns.known and columns.keys and request.checkpoint and "--interval" not in settings:
         raise CommandError("with --known and --key, --checkpoint needs --interval to find each key's place")
     columns = replace(columns, has_classes="--classes" in settings)
-    return job_class(request.command, settings)(columns, settings)
+    return job_class(request.command, settings)(columns, settings | request.asked)
 
 
 def _read_options(request: Request, job: Job, saved: dict[str, Any]) -> ReadOptions:
@@ -178,6 +182,7 @@ def _read_options(request: Request, job: Job, saved: dict[str, Any]) -> ReadOpti
     if saved.get("timezone") and not options.timezone:  # Or the times would shift against those learned.
         with refusals_as_messages():
             options = replace(options, timezone=zone_named(saved["timezone"]))
+    options = replace(options, counts_months=is_in_months(job.interval))
     return replace(options, trims_keys=trims_keys, parses_times=bool(job.interval), earlier=saved)
 
 

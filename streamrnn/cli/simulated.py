@@ -40,7 +40,7 @@ def text() -> str:
 
 def settings(command: str, typed: Settings, *, writes_rows: bool) -> Settings:
     """A day-ahead path, unless a flag asks for something else. --output keeps its columns."""
-    shows_path = command == "forecast" and not (writes_rows or typed)
+    shows_path = not typed and (command == "backtest" or (command == "forecast" and not writes_rows))
     return {"--interval": 3600.0} | ({"--horizon": list(range(1, DAY + 1))} if shows_path else typed)
 
 

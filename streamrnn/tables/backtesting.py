@@ -50,18 +50,20 @@ def backtest(
     scored = [Scores(design, season, warmup) for _ in streams]
     with _progress(len(rows.order)) as advance:
         for own, scores in zip(streams, scored, strict=True):
-            start = model if rows.keys is None else model._model_or_template(rows.keys[own[0]])
-            forecaster, ticks = copy.deepcopy(start), rows.ticks(own)
+            name, ticks = None if rows.keys is None else rows.keys[own[0]], rows.ticks(own)
+            if rows.interval and (name is None or name in model):
+                _check_is_unseen(
+                    model if name is None else model[name], rows.arguments(own[:1])["times"].seconds[0]
+                )
             for first in range(0, len(own), piece):
                 part = own[first : first + piece]
-                arguments = rows.arguments(part)
-                if rows.interval and not first:
-                    _check_is_unseen(forecaster, arguments["times"].seconds[0])
-                scores.add(
-                    ticks[first : first + piece], rows.targets.values[part], forecaster.run(**arguments)
-                )
+                keys = () if name is None else ([name] * len(part),)
+                forecast = model.run(*keys, **rows.arguments(part))
+                scores.add(ticks[first : first + piece], rows.targets.values[part], forecast)
                 advance(len(part))
             scores.finish()
+            if name is not None:
+                del model[name]  # so that any number of keys needs the room of one
     columns = score_columns(scored, list(map(str, rows.targets.columns)), design.shown)
     key_rows = np.repeat(rows.order[[own[0] for own in streams]], len(design.shown) * design.n_channels)
     return rows.table.like(rows.key_names, columns, key_rows)  # type: ignore[no-any-return]

@@ -10,8 +10,10 @@ from streamrnn.models.base.arguments import Floats
 from streamrnn.models.base.model import Model
 from streamrnn.models.base.supervised import Supervised
 from streamrnn.models.fleet import Fleet
+from streamrnn.models.forecaster import Forecaster
 from streamrnn.models.monitor import Monitor
 from streamrnn.tables import results
+from streamrnn.tables.answers import Questions
 from streamrnn.tables.rows import FrameRows, Names, listed
 
 Frame = TypeVar("Frame")
@@ -26,6 +28,8 @@ def run_frame(
     time: Hashable = None,
     key: Names = None,
     known: Names = (),
+    quantiles: Any = (),
+    total: bool = False,
 ) -> Frame:
     """Run a model over the rows of a frame, and return the command line's columns on the same index.
 
@@ -37,13 +41,21 @@ def run_frame(
             model has an interval, which without `time` takes the times from a DatetimeIndex.
         key: The column, or several, that says whose row it is.
         known: For a Forecaster, the columns that are known in advance. Later rows give the future.
+        quantiles: For a Forecaster, levels between 0 and 1 whose quantiles get columns.
+        total: For a Forecaster, whether the sum and the largest of the horizons get columns, with bands.
     """
     if isinstance(model, Model) and listed(key):
         model = Fleet(model)
+    questions = Questions.of(quantiles, total)
     rows = FrameRows(model, frame, targets, inputs, time, key, known)
     run = model.run if rows.keys is None else partial(model.run, rows.keys)
     names, readings = list(map(str, rows.targets.columns)), rows.targets.values
-    if isinstance(rows.template, Supervised):
+    if questions:
+        if not isinstance(rows.template, Forecaster):
+            raise ValueError("quantiles and total are for a Forecaster")
+        forecast, answers = questions.run(model, rows.keys, names, rows.arguments(slice(None)))
+        columns = _stream_columns(rows.template, forecast, names, readings) + answers
+    elif isinstance(rows.template, Supervised):
         predicted = run(rows.inputs, readings if rows.is_class else rows.targets)
         columns = _learner_columns(predicted, names, readings, rows.is_class)
     else:

@@ -16,7 +16,7 @@ def forecast_columns(
     forecast: Any, names: Sequence[str], horizons: Sequence[int] | None, readings: Floats | None = None
 ) -> Named:
     """`horizons` is None for a forecast with no axis for them. Each reading leads its own columns."""
-    suffixes = [""] if horizons is None else [f"_{steps}" for steps in horizons]
+    suffixes = _suffixes(horizons)
     bands = {"forecast": forecast.mean, "lower": forecast.lower, "upper": forecast.upper}
     tables = {
         f"_{kind}{suffix}": band.reshape(len(band), len(suffixes), len(names))[:, index]
@@ -24,6 +24,26 @@ def forecast_columns(
         for kind, band in bands.items()
     }
     return [*_by_target(names, readings, tables), ("score", forecast.score), ("alarm", forecast.alarm)]
+
+
+def quantile_columns(
+    quantiles: Floats, names: Sequence[str], levels: Sequence[float], horizons: Sequence[int] | None
+) -> Named:
+    suffixes = _suffixes(horizons)
+    table = quantiles.reshape(len(quantiles), len(levels), len(suffixes), len(names))
+    tables = {
+        f"_q{level}{suffix}": table[:, i, j]
+        for j, suffix in enumerate(suffixes)
+        for i, level in enumerate(levels)
+    }
+    return _by_target(names, None, tables)
+
+
+def aggregate_columns(bands: Floats, names: Sequence[str], kind: str) -> Named:
+    """`bands` has each row's mean, lower and upper end of a total or a peak."""
+    return _by_target(
+        names, None, {f"_{kind}{end}": bands[:, i] for i, end in enumerate(["", "_lower", "_upper"])}
+    )
 
 
 def prediction_columns(
@@ -63,6 +83,10 @@ def distinct(columns: Named) -> dict[str, NDArray[Any]]:
             name += "_"
         table[name] = column
     return table
+
+
+def _suffixes(horizons: Sequence[int] | None) -> list[str]:
+    return [""] if horizons is None else [f"_{steps}" for steps in horizons]
 
 
 def _by_target(names: Sequence[str], readings: Floats | None, tables: dict[str, NDArray[Any]]) -> Named:

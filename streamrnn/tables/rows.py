@@ -77,7 +77,8 @@ class FrameRows:
     def arguments(self, rows: Indices | slice) -> dict[str, Any]:
         """Those of a Forecaster's or a Monitor's `run`."""
         times = None if self._times is None else Times(*self._times[rows].T)
-        found = {"values": self.targets[rows], "X": self.inputs and self.inputs[rows], "times": times}
+        inputs = None if self.inputs is None else self.inputs[rows]
+        found = {"values": self.targets[rows], "X": inputs, "times": times}
         return found if self._future is None else found | {"future": self._future[rows]}
 
     def _futures(self, plan: Floats, horizon: int) -> Floats:
@@ -97,6 +98,9 @@ class _Numbers:
 
     def __array__(self, *_: Any, **__: Any) -> Floats:
         return self.values
+
+    def __len__(self) -> int:
+        return len(self.values)
 
     def __getitem__(self, rows: Indices | slice) -> "_Numbers":
         return _Numbers(self.columns, self.values[rows])

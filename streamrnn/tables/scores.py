@@ -142,15 +142,29 @@ class Scores:
 def score_columns(streams: Sequence[Scores], names: Sequence[str], horizons: Sequence[int]) -> Named:
     """A row for each stream, target and horizon, in that order."""
     sums = np.hstack([np.empty((N_SUMS, 0)), *(scores.sums.reshape(N_SUMS, -1) for scores in streams)])
+    return [
+        ("target", np.tile(np.repeat(np.array(names, object), len(horizons)), len(streams))),
+        ("horizon", np.tile(horizons, len(streams) * len(names))),
+        *_scores_of(sums).items(),
+    ]
+
+
+def pooled_scores(streams: Sequence[Scores], target: int) -> dict[str, Any]:
+    """Over all streams and horizons."""
+    each = np.hstack([np.empty((N_SUMS, 0)), *(scores.sums[:, target] for scores in streams)])
+    sums = each.sum(axis=1)
+    sums[NORM] = np.hypot.reduce(each[NORM], initial=0)
+    return _scores_of(sums)
+
+
+def _scores_of(sums: Floats) -> dict[str, Any]:
     with np.errstate(divide="ignore", invalid="ignore"):
-        return [
-            ("target", np.tile(np.repeat(np.array(names, object), len(horizons)), len(streams))),
-            ("horizon", np.tile(horizons, len(streams) * len(names))),
-            ("count", sums[COUNT].astype(np.int64)),
-            ("mae", sums[ABSOLUTE] / sums[COUNT]),
-            ("rmse", sums[NORM] / np.sqrt(sums[COUNT])),
-            ("bias", sums[SIGNED] / sums[COUNT]),
-            ("coverage", sums[COVERED] / sums[BANDS]),
-            ("mae_vs_last", np.divide(*sums[LAST])),
-            ("mae_vs_season", np.divide(*sums[SEASON])),
-        ]
+        return {
+            "count": sums[COUNT].astype(np.int64),
+            "mae": sums[ABSOLUTE] / sums[COUNT],
+            "rmse": sums[NORM] / np.sqrt(sums[COUNT]),
+            "bias": sums[SIGNED] / sums[COUNT],
+            "coverage": sums[COVERED] / sums[BANDS],
+            "mae_vs_last": np.divide(*sums[LAST]),
+            "mae_vs_season": np.divide(*sums[SEASON]),
+        }

@@ -9,6 +9,8 @@ from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.columns import Columns
 from streamrnn.cli.jobs.job import Answers, Job, Settings
 from streamrnn.cli.jobs.network import network_learner
+from streamrnn.models.base.arguments import Floats
+from streamrnn.tables.answers import Questions
 from streamrnn.tables.results import forecast_columns
 
 
@@ -22,6 +24,20 @@ class Forecast(Job):
         self.horizons: list[int] = horizon if self.is_path else [horizon]
         self.lead = self.baseline_age = self.horizons[-1]  # A path is scored on its far end.
         self.coverage = settings["--coverage"]
+        self._questions = Questions.of(settings.get("--quantiles", ()), "--total" in settings)
+
+    def parts(self, model: Any, key: str | None) -> dict[str, Floats] | None:
+        """Of a stream's latest path, if its model can tell them."""
+        forecaster = model if key is None else model[key]
+        try:
+            parts: dict[str, Floats] = forecaster.explain()
+        except ValueError:
+            return None
+        known = {f"known {j}": name for j, name in enumerate(self.columns.known)}
+        return {
+            known.get(name, name) + " (input)" * (known.get(name) in parts): part
+            for name, part in parts.items()
+        }
 
     def _new_model(self, limit: dict[str, Any]) -> Any:
         bounds = self._for_each_target("--bounds")
@@ -36,17 +52,26 @@ class Forecast(Job):
             coverage=self.settings["--coverage"],
             alarm_rate=self.settings["--alarm-rate"],
             learner=network_learner(self.settings),
+            **self.stream_options(),
             **limit,
         )
 
     def _answer(self, model: Any, chunk: Chunk) -> Answers:
-        forecast = self._run_on_readings(model, chunk, future=chunk.future)
         readings, names = self._split(chunk.values)[0], self.columns.targets
-        columns = forecast_columns(forecast, names, self.horizons if self.is_path else None, readings)
+        if self._questions:
+            keys = chunk.keys(self.columns) if self.columns.keys else None
+            arguments = self._arguments(chunk) | {"future": chunk.future}
+            forecast, asked = self._questions.run(model, keys, names, arguments)
+        else:
+            forecast, asked = self._run_on_readings(model, chunk, future=chunk.future), []
+        columns = forecast_columns(forecast, names, self.horizons if self.is_path else None, readings) + asked
         mean, lower, upper = (
             band.reshape(len(chunk), len(self.horizons), len(names)) for band in forecast[:3]
         )
         alarms = np.repeat(forecast.alarm[:, None], len(names), axis=1)
-        return Answers(
-            columns, readings, mean[:, -1], lower[:, -1], upper[:, -1], alarms, (mean, lower, upper)
-        )
+        totals: Floats | None = None
+        if self._questions.totals:
+            ends = [[dict(asked)[f"{name}_total{end}"] for end in ("", "_lower", "_upper")] for name in names]
+            totals = np.array(ends).transpose(2, 0, 1)
+        paths = mean, lower, upper
+        return Answers(columns, readings, mean[:, -1], lower[:, -1], upper[:, -1], alarms, paths, totals)

@@ -20,6 +20,7 @@ from streamrnn.tables.streams import Indices
 # The flags that decide the model, by name. Checkpoints hold them, so a flag that is absent must always mean
 # what the command did before the flag existed.
 Settings = dict[str, Any]
+STREAM_FLAGS = ("--cumulative", "--hold", "--holidays")
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Answers:
     upper: Floats | None = None
     alarms: NDArray[Any] | None = None  # True, or an event's kind.
     paths: tuple[Floats, Floats, Floats] | None = None  # Mean, lower and upper, with an axis for horizons.
+    totals: Floats | None = None  # With --total: its mean, lower and upper, on a last axis.
     abnormal: Floats | None = None  # An event's reading, which may have come a few rows before it.
     rows: Indices | None = None  # Those of the chunk that `columns` are about, if not all.
 
@@ -66,6 +68,15 @@ class Job:
         chunk = Chunk.empty(self.columns, timed=bool(self.interval))
         return self.answer(model, chunk).columns
 
+    def last_columns(self) -> Named:
+        """What is written when the input has ended."""
+        return []
+
+    def stream_options(self) -> dict[str, Any]:
+        """Arguments that a Forecaster and a Monitor share, if their flags are set."""
+        flags = [flag for flag in STREAM_FLAGS if flag in self.settings]
+        return {flag.removeprefix("--"): self.settings[flag] for flag in flags}
+
     def saved(self) -> Any:
         """What a checkpoint must hold besides the model, for `resume`."""
         return None
@@ -90,9 +101,12 @@ class Job:
 
     def _run_on_readings(self, model: Any, chunk: Chunk, **options: Any) -> Any:
         run = partial(model.run, chunk.keys(self.columns)) if self.columns.keys else model.run
+        return run(**self._arguments(chunk), **options)
+
+    def _arguments(self, chunk: Chunk) -> dict[str, Any]:
         readings, inputs = self._split(chunk.values)
         times = None if chunk.times is None else Times(*chunk.times.T)
-        return run(readings, inputs if self.columns.inputs else None, times=times, **options)
+        return {"values": readings, "X": inputs if self.columns.inputs else None, "times": times}
 
 
 @contextmanager
@@ -100,4 +114,8 @@ def refusals_as_messages() -> Iterator[None]:
     try:
         yield
     except (ValueError, MemoryError) as refusal:
-        raise CommandError(str(refusal).replace("max_bytes", "--max-bytes")) from refusal
+        raise CommandError(_as_flags(str(refusal))) from refusal
+
+
+def _as_flags(text: str) -> str:
+    return text.replace("max_bytes", "--max-bytes").replace("upgraded()", "streamrnn upgrade")

@@ -19,6 +19,7 @@ class Watch(Job):
             n_inputs=len(self.columns.inputs),
             interval=self.interval or None,
             sensitivity=self.settings["--sensitivity"],
+            **self.stream_options(),
             **limit,
         )
 

@@ -1,6 +1,7 @@
 """What the user is shown when a run ends: a summary, and a plot if asked for."""
 
 from pathlib import Path
+from typing import Any
 
 from streamrnn.cli.bad_lines import BadLines
 from streamrnn.cli.chunk import Chunk
@@ -37,9 +38,9 @@ class Report:
                     )
             self._n_keys = len(keys)
 
-    def finish(self, bad_lines: BadLines) -> None:
+    def finish(self, bad_lines: BadLines, model: Any) -> None:
         keys = list(self._matcher.stream_numbers) if self._job.columns.keys else []
         self.counts.warn_of_large_shares(bad_lines.skipped.count)
         say(self._summary.text(bad_lines, len(keys)))
         if self._plot:
-            self._plot.save(self._title, keys, self._summary)
+            self._plot.save(self._title, keys, self._summary, model)

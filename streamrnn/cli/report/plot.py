@@ -2,16 +2,18 @@
 
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from streamrnn.cli.chunk import Chunk
-from streamrnn.cli.jobs import Answers, Classify, Forecast, Job, Watch
+from streamrnn.cli.jobs import Answers, Backtest, Classify, Forecast, Job, Watch
 from streamrnn.cli.messages import CommandError, counted, say
 from streamrnn.cli.report.outcomes import Outcomes
+from streamrnn.cli.report.side_panels import draw_errors, draw_parts
 from streamrnn.cli.report.summary import Summary
 from streamrnn.cli.report.trace import RECENT_ROWS, Trace
 from streamrnn.models.base.arguments import Floats
@@ -77,7 +79,7 @@ class Plot:
                     self._events.setdefault((stream, target), deque(maxlen=NAMED_EVENTS)).append(event)
             trace.add(rows[chosen], times[chosen].tolist())
 
-    def save(self, title: str, keys: Sequence[str], summary: Summary) -> None:
+    def save(self, title: str, keys: Sequence[str], summary: Summary, model: Any) -> None:
         panels = [
             (stream, target, f"{name} of {keys[stream]}" if keys else summary.accuracy(target))
             for stream, trace in enumerate(self._traces)
@@ -90,11 +92,14 @@ class Plot:
         if len(panels) < (possible := max(len(keys), 1) * len(self._job.columns.targets)):
             say(f"The plot shows the first {len(panels)} of {possible:,} series.")
         has_close_up = any(trace.rows > 2 * RECENT_ROWS for trace in self._traces)
+        sides = [self._side_panel(model, keys, stream, target) for stream, target, _ in panels]
+        widths = ([3, 2] if has_close_up else [4]) + [1.7] * any(sides)
         with self._matplotlib.rc_context(STYLE):
-            figure = require("matplotlib.figure").Figure((13, 1.6 + 2.4 * len(panels)), layout="constrained")
-            widths = [3, 2] if has_close_up else [1]
+            size = 13 + 3 * any(sides), 1.6 + 2.4 * len(panels)
+            figure = require("matplotlib.figure").Figure(size, layout="constrained")
             grid = figure.subplots(len(panels), len(widths), width_ratios=widths, squeeze=False)
-            for axes, (stream, target, heading) in zip(grid, panels, strict=True):
+            for (*axes, beside), (stream, target, heading), side in zip(grid, panels, sides, strict=True):
+                side(beside) if side else axes.append(beside)
                 trace = self._traces[stream]
                 axes[0].set_title(heading.replace("; ", ";\n"))
                 self._draw_whole(axes[0], trace, target)
@@ -104,9 +109,22 @@ class Plot:
                 self._draw_path(axes[-1], stream, target)
                 self._name_events(axes, stream, target)
             figure.suptitle(title, x=0.005, horizontalalignment="left", fontsize=12, fontweight="bold")
-            legend = grid[0, -1].get_legend_handles_labels()
+            legend = grid[0, int(has_close_up)].get_legend_handles_labels()
             figure.legend(*legend, loc="outside lower center", ncols=6, frameon=False)
             figure.savefig(self._path, dpi=130)
+
+    def _side_panel(
+        self, model: Any, keys: Sequence[str], stream: int, target: int
+    ) -> Callable[[Any], None] | None:
+        if isinstance(job := self._job, Backtest):
+            return partial(draw_errors, scores=job.scores[stream], target=target, horizons=job.horizons)
+        if (
+            isinstance(job, Forecast)
+            and job.is_path
+            and (parts := job.parts(model, keys[stream] if keys else None))
+        ):
+            return partial(draw_parts, parts=parts, target=target, horizons=job.horizons)
+        return None
 
     def _draw_whole(self, axes: Any, trace: Trace, target: int) -> None:
         lows, highs = (extremes[:, :, target] for extremes in trace.outline())

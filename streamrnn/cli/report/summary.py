@@ -4,7 +4,7 @@ import numpy as np
 
 from streamrnn.cli.bad_lines import BadLines
 from streamrnn.cli.chunk import Chunk
-from streamrnn.cli.jobs import Answers, Classify, Forecast, Job, Watch
+from streamrnn.cli.jobs import Answers, Backtest, Classify, Forecast, Job, Watch
 from streamrnn.cli.messages import counted
 from streamrnn.cli.report.counts import Counts
 from streamrnn.cli.report.outcomes import Outcomes
@@ -15,6 +15,7 @@ class Summary:
         self._job, self._counts = job, counts
         self.rows = self._missing = self._alarms = 0
         n_targets = len(job.columns.targets)
+        self._latest_totals: list[str] = []
         self._turns = np.array(job.wraps, float)
         self._scored, self._banded, self._covered = np.zeros((3, n_targets), int)
         self._error_norms = np.zeros((2, n_targets))  # The model's, and that of repeating the last value.
@@ -29,6 +30,14 @@ class Summary:
         if answers.rows is not None:
             self._alarms += len(answers.rows)
             return
+        if answers.totals is not None and not self._job.columns.keys:
+            self._latest_totals = [
+                f"{name}: the latest forecast's total is {mean:.6g}"
+                + f", from {lower:.6g} to {upper:.6g}" * (lower <= upper)
+                for name, (mean, lower, upper) in zip(
+                    self._job.columns.targets, answers.totals[-1].tolist(), strict=True
+                )
+            ]
         self._alarms += int(outcomes.alarms[:, 0].sum())
         with np.errstate(over="ignore", invalid="ignore"):
             errors = np.stack([outcomes.mean, outcomes.baseline]) - outcomes.reading
@@ -57,12 +66,14 @@ class Summary:
         if isinstance(job, Forecast | Watch):
             counts.append(counted(self._alarms, "alarm" if isinstance(job, Forecast) else "event"))
         targets = range(len(job.columns.targets) if self.rows and not isinstance(job, Watch) else 0)
-        return "\n".join([", ".join(counts), *map(self.accuracy, targets)])
+        return "\n".join([", ".join(counts), *map(self.accuracy, targets), *self._latest_totals])
 
     def accuracy(self, target: int) -> str:
         job, name = self._job, self._job.columns.targets[target]
         if isinstance(job, Watch):
             return name
+        if isinstance(job, Backtest):
+            return job.verdict(target)
         if isinstance(job, Forecast) and job.is_path:
             name += f", {counted(job.lead, 'tick')} ahead"
         if not self._scored[target]:

@@ -6,6 +6,8 @@ from typing import Any
 from streamrnn.cli.columns import Columns, fold, positions
 from streamrnn.cli.jobs import Settings, job_class
 from streamrnn.cli.messages import CommandError
+from streamrnn.models.base.times import is_in_months
+from streamrnn.stream.clock import MONTH
 
 LEFT_ALONE = "It is left as it is; to start afresh, name another file"
 COLUMN_FLAGS = {"--target": "targets", "--input": "inputs", "--key": "keys", "--known": "known"}
@@ -80,6 +82,12 @@ def _typed(flag: str, settings: Settings) -> str:
     if flag not in settings:
         return f"no {flag}"
     value = settings[flag]
+    if value is True:
+        return flag
+    if flag == "--interval" and is_in_months(value):
+        return f"{flag} {value / MONTH:.0f}mo"
+    if flag == "--holidays" and isinstance(value, list):
+        return f"{flag} {','.join(value)}"
     if flag == "--horizon" and isinstance(value, list):
         is_range = value == list(range(value[0], value[-1] + 1))
         return f"{flag} {f'{value[0]}-{value[-1]}' if is_range else ','.join(map(str, value))}"

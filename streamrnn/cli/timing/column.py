@@ -53,7 +53,10 @@ class TimeColumn:
     def _parser(self, topic: str) -> TimeParser:
         if topic not in self._parsers:
             layout = self._feed.time_format or self._options.time_format
-            self._parsers[topic] = TimeParser(layout, zone=self._options.timezone, warn=self._bad_lines.warn)
+            zone, months = self._options.timezone, self._options.counts_months
+            self._parsers[topic] = TimeParser(
+                layout, zone=zone, warn=self._bad_lines.warn, counts_months=months
+            )
         return self._parsers[topic]
 
     def _read_each(self, topic: str, texts: dict[int, str], faults: Faults) -> Floats:

@@ -29,6 +29,11 @@ _FORMS = [
     for date in _DATES
     for form in (rf"{date}(?:(?:,? +(?:at |- )?|[-T_:,])(?P<clock>.+))?", rf"(?P<clock>.+?),? +{date}")
 ]
+_PERIODS = [
+    re.compile(form, re.I).fullmatch
+    for part in (r"M?(?P<month>\d\d?)", _NAME, r"Q(?P<quarter>[1-4])")
+    for form in (rf"{_FULL_YEAR}(?:{_GAP}{part})?", rf"{part}[-/., ]+{_FULL_YEAR}")
+]
 _WEEKDAY = re.compile(rf"(?i)\b({'|'.join(_WEEKDAY_NUMBERS)})\b\.?,? *")
 _YEAR_AFTER_CLOCK = re.compile(
     r"([A-Za-z]{3} +\d\d?) (\d\d:\d\d.*) (\d{4})"
@@ -77,6 +82,15 @@ def split_time(text: str) -> tuple[Date, TimeOfDay, str]:
             is_last = match.end("clock") == len(bare) and text.endswith(found["clock"]) and not parts
             return date, clock, text.removesuffix(found["clock"]) if is_last else ""
     raise ValueError(text)
+
+
+def read_period(text: str) -> tuple[int, int] | None:
+    """The year and the first month of a month, a quarter or a year."""
+    for match in filter(None, (form(text) for form in _PERIODS)):
+        found = match.groupdict()
+        month = found.get("month") or _MONTH_NUMBERS.get((found.get("name") or "").casefold())
+        return int(found["year"]), int(month or 3 * int(found.get("quarter") or 1) - 2)
+    return None
 
 
 @lru_cache(maxsize=100_000)  # A day has 86,400 whole seconds.

@@ -10,7 +10,7 @@ import numpy as np
 
 from streamrnn.cli.bad_lines import BadLine
 from streamrnn.cli.messages import quoted
-from streamrnn.cli.timing.forms import Date, TimeOfDay, read_time_of_day, split_time
+from streamrnn.cli.timing.forms import Date, TimeOfDay, read_period, read_time_of_day, split_time
 from streamrnn.models.base.arguments import Floats
 
 EPOCH, DAY = datetime(1970, 1, 1), 86_400
@@ -46,8 +46,14 @@ class OpenDate(Exception):
 
 class TimeParser:
     def __init__(
-        self, layout: str | None, *, zone: tzinfo | None = None, warn: Callable[[str], None]
+        self,
+        layout: str | None,
+        *,
+        zone: tzinfo | None = None,
+        warn: Callable[[str], None],
+        counts_months: bool = False,
     ) -> None:
+        self._counts_months = counts_months
         self._layout, self._zone, self._warn = None if layout in ORDERS else layout, zone, warn
         self.day_first = ORDERS.get(layout or "")
         # The latest text up to its time of day, and that day's midnight: the next is usually of the same day.
@@ -88,9 +94,14 @@ class TimeParser:
         """One text for each row's time columns."""
         if len(columns) == 1:
             return columns[0]
+        if self._counts_months and len(columns) == 2 and not self._layout:
+            pairs = zip(*columns, strict=True)
+            return [" ".join(pair) if read_period(" ".join(pair)) else _with_marks(pair) for pair in pairs]
         return list(map(" ".join if self._layout else _with_marks, zip(*columns, strict=True)))
 
     def _read_one(self, text: str) -> Moment:
+        if self._counts_months and self._layout is None and (period := read_period(text)):
+            return _as_moment(datetime(*period, 1))
         if self._day and text.startswith(self._day[0]):
             clock = read_time_of_day(text[len(self._day[0]) :])
             if clock and not clock.zone_name:
@@ -112,6 +123,8 @@ class TimeParser:
             return f"is not a time in --time-format {self._layout}"
         if len(_CLOCK(text)) > 3 and " " in text and not re.search(r"[-+]\d\d:\d\d", text):
             return "has two times of day; leave one out of --time, or give --time-format"
+        if not self._counts_months and read_period(text):
+            return "has no day; give --interval 1mo, 3mo or 1y, or else --time-format"
         if read_time_of_day(text):
             return (
                 "lacks a year, month and day; add their columns with more --time flags, or give --time-format"

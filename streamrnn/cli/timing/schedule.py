@@ -59,7 +59,9 @@ class TimedSchedule(Schedule):
         self, job: Job, counts: Counts, saved: dict[str, Any] | None, *, live: bool, notices_silence: bool
     ) -> None:
         super().__init__(job, counts)
-        self._averager = Averager(job.columns, job.interval, job.wraps, live=live)
+        self._averager = Averager(
+            job.columns, job.interval, job.wraps, live=live, holds="--hold" in job.settings
+        )
         self._clocks = Clocks(job.columns, job.interval)
         self._silences = Silences(job.columns, job.interval, saved or {}) if notices_silence else None
         self._late, self._saves_held_rows = Repeated(), not live

@@ -37,13 +37,17 @@ class OpenTicks:
 
 
 class Averager:
-    """Averages a key's rows within one tick. On a live feed, only those that follow each other."""
+    """Averages a key's rows within one tick. On a live feed, only those that follow each other.
+
+    A target that `holds` takes its last value in place of the mean, as that is what the next ticks repeat.
+    """
 
     def __init__(
-        self, columns: Columns, interval: float, wraps: Sequence[float | None], *, live: bool
+        self, columns: Columns, interval: float, wraps: Sequence[float | None], *, live: bool, holds: bool
     ) -> None:
         self._columns, self._interval, self._live = columns, interval, live
         self._turns = np.array([*wraps, *[None] * (len(columns.numeric) - len(wraps))], float)
+        self._n_held = len(columns.targets) * holds
         self.grid = Grid(columns, interval)
         self._open = self._each_alone(Chunk.empty(columns, timed=True), np.empty(0), 0.0)
         self._multi_row: dict[str, int] = {}
@@ -126,6 +130,10 @@ class Averager:
             short_way = (apart + self._turns / 2) % self._turns - self._turns / 2
             apart = np.where(np.isnan(self._turns) | (apart == 0), apart, short_way)
             terms = np.where(has_value, apart + ticks.sums, 0)
+        if self._n_held:
+            held = slice(self._n_held)
+            lasts = np.maximum.reduceat(np.where(has_value, row_numbers, 0), starts)
+            firsts[:, held], terms[:, held] = np.take_along_axis(values, lasts, 0)[:, held], 0
         sums = np.column_stack([np.bincount(group, column) for column in terms.T]).astype(float)
         nearest = np.lexsort([ticks.distances, group])[starts]
         counts = np.add.reduceat(ticks.counts, starts)

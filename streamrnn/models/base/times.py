@@ -87,9 +87,13 @@ def _seconds_in_text(text: str) -> float:
     return math.nan if seconds % MONTH and any(unit >= MONTH for unit in units) else seconds
 
 
+def is_in_months(interval: float) -> bool:
+    return interval > 0 and not interval % MONTH
+
+
 def interval_text(seconds: float) -> str:
     """As a constructor's argument: the seconds, or text for months, whose seconds no one knows."""
-    return repr(f"{seconds / MONTH:.0f}mo") if seconds and not seconds % MONTH else f"{seconds:.15g}"
+    return repr(f"{seconds / MONTH:.0f}mo") if is_in_months(seconds) else f"{seconds:.15g}"
 
 
 def time_row(

@@ -168,7 +168,7 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         return self._call("estimate", key, x, d, **options)
 
     def predict(self, key: Key, x: Any, **options: Any) -> Any:
-        """What `step` would return. Like the three calls below, it adds no key."""
+        """What `step` would return. Like the calls below, up to `explain`, it adds no key."""
         return _method(self._model_or_template(key), "predict")(x, **options)
 
     def simulate(self, key: Key, X: Any, **options: Any) -> Any:
@@ -179,6 +179,21 @@ class Fleet(checkpoint.Saveable, FixedOptions):
 
     def forecast(self, key: Key, future: Any = None) -> Any:
         return _method(self._model_or_template(key), "forecast")(future)
+
+    def quantiles(self, key: Key, levels: Any, future: Any = None) -> Any:
+        return _method(self._model_or_template(key), "quantiles")(levels, future)
+
+    def sample(self, key: Key, n: int, seed: int = 0, future: Any = None) -> Any:
+        return _method(self._model_or_template(key), "sample")(n, seed, future)
+
+    def total(self, key: Key, future: Any = None) -> Any:
+        return _method(self._model_or_template(key), "total")(future)
+
+    def peak(self, key: Key, future: Any = None) -> Any:
+        return _method(self._model_or_template(key), "peak")(future)
+
+    def explain(self, key: Key) -> Any:
+        return _method(self._model_or_template(key), "explain")()
 
     def reset(self, key: Key) -> None:
         self[key].reset()
