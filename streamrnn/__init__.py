@@ -5,7 +5,7 @@ from streamrnn.models.auto import AutoLearner
 from streamrnn.models.fleet import Fleet
 from streamrnn.models.forecaster import Forecaster
 from streamrnn.models.learner import OnlineLearner
-from streamrnn.models.monitor import Event, Monitor
+from streamrnn.models.monitor import Event, Incident, Monitor
 from streamrnn.moved import keep_former_names as _keep_former_names
 from streamrnn.rnn.algorithms.bptt import BPTT, EpochwiseBPTT
 from streamrnn.rnn.algorithms.hybrid import FPBPTT
@@ -50,6 +50,7 @@ __all__ = [
     "Fleet",
     "Forecaster",
     "Huber",
+    "Incident",
     "Kalman",
     "Monitor",
     "OnlineLearner",

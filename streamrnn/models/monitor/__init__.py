@@ -1,6 +1,6 @@
-"""Monitor, and the signs of trouble that it weighs."""
+"""Monitor, and the detectors that it is made of."""
 
-from streamrnn.models.monitor.events import Event, Report
+from streamrnn.models.monitor.events import Event, Incident, Report
 from streamrnn.models.monitor.monitor import Monitor
 
-__all__ = ["Event", "Monitor", "Report"]
+__all__ = ["Event", "Incident", "Monitor", "Report"]

@@ -1,196 +1,282 @@
-"""One channel's watch: the highest of its signs' scores opens incidents, and the signs name their kind."""
+"""One channel's detectors: how they are fitted to its healthy rows, and what they make of a reading."""
 
 import math
 
-from streamrnn.linalg import Vector64
-from streamrnn.models.monitor.extent import is_ordinary
+from streamrnn.linalg import Vector64, fill
+from streamrnn.models.monitor.chart import FAST, LARGEST_SCORE, SINGLE, SLOW, TREND, Chart
+from streamrnn.models.monitor.drift import Drift
+from streamrnn.models.monitor.excursion import Excursion, Finding
+from streamrnn.models.monitor.history import HEALTHY, HOLIDAY, History, Workspace, clipped, slot_of, value_at
 from streamrnn.models.monitor.incidents import (
-    BEFORE_SILENCE,
+    ACCEPTED,
+    DRIFT,
+    JUDGED_NORMAL,
     PATTERN,
-    SCORE,
+    RETIRED,
     SHIFT,
-    SILENCE_SCORE,
     SILENT,
-    SPIKE,
     STUCK,
-    Incidents,
 )
-from streamrnn.models.monitor.peaks import Peaks, limit, quantile
-from streamrnn.models.monitor.signs import Signs
-from streamrnn.models.monitor.spells import Spell
-from streamrnn.runtime.block import Block, item, kernel, setting, state
+from streamrnn.models.monitor.innovations import Innovations
+from streamrnn.models.monitor.modes import Modes, nearest_mode, standard_level, step_scale
+from streamrnn.models.monitor.novelty import Novelty
+from streamrnn.models.monitor.precedents import SIDE_ONLY
+from streamrnn.models.monitor.relations import Relations
+from streamrnn.models.monitor.runs import Runs
+from streamrnn.models.monitor.seasons import Seasons
+from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
+from streamrnn.stream.meters import Meter
 
 
 class Channel(Block):
-    signs: Signs = setting()
-    repeats: Spell = setting()
-    silence: Spell = setting()
-    disagreements: Peaks = setting()
-    incidents: Incidents = setting()
-    stretch: int = setting()  # readings that share a peak
-    gross: float = setting()  # a score that a steady channel does not take for the start of a new normal
-    patience: int = setting()  # readings after which it does. The same goes for a stuck or straying one
-    stretch_length: int = state()
-    last_reading: float = state(initial=math.nan)
-    mean_gap: float = state(initial=1)  # in ticks from one reading to the next
-    is_silent: bool = state()
-    is_stuck: bool = state()
-    is_suspect: bool = state()  # so its reading does not teach how the channels agree
-    # Set by the caller: the score against the other channels, and the reading that they imply.
-    disagreement: float = state()
-    implied: float = state(initial=math.nan)
+    index: int = setting()
+    meter: Meter = setting()
+    history: History = setting()
+    modes: Modes = setting()
+    level: Chart = setting()
+    innovations: Innovations = setting()
+    seasons: Blocks[Seasons] = setting()  # by ticks and, if those are short, by longer cells
+    n_histories: int = setting()
+    novelty: Novelty = setting()
+    runs: Runs = setting()
+    drift: Drift = setting()
+    relations: Relations = setting()
+    finding: Finding = setting()
+    excursion: Excursion = setting()
+    workspace: Workspace = setting()
+    warm_up: int = setting()
+    youth: int = setting()
+    rest: int = setting()
+    margin: float = setting()
+    precision: float = setting()
+    degrees: float = setting()
+    bursty: float = setting()
+    gradual: float = setting()
+    n_fitted: int = state()  # healthy rows in the last fit
+    muted_ticks: float = state()
+    gain: float = scratch()
+    value: Vector64 = scratch(1)  # the reading, less what the inputs explain
+    band: Vector64 = scratch(3)  # the forecast of the reading, and its lower and upper limits
 
     @kernel
-    def miss(self, ticks: float, now: float, learns: bool, results: Vector64) -> None:
-        """Judge ticks with no reading, the last of which is `now`."""
-        incidents = self.incidents
-        if incidents.waiting and self.silence.length + ticks > incidents.longest_wait * self.mean_gap:
-            incidents.release(SPIKE, results)
-        if math.isnan(self.last_reading):
-            return
-        score = incidents.gain * self.silence.lengthen(ticks, now, learns)
-        results[SCORE] = max(results[SCORE], score)
-        if score > 1 and not self.is_silent:
-            self.is_silent, results[SILENCE_SCORE], results[BEFORE_SILENCE] = True, score, self.last_reading
+    def remember(self, reading: float, label: float) -> None:
+        for k in range(self.n_histories):
+            item(self.seasons, k).history.append(reading, self.label(label))
 
     @kernel
-    def read(self, reading: float, inputs: Vector64, now: float, learns: bool, results: Vector64) -> None:
-        signs, surprise, incidents = self.signs, self.signs.surprise, self.incidents
-        leeway = self.end_silence(learns)
-        step = 0.0 if math.isnan(self.last_reading) else abs(reading - self.last_reading)
-        if self.stays_stuck(reading, now, learns, results):
+    def label(self, of_row: float) -> float:
+        own = self.excursion.label()
+        return own if of_row == HEALTHY or own > HEALTHY else of_row
+
+    @kernel
+    def miss(self, ticks: float) -> None:
+        """The finding for ticks with no reading."""
+        finding, runs = self.finding, self.runs
+        self.clear_finding(math.nan)
+        if not math.isnan(runs.last_reading):
+            runs.gap += ticks
+            finding.expected = runs.last_reading
+            if self.n_fitted:
+                self.note_run(runs.silence_score(), SILENT, runs.gap)
+
+    @kernel
+    def read(self, reading: float, is_holiday: bool, learns: bool) -> None:
+        """The finding for a reading, which is the history's newest, by the channel's own past."""
+        finding, runs, modes, innovations = self.finding, self.runs, self.modes, self.innovations
+        self.clear_finding(reading)
+        if runs.gap > runs.longest_gap:
+            innovations.last = math.nan
+        if reading != runs.last_reading and self.gain * runs.stuck_score() > 1:
+            self.restart()
+        runs.repeats = runs.repeats + 1 if reading == runs.last_reading else 0.0
+        runs.last_reading, runs.gap, self.value[0] = reading, 0.0, reading
+        self.relations.remove_effect(self.relations.gains[self.index], self.value)
+        value, stuck = self.value[0], runs.stuck_score()
+        finding.may_be_sticking = runs.repeats > 0 and runs.repeats <= self.rest * stuck
+        self.note_run(stuck, STUCK, runs.repeats)
+        if finding.score > 1:
             return
-        threshold = incidents.threshold()
-        highest = max(signs.observe(reading, step, leeway, inputs, learns), self.disagreement)
-        score = incidents.weigh(
-            max(highest, self.slow_habit_score(threshold)) / threshold, now, surprise.is_wider(), learns
-        )
-        results[SCORE] = max(results[SCORE], score)
-        if signs.is_beyond_reach and incidents.rest_left:  # the memories have yet to meet the real readings
-            incidents.rest_left = incidents.rest
-        schedule, unexcused = incidents.schedule, surprise.unexcused_score / threshold
-        if (
-            learns
-            and unexcused > 1
-            and not incidents.rest_left
-            and not now - schedule.starts[0] < incidents.rest
+        if math.isnan(value):  # an input that explains it is missing
+            innovations.last = math.nan
+            return
+        novelty = self.novelty.observe(value, learns)
+        if not self.n_fitted:
+            return
+        mode = nearest_mode(modes.centres, modes.count, value)
+        innovations.observe(value, mode)
+        forecast = reading if math.isnan(innovations.forecast) else reading - value + innovations.forecast
+        errors, unit = innovations.errors, step_scale(modes, mode)
+        self.band[0] = reading - value + innovations.forecast
+        for side in range(2):
+            reach = errors.limits[1 - side, SINGLE] * errors.scale / self.gain
+            self.band[1 + side] = self.band[0] + unit * (errors.centre + (reach if side else -reach))
+        level = self.level.observe(standard_level(modes, mode, value))
+        self.note_chart(self.level, level, SHIFT, reading - value + modes.centres[mode])
+        self.note_chart(innovations.errors, innovations.error_score, SHIFT, forecast)
+        self.note(innovations.size_score, SHIFT, forecast, True)
+        self.note(self.novelty.bounds_score() / self.gain, SHIFT, forecast, True)
+        drift = abs(self.drift.size - self.drift.accepted) / self.drift.limit
+        for k in range(self.n_histories if value == reading and not is_holiday else 0):
+            seasons = item(self.seasons, k)
+            if not seasons.history.cell_ticks:
+                seasons.observe()
+            self.note_chart(seasons.chart, seasons.score, PATTERN, seasons.expected)
+            if finding.family == PATTERN and not drift > self.gradual:
+                finding.kind = PATTERN
+        if finding.score <= 1 < self.gain * novelty and abs(reading - forecast) > self.novelty.units[SINGLE]:
+            finding.size = max(finding.size, self.gain * novelty)  # it came by a jump
+        self.note(novelty, SHIFT, forecast, False)
+        if finding.score <= 1 and self.note(drift, SHIFT, reading - self.drift.size, False):
+            finding.kind = DRIFT
+
+    @kernel
+    def compare(self) -> None:
+        """Add what the other channels say to the finding."""
+        relations, chart = self.relations, item(self.relations.charts, self.index)
+        residual = relations.residuals[self.index]
+        if not math.isnan(self.finding.reading) and not (
+            self.finding.family == STUCK and self.finding.score > 1
         ):
-            schedule.note(now, unexcused)  # the habit that excused it may not last
-
-        is_spread = score > 1 and surprise.spread_score > threshold
-        if incidents.waiting:
-            error = abs(surprise.error)
-            if self.disagreement > threshold:
-                error = max(error, abs(reading - self.implied))
-            if not self.may_be_sticking():
-                incidents.review(error, quantile(surprise.errors, 0.5), results)
-        elif score > 1 and not incidents.raised:
-            self.name_incident(step, score, threshold, results)
-        elif is_spread and incidents.raised == SPIKE and incidents.age > incidents.rest:
-            incidents.hold(SHIFT, reading, surprise.forecast, score)  # it was only the first of many
-            incidents.release(SHIFT, results)
-
-        is_wild = surprise.spike_score > threshold
-        surprise.follow(reading, incidents.waiting > 0, is_wild)
-        self.is_suspect = (is_wild or self.disagreement > threshold) and incidents.age <= self.patience
-        if learns:
-            self.count_reading(score > self.gross and surprise.is_steady)
+            score = chart.observe(residual / relations.units[self.index])
+            self.note_chart(chart, score, PATTERN, self.finding.reading - residual)
 
     @kernel
-    def name_incident(self, step: float, score: float, threshold: float, results: Vector64) -> None:
-        """A pattern is broken by a value and a step that are both familiar. Otherwise it is a shift."""
-        signs, surprise, reading = self.signs, self.signs.surprise, self.last_reading
-        is_wild, kind, expected = surprise.spike_score > threshold, SHIFT, surprise.forecast
-        is_jump = is_wild or (surprise.jumpiness() > 1 and signs.lasting_score < self.incidents.lingering)
-        if not is_jump and not math.isnan(signs.usual):
-            expected = signs.usual
-        is_familiar = is_ordinary(signs.extent, reading) and step <= limit(signs.extent.steps, 0.0)
-        is_off_habit = signs.is_regular() and (signs.habit_score > threshold or not is_wild)
-        if is_familiar and is_off_habit and surprise.spread_score <= threshold:
-            kind = PATTERN
-        if self.disagreement > threshold and not is_wild:
-            kind, expected = PATTERN, self.implied
-        self.incidents.hold(kind, reading, expected, score)
-        if is_jump:
+    def clear_finding(self, reading: float) -> None:
+        finding = self.finding
+        fill(self.band, math.nan)
+        finding.reading = finding.expected = reading
+        finding.score = finding.size = finding.departure = finding.run = 0.0
+        finding.holds = finding.may_be_sticking = False
+        finding.family = finding.kind = SHIFT
+
+    @kernel
+    def note(self, score: float, family: int, expected: float, holds: bool) -> bool:
+        """The first detector to find the reading abnormal describes it. Returns whether this one did."""
+        finding, score = self.finding, self.gain * score
+        is_first = score > 1 and finding.score <= 1
+        if is_first:
+            finding.family = finding.kind = family
+            finding.expected = finding.expected if math.isnan(expected) else expected
+            finding.departure = finding.reading - finding.expected
+        finding.holds |= holds and score > 1
+        finding.score = min(score, LARGEST_SCORE) if score > finding.score else finding.score
+        return is_first
+
+    @kernel
+    def note_chart(self, chart: Chart, score: float, family: int, expected: float) -> None:
+        finding, means = self.finding, chart.means
+        finding.size = max(finding.size, self.gain * chart.single_score)
+        if self.note(score, family, expected, True) and self.gain * chart.single_score <= 1:
+            finding.departure = math.copysign(SIDE_ONLY, chart.departure)  # one reading tells only its side
+            if means[TREND] / means[SLOW] > self.gradual and abs(means[FAST]) < 2 * abs(means[SLOW]):
+                finding.kind = DRIFT
+
+    @kernel
+    def note_run(self, score: float, family: int, length: float) -> None:
+        if self.note(score, family, self.finding.expected, True):
+            self.finding.run, self.finding.departure = length, 0.0
+
+    @kernel
+    def conclude(self, now: float, learns: bool) -> float:
+        """Pass the finding on, and return its score."""
+        excursion = self.excursion
+        excursion.follow(now, learns)
+        self.take_ending()
+        return self.finding.score
+
+    @kernel
+    def take_ending(self) -> None:
+        excursion = self.excursion
+        reason, excursion.ended_by = excursion.ended_by, 0
+        if reason == RETIRED:
+            self.runs.last_reading = math.nan
+        elif reason == ACCEPTED or reason == JUDGED_NORMAL:
+            self.restart()
+            item(self.relations.charts, self.index).scale = math.nan  # until it has been fitted again
+            self.drift.accepted = self.drift.size = self.drift.whole_size
+            if reason == ACCEPTED and excursion.last_kind != DRIFT:
+                self.drift.is_fixed = False
+
+    @kernel
+    def fit(self) -> None:
+        """A fit is kept while too few healthy rows are left to replace it."""
+        history, workspace, modes, excursion = self.history, self.workspace, self.modes, self.excursion
+        is_needed, excursion.needs_fit = excursion.needs_fit, False
+        if excursion.n_readings < self.warm_up or (excursion.is_held and not is_needed):
             return
-        if self.may_be_sticking():
-            self.incidents.waited = self.incidents.longest_wait
-        else:
-            self.incidents.release(kind, results)
+        values, gains = workspace.values[: history.n_current], self.relations.gains[self.index]
+        history.copy_healthy(values, 0 if is_needed else self.rest)
+        self.relations.remove_effect(gains, values)
+        workspace.screen(values)
+        if 2 * workspace.count < (
+            self.warm_up if is_needed else max(min(self.n_fitted, self.youth), self.warm_up)
+        ):
+            return
+        self.novelty.measure(values)
+        workspace.screen(values)
+        if 2 * workspace.count < self.warm_up:
+            return
+        self.n_fitted, signal = workspace.count, workspace.signal[: len(values)]
+        modes.fit(values)
+        noise, spread = modes.least_spread, modes.least_spread
+        for mode in range(modes.count):
+            noise, spread = max(noise, modes.steps[mode]), max(spread, modes.spreads[mode])
+        for age in range(len(values)):
+            level = standard_level(modes, nearest_mode(modes.centres, modes.count, values[age]), values[age])
+            signal[age] = level if math.isnan(level) else clipped(level, LARGEST_SCORE)
+        least = max(self.margin * modes.resolution, modes.least_spread)  # a step of one unit is not abnormal
+        self.level.fit(signal, least / spread)
+        n_independent = self.level.n_independent if self.level.scale > 0 else self.degrees
+        self.novelty.set_units(values, noise, least, n_independent)
+        self.runs.fit()
+        excursion.is_bursty = self.level.tail_share > self.bursty
+        self.value[0] = value_at(history, 0)
+        self.relations.remove_effect(gains, self.value)
+        if not math.isnan(self.value[0] - self.innovations.last):  # so that new gains make no step
+            self.innovations.last = self.value[0]
+        self.innovations.fit(values, self.runs.longest_gap)
+        if not self.drift.is_fixed:
+            seasons = item(self.seasons, 0)
+            season = max(seasons.lags[0], 1.0) if seasons.n_lags else 1.0
+            self.drift.rebase(values, modes, gains, season, 1 + self.degrees / n_independent)
+        for k in range(self.n_histories):
+            seasons = item(self.seasons, k)
+            if k == 0 or is_needed or seasons.history.length >= seasons.n_profiled + self.rest // 4:
+                seasons.fit()
 
     @kernel
-    def slow_habit_score(self, threshold: float) -> float:
-        """Long cells answer late and for long, so theirs counts once, and not after another sign's."""
-        habit = item(self.signs.habits, self.signs.n_habits - 1)
-        if habit.stride == 1 or habit.cell_ticks or habit.score <= threshold:
-            return 0.0
-        is_news = habit.length - habit.last_abnormal > self.incidents.rest or not habit.last_abnormal
-        habit.last_abnormal = habit.length
-        return habit.score if is_news and self.incidents.age > habit.stride / habit.quick_rate else 0.0
+    def measure_drift(self) -> None:
+        history, drift = self.history, self.drift
+        values = self.workspace.values[: min(drift.window, history.count)]
+        for age in range(len(values)):
+            values[age] = value_at(history, age)
+        self.relations.remove_effect(drift.gains, values)
+        self.workspace.screen(values)
+        if self.workspace.count:
+            drift.whole_size = drift.mean_departure(values)
+        n_left = self.workspace.count
+        for age in range(len(values)):
+            if history.labels[slot_of(history, age)] >= HOLIDAY and not math.isnan(values[age]):
+                values[age], n_left = math.nan, n_left - 1
+        if 4 * n_left * (1 + self.runs.longest_gap) > 3 * len(values):
+            drift.size = drift.mean_departure(values)
 
     @kernel
-    def stays_stuck(self, reading: float, now: float, learns: bool, results: Vector64) -> bool:
-        """A stuck reading teaches nothing, until it has lasted long enough to be the new normal."""
-        repeats, incidents = self.repeats, self.incidents
-        if reading != self.last_reading:
-            if self.is_stuck:
-                self.signs.start_afresh()
-            self.last_reading, self.is_stuck = reading, False
-            repeats.end(learns)
-            return False
-        score = incidents.gain * repeats.lengthen(1.0, now, learns)
-        if score <= 1 or (learns and repeats.length > repeats.longest() + self.patience):
-            return False
-        self.signs.skip(1, learns)
-        incidents.weigh(score, now, False, False)
-        results[SCORE] = max(results[SCORE], score)
-        if not self.is_stuck:
-            incidents.hold(STUCK, reading, self.signs.surprise.forecast, score)
-            incidents.release(STUCK, results)
-        self.is_stuck = self.is_suspect = True
-        return True
+    def restart(self) -> None:
+        """Forget the running means."""
+        self.innovations.last = math.nan
+        self.innovations.errors.restart()
+        self.innovations.sizes.restart()
+        self.level.restart()
+        item(self.relations.charts, self.index).restart()
+        fill(self.novelty.features, math.nan)
+        for k in range(self.n_histories):
+            item(self.seasons, k).chart.restart()
+            item(self.seasons, k).score = 0.0
 
     @kernel
-    def may_be_sticking(self) -> bool:
-        return self.repeats.length > 0 and self.repeats.longest() <= self.stretch
-
-    @kernel
-    def looks_faulty(self, reading: float) -> bool:
-        """By its own past alone, before the reading is taken."""
-        has_jumped = abs(reading - self.last_reading) > limit(self.signs.extent.steps, 0.0)
-        return has_jumped or reading == self.last_reading or self.incidents.rest_left > 0
-
-    @kernel
-    def end_silence(self, learns: bool) -> float:
-        """Returns how many ordinary gaps between readings this one was, or 1 if it was fewer."""
-        gap = self.silence.length + 1
-        leeway = max(gap / self.mean_gap, 1.0)
-        if leeway > self.signs.surprise.settling:
-            self.signs.start_afresh()
-        if learns:  # one outage does not make gaps ordinary
-            self.mean_gap += (min(gap, self.stretch * self.mean_gap) - self.mean_gap) / self.stretch
-        self.silence.end(learns)
-        if (
-            self.is_silent and not self.incidents.waiting
-        ):  # the first readings after it belong to the incident
-            self.incidents.rest_left, self.incidents.raised = self.incidents.rest, SILENT
-        self.is_silent = False
-        return leeway
-
-    @kernel
-    def count_reading(self, is_gross: bool) -> None:
-        """A stretch stays open through a gross incident, so that the incident gives only one peak."""
-        self.stretch_length += 1
-        if self.stretch_length >= (self.patience if is_gross else self.stretch):
-            self.stretch_length = 0
-            self.signs.close_stretch()
-            self.repeats.peaks.close_stretch()
-            self.silence.peaks.close_stretch()
-            self.disagreements.close_stretch()
-
-    @kernel
-    def reset(self) -> None:
-        self.signs.lose_place()
-        self.incidents.rest_left = self.incidents.waiting = 0
-        self.last_reading, self.is_silent, self.is_stuck = math.nan, False, False
-        self.repeats.length = self.silence.length = 0.0
+    def interrupt(self, reason: int) -> None:
+        """The next reading does not follow on from the last."""
+        self.excursion.end(reason, False)
+        self.runs.last_reading, self.runs.gap, self.runs.repeats = math.nan, 0.0, 0.0
+        self.restart()

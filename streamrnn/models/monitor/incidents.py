@@ -1,97 +1,114 @@
-"""Turns a channel's abnormal readings into one event for each incident.
+"""Gathers the channels' events into incidents, and keeps the open ones and the latest closed ones."""
 
-An incident lasts until the scores have been ordinary for a while. If it begins with a jump, its event waits
-for the next reading or few, which tell a spike from a change that lasts.
-"""
+import math
 
-from streamrnn.linalg import Vector64
-from streamrnn.models.monitor.schedule import Schedule
+from streamrnn.compiler.kernels import inline
+from streamrnn.linalg import Matrix64, Vector64, copy, fill
 from streamrnn.runtime.block import Block, kernel, setting, state
 
-NO_EVENT, SPIKE, SHIFT, PATTERN, STUCK, SILENT = range(6)
-# A channel's results for one row. A silence has its own, as it can end on a row that raises another event.
-SCORE, KIND, READING, EXPECTED, EVENT_SCORE, SILENCE_SCORE, BEFORE_SILENCE, N_RESULTS = range(8)
-SURELY_BACK = 0.75  # of an ordinary peak error. One such reading after a jump shows a spike, or else two must
-LONG_INCIDENT = 4  # in rests. By then the limits have begun to take it for normal
+N_INCIDENTS = 64
+SPIKE, SHIFT, PATTERN, STUCK, SILENT, DRIFT = range(1, 7)
+# Why a channel left an incident. The highest among its channels is the incident's reason for closing.
+SUPERSEDED, RECOVERED, RESET, MUTED, RETIRED, ACCEPTED, JUDGED_NORMAL = range(1, 8)
+NORMAL, FAULT = 1, 2
+
+# An event's columns. A channel's part in an incident is its blame and up to two events.
+KIND, TICK, TIME, READING, EXPECTED, EVENT_SCORE, EVENT_SIZE = range(7)
+BLAME, FIRST_EVENT, SECOND_EVENT, PART_SIZE = 0, 1, 1 + EVENT_SIZE, 1 + 2 * EVENT_SIZE
+# An incident's columns, after which come its channels' parts.
+ID, START, START_TIME, END, END_TIME, PEAK, REASON, VERDICT = range(8)
+ONSET, LAST_JOINED, N_CHANNELS, N_ACTIVE, HAS_NEWS, HEADER_SIZE = range(8, 14)
 
 
 class Incidents(Block):
-    schedule: Schedule = setting()
-    gain: float = setting()  # of every score, which the sensitivity sets
-    youth: float = setting()  # after this many readings, the limits are still doubled
-    fatigue_step: float = setting()
-    recovery_rate: float = setting()
-    newness_step: float = setting()
-    newness_rate: float = setting()
-    lingering: float = setting()  # a score that starts no incident, but keeps one going
-    rest: int = setting()  # ordinary readings that end an incident
-    longest_wait: int = setting()
-    readings: int = state()
-    fatigue: float = state()  # raises the limits of a channel that has had many incidents lately
-    newness: float = state()  # raises them while a new, wider spread is still little known
-    rest_left: int = state()  # above zero during an incident
-    age: int = state(initial=2**40)  # readings since the latest began
-    raised: int = state(most=SILENT)
-    allowance: float = state(initial=1)  # above 1 if it came on schedule
-    # The event that is waiting to be raised.
-    waiting: int = state(most=SILENT)  # the kind that it will have if it lasts
-    waited: int = state()
-    times_back: int = state()
-    reading: float = state()
-    expected: float = state()
-    score: float = state()
+    """A row of results is laid out as an incident is: the one that opened or closed there, if any."""
+
+    width: int = setting()
+    gather: float = setting()
+    fast_span: float = setting()
+    tick: int = state()  # the present, set by the caller
+    time: float = state(initial=math.nan)
+    n_opened: int = state()
+    n_unreported: int = state()
+    table: Matrix64 = state(N_INCIDENTS, "width")
 
     @kernel
-    def threshold(self) -> float:
-        """What a sign's own score must pass."""
-        return (1 + self.fatigue + self.newness) * (1 + self.youth / (1 + self.readings)) / self.gain
+    def add(self, channel: int, event: Vector64, own: int, is_worse: bool, onset: float) -> int:
+        """Returns the slot of the event's incident. `own` is that of the channel's present one, or -1.
 
-    @kernel
-    def weigh(self, score: float, now: float, is_wider: bool, learns: bool) -> float:
-        """Open, prolong or end an incident. Returns the score, lowered if the incident came on schedule."""
-        self.age += 1
-        self.readings += learns
-        if score > 1:
-            if not self.rest_left:
-                self.age, self.raised, self.allowance = 0, NO_EVENT, max(self.schedule.allowance(now), 1.0)
-                if learns:
-                    self.schedule.note(now, score)
-            if learns:
-                self.schedule.sizes[0] = max(self.schedule.sizes[0], score)
-            self.rest_left = self.rest
-            return score / self.allowance
-        if not self.rest_left:
-            if learns:
-                self.fatigue *= 1 - self.recovery_rate
-                self.newness *= is_wider * (1 - self.newness_rate)
-        elif score > self.lingering or self.waiting:
-            self.rest_left = self.rest
+        An incident takes in events for longer, the more channels it has, as a fault takes time to spread.
+        If the channel has said enough in it already, the event's kind is set to zero.
+        """
+        table, slot = self.table, -1
+        for at in range(N_INCIDENTS):
+            is_gathering = self.tick - table[at, LAST_JOINED] <= self.gather * table[at, N_CHANNELS]
+            if table[at, N_ACTIVE] and is_gathering and (slot < 0 or table[at, ID] > table[slot, ID]):
+                slot = at
+        if own >= 0 and not is_worse and not part_of(table[own], channel)[SECOND_EVENT + KIND]:
+            slot = own
+        if slot < 0:
+            slot = self.open(onset)
+        incident = table[slot]
+        part = part_of(incident, channel)
+        if slot != own:
+            incident[N_ACTIVE] += 1
+            if own >= 0:
+                self.leave(own, SUPERSEDED)
+        if not part[FIRST_EVENT + KIND]:
+            incident[N_CHANNELS], incident[LAST_JOINED] = incident[N_CHANNELS] + 1, self.tick
+            copy(part[FIRST_EVENT:SECOND_EVENT], event)
+        elif part[SECOND_EVENT + KIND] or is_worse or event[KIND] == part[FIRST_EVENT + KIND]:
+            event[KIND] = 0.0
         else:
-            self.rest_left -= 1
-            if learns and self.raised and not self.rest_left:
-                self.fatigue += self.fatigue_step
-                if is_wider and self.age > LONG_INCIDENT * self.rest:
-                    self.newness = self.newness_step
-        return score
+            copy(part[SECOND_EVENT:], event)
+        return slot
 
     @kernel
-    def hold(self, kind: int, reading: float, expected: float, score: float) -> None:
-        self.waiting, self.waited, self.times_back = kind, 0, 0
-        self.reading, self.expected, self.score = reading, expected, score
+    def open(self, onset: float) -> int:
+        """In place of the oldest closed one. If all are open, the newest has to serve."""
+        table, oldest, newest = self.table, -1, 0
+        for at in range(N_INCIDENTS):
+            if not table[at, N_ACTIVE] and (oldest < 0 or table[at, ID] < table[oldest, ID]):
+                oldest = at
+            newest = at if table[at, ID] > table[newest, ID] else newest
+        if oldest < 0:
+            return newest
+        incident = table[oldest]
+        self.n_opened += 1
+        fill(incident, 0.0)
+        incident[ID], incident[ONSET], incident[LAST_JOINED] = self.n_opened, onset, self.tick
+        incident[START], incident[START_TIME] = self.tick, self.time
+        return oldest
 
     @kernel
-    def release(self, kind: int, results: Vector64) -> None:
-        self.waiting, self.raised = NO_EVENT, kind
-        results[KIND], results[EVENT_SCORE] = kind, self.score
-        results[READING], results[EXPECTED] = self.reading, self.expected
+    def note(self, slot: int, channel: int, score: float, size: float, onset: float) -> None:
+        """The likeliest cause went wrong first, and furthest."""
+        incident = self.table[slot]
+        part, delay = part_of(incident, channel), max(onset - incident[ONSET], 0.0)
+        incident[PEAK] = max(incident[PEAK], score)
+        part[BLAME] = max(part[BLAME], math.log(2 + size) / (1 + delay / self.fast_span))
 
     @kernel
-    def review(self, error: float, ordinary_error: float, results: Vector64) -> None:
-        """Raise the waiting event, if this reading's error settles what it is."""
-        is_back = abs(error) <= max(ordinary_error, abs(self.reading - self.expected) / 3)
-        self.waited += 1
-        self.times_back = self.times_back + 1 if is_back else 0
-        if self.times_back >= 2 or (self.waited == 1 and abs(error) <= SURELY_BACK * ordinary_error):
-            self.release(SPIKE, results)
-        elif self.waited >= self.longest_wait:
-            self.release(self.waiting, results)
+    def leave(self, slot: int, reason: int) -> None:
+        incident = self.table[slot]
+        incident[N_ACTIVE], incident[REASON] = incident[N_ACTIVE] - 1, max(incident[REASON], reason)
+        if not incident[N_ACTIVE]:
+            incident[END], incident[END_TIME], incident[HAS_NEWS] = self.tick, self.time, 1.0
+            self.n_unreported += 1
+
+    @kernel
+    def report_closed(self, results: Vector64) -> None:
+        """One on each row that has no event."""
+        for at in range(N_INCIDENTS):
+            if self.table[at, HAS_NEWS]:
+                copy(results[: self.width], self.table[at])
+                self.table[at, HAS_NEWS] = 0.0
+                return
+        self.n_unreported = 0
+
+
+@inline
+def part_of(incident: Vector64, channel: int) -> Vector64:
+    start = HEADER_SIZE + channel * PART_SIZE
+    part: Vector64 = incident[start : start + PART_SIZE]
+    return part

@@ -1,62 +1,158 @@
-"""How unlike any remembered moment the present is. A moment is a reading and two running means.
+"""How far the present state is from the nearest that was seen before. A state is a value and two means of it.
 
-The reading is compared apart from the means. Readings fill their range closely, so a small gap is already
-news, and the means show a course that was never taken even if it passes only through known values.
+This needs no model of the stream, so it serves where charts are wide: on bursts, and on levels that wander.
+It remembers all that it sees, so it tells of the first of a kind, and holds nothing out.
 """
 
 import math
 
-from streamrnn.linalg import Matrix64, Vector64, copy
-from streamrnn.models.monitor.peaks import Peaks, judge
+from streamrnn.compiler.kernels import inline
+from streamrnn.linalg import Matrix64, Vector64, fill
+from streamrnn.models.monitor.chart import FAST, LARGEST_SCORE, SINGLE, SLOW
+from streamrnn.models.monitor.history import clipped
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
-from streamrnn.stream.moments import followed
-from streamrnn.stream.neighbours import Examples
 
-READING, FAST_MEAN, SLOW_MEAN, N_FEATURES = range(4)
+ROUGHNESS, N_FEATURES = 3, 4  # after the value and its means comes the running mean of its steps' sizes
+FIRST_SEEN, LAST_SEEN, N_COLUMNS = 3, 4, 5
+N_STATES = 384
+SAME_STATE = 0.3  # of the limit. A nearer state is not stored again
 
 
 class Novelty(Block):
-    moments: Examples = setting()
-    readings: Peaks = setting()
-    courses: Peaks = setting()
-    fast_rate: float = setting()
-    slow_rate: float = setting()
-    # Distances up to these shares of the range are always ordinary.
-    reading_limit: float = setting()
-    course_limit: float = setting()
-    delay: int = setting()  # readings before a moment is remembered, so that an incident cannot excuse itself
-    age: int = state()  # readings since the means began
-    moment: Vector64 = state(N_FEATURES)
-    waiting: Matrix64 = state("delay", N_FEATURES)
-    weights: Vector64 = scratch(N_FEATURES)
+    fast_span: float = setting()
+    slow_span: float = setting()
+    reach: float = setting()
+    noise_reach: float = setting()
+    warm_up: int = setting()
+    doubt: float = setting()
+    clip: float = setting()
+    rest: int = setting()
+    memory: int = setting()
+    widest_unit: float = state()
+    age: int = state()
+    quiet_until: int = state()
+    count: int = state(most=N_STATES)
+    features: Vector64 = state(N_FEATURES, initial=math.nan)
+    # The range of each feature on healthy rows, and the bounds that an operator's verdicts have set.
+    lows: Vector64 = state(N_FEATURES, initial=math.nan)
+    highs: Vector64 = state(N_FEATURES, initial=math.nan)
+    floors: Vector64 = state(N_FEATURES, initial=math.nan)
+    ceilings: Vector64 = state(N_FEATURES, initial=math.nan)
+    units: Vector64 = state(ROUGHNESS, initial=math.nan)  # a distance of 1 is the limit
+    states: Matrix64 = state(N_STATES, N_COLUMNS)
+    replayed: Vector64 = scratch(N_FEATURES)
 
     @kernel
-    def observe(self, value: float, width: float, coarseness: float, noise: float, learns: bool) -> float:
-        """A distance below `coarseness` is never news, nor is one between readings below `noise`."""
-        moment, slot, is_settled = self.moment, self.waiting[self.age % self.delay], self.age >= self.delay
-        if learns and is_settled:
-            self.moments.remember(slot, slot[:0])
+    def observe(self, value: float, learns: bool) -> float:
+        if math.isnan(self.features[SINGLE]):  # the means have yet to settle
+            self.quiet_until = self.age + int(3 * self.slow_span)
+        _follow(self, self.features, value)
         self.age += 1
-        moment[READING] = value
-        moment[FAST_MEAN] = followed(moment[FAST_MEAN], value, self.fast_rate, self.age)
-        moment[SLOW_MEAN] = followed(moment[SLOW_MEAN], value, self.slow_rate, self.age)
-        copy(slot, moment)
-        if not is_settled:
-            return 0.0
-        reading_limit = max(self.reading_limit, max(coarseness, noise) / width)
-        course_limit = max(self.course_limit, coarseness / width)
-        return max(
-            judge(self.readings, self.distance(True) / width, reading_limit, learns),
-            judge(self.courses, self.distance(False) / width, course_limit, learns),
+        score = self.visit(self.features, self.age, learns) if self.units[SINGLE] > 0 else 0.0
+        return score if self.age > self.quiet_until else 0.0
+
+    @kernel
+    def visit(self, features: Vector64, now: float, learns: bool) -> float:
+        """Returns the distance to the nearest state that is not recent: an excursion cannot excuse itself."""
+        states, units = self.states, self.units
+        single, fast, slow = 1 / units[SINGLE], 1 / units[FAST], 1 / units[SLOW]
+        nearest, least, least_old, stalest = 0, math.inf, math.inf, 0
+        for at in range(self.count):
+            known = states[at]
+            distance = ((known[SINGLE] - features[SINGLE]) * single) ** 2
+            distance += ((known[FAST] - features[FAST]) * fast) ** 2 + (
+                (known[SLOW] - features[SLOW]) * slow
+            ) ** 2
+            if distance < least_old and now - known[LAST_SEEN] < self.memory:
+                if distance < least:
+                    nearest, least = at, distance
+                if now - known[FIRST_SEEN] > self.rest:
+                    least_old = distance
+        if learns:
+            if least > SAME_STATE**2:
+                for at in range(self.count):
+                    stalest = at if states[at, LAST_SEEN] < states[stalest, LAST_SEEN] else stalest
+                nearest = stalest
+                if not self.count or (
+                    self.count < N_STATES and now - states[stalest, LAST_SEEN] < self.memory
+                ):
+                    nearest, self.count = self.count, self.count + 1
+                for k in range(ROUGHNESS):
+                    states[nearest, k] = features[k]
+                states[nearest, FIRST_SEEN] = now
+            states[nearest, LAST_SEEN] = now
+        return min(math.sqrt(least_old), LARGEST_SCORE) if least_old < math.inf else 0.0
+
+    @kernel
+    def bounds_score(self) -> float:
+        """Above 1 if a feature is where it was in a known fault, and otherwise zero."""
+        return _beyond(self, self.features)
+
+    @kernel
+    def measure(self, values: Vector64) -> None:
+        """Find the features' ranges in `values`, which is by age. Rows beyond the bounds become NaN."""
+        features, count = self.replayed, 0
+        has_bounds = False
+        for k in range(N_FEATURES):
+            has_bounds |= self.floors[k] > -math.inf or self.ceilings[k] < math.inf
+        fill(features, math.nan)
+        fill(self.lows, math.nan)
+        fill(self.highs, math.nan)
+        for age in range(len(values) - 1, -1, -1):
+            if not math.isnan(values[age]):
+                _follow(self, features, values[age], False)
+                count += 1
+                if has_bounds and _beyond(self, features):
+                    values[age] = math.nan
+                elif count > self.slow_span:
+                    for k in range(N_FEATURES):
+                        self.lows[k] = self.lows[k] if self.lows[k] < features[k] else features[k]
+                        self.highs[k] = self.highs[k] if self.highs[k] > features[k] else features[k]
+
+    @kernel
+    def set_units(self, values: Vector64, spread: float, least: float, n_independent: float) -> None:
+        """Once the stored states are too far apart for the units, they are taken again from `values`."""
+        reach, features = (
+            self.reach * (1 + (self.doubt / n_independent) ** 2 + (self.warm_up / len(values)) ** 2),
+            self.replayed,
         )
+        for k in range(ROUGHNESS):
+            width = self.highs[k] - self.lows[k]
+            span = self.slow_span if k == SLOW else self.fast_span if k == FAST else 1.0
+            noise = self.noise_reach * spread / math.sqrt(2 * span - 1)
+            self.units[k] = max(reach * width, noise, math.sqrt(3) * least)
+        self.widest_unit = max(self.widest_unit, self.units[SLOW])
+        if not self.count or self.widest_unit > 2 * self.units[SLOW]:
+            self.count, self.widest_unit = 0, self.units[SLOW]
+            fill(features, math.nan)
+            for age in range(len(values) - 1, -1, -1):
+                if not math.isnan(values[age]):
+                    _follow(self, features, values[age])
+                    self.visit(features, self.age - age, True)
 
-    @kernel
-    def distance(self, by_reading: bool) -> float:
-        weights = self.weights
-        weights[READING], weights[FAST_MEAN], weights[SLOW_MEAN] = by_reading, not by_reading, not by_reading
-        is_found = self.moments.search(self.moment, weights)
-        return math.sqrt(self.moments.nearest_distances[0]) if is_found else math.nan
 
-    @kernel
-    def forget(self) -> None:
-        self.age = self.moments.count = self.moments.next_slot = 0
+@inline
+def _follow(novelty: Novelty, features: Vector64, value: float, is_live: bool = True) -> None:
+    if math.isnan(features[SINGLE]):
+        fill(features, value)
+        features[ROUGHNESS] = novelty.lows[ROUGHNESS] if novelty.lows[ROUGHNESS] > 0 else 0.0
+    step, features[SINGLE] = abs(value - features[SINGLE]), value
+    features[FAST] += (value - features[FAST]) / novelty.fast_span
+    features[SLOW] += (value - features[SLOW]) / novelty.slow_span
+    features[ROUGHNESS] += (step - features[ROUGHNESS]) / novelty.slow_span
+    if is_live and not math.isnan(novelty.lows[SINGLE]):  # a wild value must not linger in the means
+        for k in range(FAST, N_FEATURES):
+            centre = (novelty.highs[k] + novelty.lows[k]) / 2
+            most = novelty.clip * (novelty.highs[k] - novelty.lows[k])
+            features[k] = centre + clipped(features[k] - centre, most)
+
+
+@inline
+def _beyond(novelty: Novelty, features: Vector64) -> float:
+    score = 0.0
+    for k in range(N_FEATURES):
+        if features[k] > novelty.ceilings[k] or features[k] < novelty.floors[k]:
+            bound = novelty.ceilings[k] if features[k] > novelty.ceilings[k] else novelty.floors[k]
+            excess = abs(features[k] - bound) / (novelty.highs[k] - novelty.lows[k])
+            score = max(score, 1 + (excess if excess < LARGEST_SCORE else 1.0))
+    return score

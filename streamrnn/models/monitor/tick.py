@@ -1,139 +1,211 @@
-"""The monitor's tick: the clock, the agreement between channels, and then each channel's own watch."""
+"""The monitor's tick: the clock, each channel by itself, the channels together, and now and then a fit."""
 
 import math
 
-from streamrnn.compiler.kernels import inline
-from streamrnn.linalg import Vector64, fill
-from streamrnn.models.monitor.agreement import Agreement
+from streamrnn.linalg import Vector64, copy, fill
 from streamrnn.models.monitor.channel import Channel
-from streamrnn.models.monitor.incidents import KIND, N_RESULTS, SCORE, SILENCE_SCORE, SILENT
-from streamrnn.models.monitor.peaks import is_ready, judge
-from streamrnn.models.monitor.signs import coarseness
-from streamrnn.runtime.block import Blocks, item, kernel, setting, state
+from streamrnn.models.monitor.history import FROZEN, HEALTHY, HOLIDAY
+from streamrnn.models.monitor.incidents import (
+    BLAME,
+    DRIFT,
+    FIRST_EVENT,
+    HAS_NEWS,
+    HEADER_SIZE,
+    ID,
+    KIND,
+    MUTED,
+    RESET,
+    SECOND_EVENT,
+    Incidents,
+    part_of,
+)
+from streamrnn.models.monitor.relations import Input, Relations
+from streamrnn.runtime.block import Blocks, item, kernel, scratch, setting, state
 from streamrnn.runtime.root import ModelBlock
+from streamrnn.stream.calendar import Calendar
 from streamrnn.stream.clock import LATE, TIME, Clock
-from streamrnn.stream.scaler import LARGEST_READING, REPLACED, Scaler, take_in
+from streamrnn.stream.scaler import LARGEST_READING
 
-# A row's results start with these, and go on with each channel's.
-ROW_TICK, ROW_TIME, N_ROW_RESULTS = range(3)
-TIE_BREAK = 1.2  # two channels that part are equally far from each other, so other evidence decides
 LONGEST_BREAK = 1e15  # in ticks, so that an impossible time leaves every count finite
+INPUT_FEATURES = 3
 
 
-class MonitorBlock(ModelBlock):
+class MonitorRoot(ModelBlock):
+    """A row of results is an incident's columns, with this row's events as its parts, then scores and bands."""
+
     clock: Clock = setting()
+    calendar: Calendar = setting()
     channels: Blocks[Channel] = setting()
-    agreement: Agreement = setting()
-    input_scaler: Scaler = setting()  # only to tell wild inputs
+    inputs: Blocks[Input] = setting()
+    relations: Relations = setting()
+    incidents: Incidents = setting()
+    first_sensitivity: float = setting()
+    warm_up: int = setting()
+    sensitivity: float = state()  # zero until it is changed
     missing: int = state()
-    events: Vector64 = state(SILENT + 1)  # how many there have been of each kind
+    n_learned: int = state()
+    next_fit: int = state()
+    events: Vector64 = state(DRIFT + 1)  # how many there have been of each kind
+    # An operator's verdict, which `settle` carries out.
+    judged: int = state()
+    verdict: int = state()
+    excuses_gap: bool = state()  # the one before the next row was not the sensors' doing
+    readings: Vector64 = scratch("n_targets")
 
     @kernel
     def tick(self, inputs: Vector64, targets: Vector64, results: Vector64) -> int:
+        clock, incidents, scores = self.clock, self.incidents, results[self.incidents.width :]
         fill(results, 0.0)
-        clock, learns = self.clock, not self.is_frozen
         zone, is_first = clock.zone, math.isnan(clock.time)
         passed = clock.advance(self.context_row)
         if passed == LATE:
-            for j in range(self.n_targets):
-                _results_of(results, j)[SCORE] = math.nan
+            fill(scores, math.nan)
             return 0
         self.ticks += passed
-        results[ROW_TICK], results[ROW_TIME], now = self.ticks - 1, math.nan, float(self.ticks)
-        if self.n_context:
-            results[ROW_TIME], now = self.context_row[TIME], clock.local_time(0) / clock.interval
-            if not is_first:
-                self.pass_gap(passed - 1, round((clock.zone - zone) / clock.interval), now, results)
-        if self.agreement.size > 1:
-            self.compare_channels(inputs, targets)
+        incidents.tick, now, n_opened = self.ticks - 1, float(self.ticks), incidents.n_opened
+        # Gently, as halving the limits would make most noise abnormal.
+        gain, is_holiday = math.sqrt(math.sqrt(self.sensitivity or self.first_sensitivity)), False
         for j in range(self.n_targets):
-            channel, own = item(self.channels, j), _results_of(results, j)
-            if abs(targets[j]) < LARGEST_READING:
-                channel.read(targets[j], inputs, now, learns, own)
-            else:
-                self.missing += 1
-                channel.signs.skip(1, learns)
-                channel.miss(1.0, now, learns, own)
-            self.events[int(own[KIND])] += own[KIND] > 0
-            self.events[SILENT] += own[SILENCE_SCORE] > 0
-        if learns and self.agreement.size > 1:
-            self.learn_agreement()
+            channel = item(self.channels, j)
+            channel.gain, channel.excursion.raised[KIND] = gain, 0.0
+        if self.n_context:
+            incidents.time, now = self.context_row[TIME], clock.local_time(0) / clock.interval
+            is_holiday = self.calendar.is_holiday(clock.local_time(0))
+            if not is_first and (clock.elapsed != 1 or clock.zone != zone):
+                self.pass_gap(passed - 1, round((clock.zone - zone) / clock.interval), now, scores)
+        self.read(inputs, targets, is_holiday)
+        needs_fit = self.excuses_gap = False
+        for j in range(self.n_targets):
+            channel = item(self.channels, j)
+            scores[j] = max(scores[j], channel.conclude(now, not self.is_frozen))
+            for k in range(len(channel.band)):
+                scores[(1 + k) * self.n_targets + j] = channel.band[k]
+            needs_fit |= channel.excursion.needs_fit
+        self.report(results, n_opened)
+        self.n_learned += not self.is_frozen
+        if not self.is_frozen and (needs_fit or self.n_learned >= self.next_fit):
+            self.fit(self.n_learned >= self.next_fit)
         return 0
 
     @kernel
-    def pass_gap(self, absent: int, clock_change: int, now: float, results: Vector64) -> None:
-        """The ticks between two rows. Habits follow the wall clock, so they also take its changes."""
-        clock, learns = self.clock, not self.is_frozen
-        self.missing += absent * self.n_targets
+    def read(self, inputs: Vector64, targets: Vector64, is_holiday: bool) -> None:
+        relations = self.relations
+        label = HOLIDAY if is_holiday else FROZEN if self.is_frozen else HEALTHY
+        for i in range(self.n_inputs):
+            value, c = inputs[i] if abs(inputs[i]) < LARGEST_READING else math.nan, INPUT_FEATURES * i
+            item(self.inputs, i).take(value, relations.centres[c], relations.spreads[c], HEALTHY)
         for j in range(self.n_targets):
             channel = item(self.channels, j)
-            if clock.elapsed > 1:
-                channel.miss(min(clock.elapsed - 1, LONGEST_BREAK), now - 1, learns, _results_of(results, j))
+            reading = channel.meter.take(targets[j])
+            self.missing += not (abs(targets[j]) < LARGEST_READING or channel.meter.holds)
+            if channel.muted_ticks > 0:
+                reading, channel.muted_ticks = math.nan, channel.muted_ticks - 1
+                channel.remember(reading, HOLIDAY)
+            else:
+                channel.remember(reading, label)
+            if math.isnan(reading):
+                channel.miss(1.0)
+            else:
+                channel.read(reading, is_holiday, not self.is_frozen)
+            self.readings[j], relations.own_scores[j] = reading, min(channel.finding.size, 1.0)
+            relations.is_suspect[j] = (
+                math.isnan(reading) or channel.finding.holds or channel.excursion.is_held
+            )
+        if self.n_targets > 1:
+            relations.compare(self.readings)
+            for j in range(self.n_targets):
+                item(self.channels, j).compare()
+
+    @kernel
+    def pass_gap(self, absent: int, clock_change: int, now: float, scores: Vector64) -> None:
+        """The ticks between two rows. Histories follow the wall clock, so they also take its changes."""
+        clock, label = self.clock, FROZEN if self.is_frozen else HEALTHY
+        is_excused = self.excuses_gap
+        elapsed = min(max(clock.elapsed - 1, 0.0), LONGEST_BREAK)
+        for c in range(self.relations.n_features):
+            item(self.relations.columns, c).skip(absent + clock_change, HEALTHY)
+        for j in range(self.n_targets):
+            channel = item(self.channels, j)
+            muted, holds = min(channel.muted_ticks, elapsed), channel.meter.holds
+            channel.muted_ticks -= muted
+            self.missing += 0 if holds else absent
+            is_filled = holds and not muted and absent <= channel.history.capacity // 2
+            for _ in range(absent if is_filled else 0):
+                reading = channel.meter.take(math.nan)
+                channel.remember(reading, label)
+                if not math.isnan(reading):
+                    channel.read(reading, False, not self.is_frozen)
+            channel.meter.age += 0 if holds else absent
+            for k in range(channel.n_histories):
+                history = item(channel.seasons, k).history
+                own = channel.label(HOLIDAY if muted or is_excused else label)
+                history.skip(clock_change + (0 if is_filled else absent), own)
+                if clock.is_break:
+                    history.note_break()
             if clock.is_break:
-                channel.signs.lose_place()
-            elif absent + clock_change:
-                channel.signs.skip(absent + clock_change, learns)
+                channel.meter.forget()
+            if is_excused:
+                channel.innovations.last = math.nan
+            elif elapsed and not holds:
+                channel.miss(elapsed)
+                scores[j] = channel.conclude(now - 1, not self.is_frozen)
 
     @kernel
-    def compare_channels(self, inputs: Vector64, readings: Vector64) -> None:
-        """One faulty channel spoils the fits of those that agreed with it, so only the worst is blamed."""
-        agreement, count = self.agreement, self.n_targets
-        if take_in(self.input_scaler, inputs, agreement.values[count:], self.is_frozen) & REPLACED:
-            agreement.restart()
-        for j in range(count):
-            agreement.values[j] = readings[j] if abs(readings[j]) < LARGEST_READING else math.nan
-        agreement.compare()
-        worst, worst_size = 0, 0.0
-        for j in range(count):
-            size = agreement.standard_departure(j)
-            if size and item(self.channels, j).looks_faulty(readings[j]):
-                size *= TIE_BREAK
-            if size > worst_size:
-                worst, worst_size = j, size
-        blamed = item(self.channels, worst)
-        self.judge_departure(worst)
-        is_fault = blamed.disagreement > blamed.incidents.threshold()
-        for j in range(count):
-            if j != worst:
-                channel, is_led = item(self.channels, j), agreement.is_led_astray(j, worst)
-                if not (is_led and is_fault):
-                    self.judge_departure(j)
-                if is_led:
-                    channel.disagreement = 0.0
+    def report(self, results: Vector64, n_opened_before: int) -> None:
+        incidents, has_events = self.incidents, False
+        for j in range(self.n_targets):
+            excursion = item(self.channels, j).excursion
+            if excursion.raised[KIND]:
+                has_events = True
+                self.events[int(excursion.raised[KIND])] += 1
+                copy(part_of(results, j)[FIRST_EVENT:SECOND_EVENT], excursion.raised)
+                incident = incidents.table[max(excursion.incident - 1, 0)]
+                if incident[ID] > n_opened_before:
+                    copy(results[:HEADER_SIZE], incident)
+                    part_of(results, j)[BLAME] = part_of(incident, j)[BLAME]
+        results[HAS_NEWS] = has_events
+        if incidents.n_unreported and not has_events:
+            incidents.report_closed(results)
 
     @kernel
-    def judge_departure(self, j: int) -> None:
-        agreement, channel = self.agreement, item(self.channels, j)
-        is_known = not math.isnan(agreement.values[j] - agreement.implied[j])
-        departure, least = abs(agreement.departures[j]) if is_known else math.nan, coarseness(channel.signs)
-        channel.disagreement = judge(channel.disagreements, departure, least, not self.is_frozen)
-        channel.implied = agreement.implied[j]
-
-    @kernel
-    def learn_agreement(self) -> None:
-        """Only from channels that can already tell a wild reading."""
-        agreement = self.agreement
+    def fit(self, is_due: bool) -> None:
+        """All channels if it is due, which is often at first, and otherwise those whose labels changed."""
+        relations = self.relations
+        if is_due:
+            self.next_fit = self.n_learned + min(max(self.n_learned, self.warm_up) // 8, self.warm_up)
+        if is_due and relations.size > 1:
+            for j in range(self.n_targets):
+                channel = item(self.channels, j)
+                is_gone = channel.runs.gap > channel.rest or math.isnan(channel.runs.last_reading)
+                relations.is_suspect[j] = is_gone or channel.excursion.is_held
+                relations.resolutions[j] = channel.modes.resolution
+            relations.fit(min(item(self.channels, 0).history.count, relations.baseline))
         for j in range(self.n_targets):
             channel = item(self.channels, j)
-            signs = channel.signs
-            if channel.is_suspect or signs.is_beyond_reach or not is_ready(signs.extent.highs):
-                agreement.values[j] = math.nan
-            if signs.has_new_units:
-                signs.has_new_units = False
-                agreement.restart()
-        agreement.learn()
+            if is_due or channel.excursion.needs_fit:
+                channel.fit()
+                channel.measure_drift()
+
+    @kernel
+    def settle(self) -> int:
+        """Carry out what an operator has asked for."""
+        for j in range(self.n_targets):
+            channel = item(self.channels, j)
+            if self.judged:
+                channel.excursion.judge(self.judged, self.verdict)
+                channel.take_ending()
+            if channel.muted_ticks > 0:
+                channel.interrupt(MUTED)
+        self.judged = self.verdict = 0
+        return 0
 
     @kernel
     def reset(self) -> int:
         self.clock.reset()
-        fill(self.agreement.departures, 0.0)
         for j in range(self.n_targets):
-            item(self.channels, j).reset()
+            channel = item(self.channels, j)
+            channel.interrupt(RESET)
+            channel.meter.forget()
+            for k in range(channel.n_histories):
+                item(channel.seasons, k).history.note_break()
         return 0
-
-
-@inline
-def _results_of(results: Vector64, channel: int) -> Vector64:
-    start = N_ROW_RESULTS + channel * N_RESULTS
-    own: Vector64 = results[start : start + N_RESULTS]
-    return own

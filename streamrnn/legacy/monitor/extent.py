@@ -3,7 +3,7 @@
 import math
 
 from streamrnn.compiler.kernels import inline
-from streamrnn.models.monitor.peaks import Peaks, is_ready, quantile, take
+from streamrnn.legacy.monitor.peaks import Peaks, is_ready, quantile, take
 from streamrnn.runtime.block import Block, kernel, setting, state
 
 PRECISION = 1e4  # how far the units may be from suiting the readings, before float32 blurs them

@@ -8,9 +8,9 @@ bad day is not expected again. In a stream with no season, that is simply a typi
 import math
 
 from streamrnn.compiler.kernels import inline
+from streamrnn.legacy.monitor.peaks import Peaks, forget, judge
 from streamrnn.linalg import Vector64, at_least, at_most, fill, lanes, total, zero_pack
 from streamrnn.linalg.views import Vector32
-from streamrnn.models.monitor.peaks import Peaks, forget, judge
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.search import lowest
 

@@ -1,7 +1,7 @@
 """Spells of equal readings, or of none, against how long they ordinarily last."""
 
-from streamrnn.models.monitor.peaks import Peaks, limit, score_of, take
-from streamrnn.models.monitor.schedule import Schedule
+from streamrnn.legacy.monitor.peaks import Peaks, limit, score_of, take
+from streamrnn.legacy.monitor.schedule import Schedule
 from streamrnn.runtime.block import Block, kernel, setting, state
 
 

@@ -2,8 +2,8 @@
 
 import math
 
+from streamrnn.legacy.monitor.peaks import Peaks, is_ready, judge, limit, quantile, score_of, take
 from streamrnn.linalg import Vector64, copy, fill
-from streamrnn.models.monitor.peaks import Peaks, is_ready, judge, limit, quantile, score_of, take
 from streamrnn.rnn.network.delay import SupervisedBlock
 from streamrnn.runtime.block import Block, kernel, setting, state
 

@@ -3,12 +3,12 @@
 import math
 
 from streamrnn.compiler.kernels import inline
+from streamrnn.legacy.monitor.extent import Extent, stored
+from streamrnn.legacy.monitor.habit import Habit
+from streamrnn.legacy.monitor.novelty import Novelty
+from streamrnn.legacy.monitor.peaks import is_ready, quantile
+from streamrnn.legacy.monitor.surprise import Surprise
 from streamrnn.linalg import Vector64
-from streamrnn.models.monitor.extent import Extent, stored
-from streamrnn.models.monitor.habit import Habit
-from streamrnn.models.monitor.novelty import Novelty
-from streamrnn.models.monitor.peaks import is_ready, quantile
-from streamrnn.models.monitor.surprise import Surprise
 from streamrnn.runtime.block import Block, Blocks, item, kernel, setting, state
 
 

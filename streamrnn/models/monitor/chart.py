@@ -1,0 +1,121 @@
+"""A control chart: one signal and two running means of it (EWMA), each with limits from healthy rows."""
+
+import math
+
+from streamrnn.compiler.kernels import inline
+from streamrnn.linalg import Matrix64, Vector64, fill
+from streamrnn.linalg.views import Vector32
+from streamrnn.models.monitor.history import clipped
+from streamrnn.runtime.block import Block, kernel, setting, state
+
+SINGLE, FAST, SLOW, TREND = range(4)
+LARGEST_SCORE = 1e6
+
+
+class Chart(Block):
+    """A limit is the wider of Student's t and a margin over the healthy extreme. So no distribution is
+    assumed, and a signal that has had few independent values, such as a temperature, is doubted for longer.
+    """
+
+    fast_span: float = setting()
+    slow_span: float = setting()
+    trend_span: float = setting()
+    clip: float = setting()
+    deviations: float = setting()
+    margin: float = setting()
+    widest: float = setting()
+    n_means: int = setting()  # 1 to judge single values alone
+    means_have_tails: bool = setting()
+    degrees: float = setting()
+    warm_up: int = setting()
+    rest: int = setting()
+    centre: float = state()
+    scale: float = state(initial=math.nan)  # NaN while the chart is off
+    n_independent: float = state()
+    tail_share: float = state()  # of healthy rows that lie beyond `clip`
+    single_score: float = state()
+    departure: float = state()  # of the mean with the highest score, in the signal's units
+    means: Vector64 = state(TREND + 1)
+    limits: Matrix64 = state(2, TREND)  # upwards and downwards
+
+    @kernel
+    def observe(self, value: float) -> float:
+        """Returns the score. NaN counts as the centre."""
+        means, highest = self.means, 0.0
+        z = (value - self.centre) / self.scale
+        means[SINGLE] = z = 0.0 if math.isnan(z) else clipped(z, LARGEST_SCORE)
+        z = clipped(z, self.clip)  # so that one wild reading neither trips a mean nor lingers in it
+        means[FAST] += (z - means[FAST]) / self.fast_span
+        means[SLOW] += (z - means[SLOW]) / self.slow_span
+        means[TREND] += (z - means[TREND]) / self.trend_span
+        self.single_score = 0.0
+        if not math.isnan(self.scale):
+            for k in range(self.n_means):
+                score = min(abs(means[k]) / self.limits[int(means[k] < 0), k], LARGEST_SCORE)
+                if k == SINGLE:
+                    self.single_score = score
+                if score > highest:
+                    highest, self.departure = score, means[k] * self.scale
+        return highest
+
+    @kernel
+    def fit(self, signal: Vector32, least: float) -> None:
+        """`signal` is by age, with NaN for what is not healthy. No limit will be under `least`."""
+        count, total, squares = 0, 0.0, 0.0
+        for age in range(len(signal)):
+            value = float(signal[age])
+            if not math.isnan(value):
+                count, total, squares = count + 1, total + value, squares + value * value
+        if 2 * count < self.warm_up:
+            self.scale = math.nan
+            return
+        self.centre = centre = total / count
+        self.scale = max(math.sqrt(max(squares / count - centre * centre, 0.0)), least / self.deviations)
+        inverse, fast_rate, slow_rate = 1 / self.scale, 1 / self.fast_span, 1 / self.slow_span
+        single = fast = slow = (0.0, 0.0, 0.0, 0.0)
+        earlier, changes, until_sample, n_beyond = 0.0, 0.0, self.rest, 0
+        for age in range(len(signal) - 1, -1, -1):
+            z = (signal[age] - centre) * inverse
+            if not math.isnan(z):
+                n_beyond += abs(z) > self.clip
+                single, z = _followed(single, z, 1.0), clipped(z, self.clip)
+                fast, slow = _followed(fast, z, fast_rate), _followed(slow, z, slow_rate)
+                until_sample -= 1
+                if not until_sample:
+                    earlier, changes, until_sample = slow[0], changes + (slow[0] - earlier) ** 2, self.rest
+        # The slow mean is taken for an autoregression of order 1, whose variogram gives its correlation time.
+        decay = min(changes * self.rest / (2 * slow[1]), 1.0) if slow[1] > 0 else 1.0
+        self.tail_share = max(n_beyond - 2, 0) / count
+        n_slow = count / self.rest * decay / (2 - decay)
+        self.n_independent = n_slow * single[1] / slow[1] if slow[1] > 0 else float(count)
+        self.set_limits(SINGLE, single[1] / count, single[2], single[3], self.n_independent, least)
+        self.set_limits(FAST, fast[1] / count, fast[2], fast[3], n_slow * fast[1] / slow[1], least)
+        self.set_limits(SLOW, slow[1] / count, slow[2], slow[3], n_slow, least)
+
+    @kernel
+    def set_limits(self, k: int, variance: float, high: float, low: float, n: float, least: float) -> None:
+        degrees = min(self.n_independent, self.degrees)
+        deviation, degrees = math.sqrt(variance), max(n if n > degrees else degrees, 1.0)
+        # Close to the quantile of Student's t that has the tail of this many normal deviations.
+        student = math.sqrt(degrees * (math.exp(self.deviations**2 / (degrees - 0.5)) - 1))
+        for side in range(2):
+            extreme = low if side else high
+            excess = extreme / (self.clip * deviation)  # above 1, the tail is heavy, and records will fall
+            has_tail = excess > 1 and (k == SINGLE or self.means_have_tails)
+            margin = self.margin * (math.sqrt(excess) if has_tail else 1.0)
+            self.limits[side, k] = max(
+                min(student, self.widest) * deviation, margin * extreme, least / self.scale
+            )
+
+    @kernel
+    def restart(self) -> None:
+        fill(self.means, 0.0)
+
+
+@inline
+def _followed(
+    sums: tuple[float, float, float, float], z: float, rate: float
+) -> tuple[float, float, float, float]:
+    """A running mean, the sum of its squares, and its extremes upwards and downwards."""
+    mean = (1 - rate) * sums[0] + rate * z
+    return mean, sums[1] + mean * mean, max(sums[2], mean), max(sums[3], -mean)

@@ -1,0 +1,134 @@
+"""A channel's latest excursions, and whether the open one is like any that was judged, or that is due now."""
+
+import math
+
+from streamrnn.compiler.kernels import inline
+from streamrnn.linalg import Matrix64, Vector64, fill
+from streamrnn.models.monitor.incidents import FAULT, N_INCIDENTS, NORMAL
+from streamrnn.models.monitor.novelty import N_FEATURES, Novelty
+from streamrnn.runtime.block import Block, kernel, setting, state
+
+N_RECORDS = N_INCIDENTS + 24
+SIDE_ONLY = 1e300  # stands for a departure that only a running mean has shown
+# A record's columns. The last four are each feature's range in the excursion, and before it when healthy.
+NUMBER, BEGAN, LENGTH, FAMILY, DEPARTURE, INCIDENT, JUDGED, IS_DUE, LOWS = range(9)
+HIGHS, HEALTHY_LOWS, HEALTHY_HIGHS, RECORD_SIZE = (LOWS + k * N_FEATURES for k in range(1, 5))
+
+
+class Precedents(Block):
+    novelty: Novelty = setting()
+    day: float = setting()  # in ticks, or zero if the time of day is not known
+    slack: float = setting()
+    likeness: float = setting()
+    rest: int = setting()
+    count: int = state()
+    slot: int = state(most=N_RECORDS - 1)  # of the latest
+    records: Matrix64 = state(N_RECORDS, RECORD_SIZE)
+
+    @kernel
+    def begin(self, began: float, family: int, departure: float, n_incidents: int) -> None:
+        """It replaces the oldest record, but spares those that were judged or that still can be."""
+        records, least = self.records, math.inf
+        for at in range(N_RECORDS):
+            is_listed = records[at, INCIDENT] > max(n_incidents - N_INCIDENTS, 0)
+            worth = records[at, NUMBER] + self.count * (2 if records[at, JUDGED] else int(is_listed))
+            if worth < least:
+                self.slot, least = at, worth
+        record, novelty = records[self.slot], self.novelty
+        self.count += 1
+        fill(record, 0.0)
+        record[NUMBER], record[BEGAN], record[FAMILY], record[DEPARTURE] = (
+            self.count,
+            began,
+            family,
+            departure,
+        )
+        for k in range(N_FEATURES):
+            record[LOWS + k] = record[HEALTHY_LOWS + k] = novelty.lows[k]
+            record[HIGHS + k] = record[HEALTHY_HIGHS + k] = novelty.highs[k]
+        if self.day:  # on two of the last four days, as a job may rest at weekends, or in the last two weeks
+            if not self.mark_due(self.day, self.day, 4, 2):
+                self.mark_due(7 * self.day, self.day, 2, 2)
+            return
+        for at in range(N_RECORDS):  # with no clock any period will do, so chance needs more ruling out
+            period = began - records[at, BEGAN]
+            if (
+                records[at, NUMBER]
+                and period > self.rest
+                and self.mark_due(period, min(period, self.rest / self.slack / 8), 3, 3)
+            ):
+                return
+
+    @kernel
+    def mark_due(self, period: float, cycle: float, n_periods: int, needed: int) -> bool:
+        """Mark the excursions that began whole periods before the latest, if there are enough."""
+        records, latest, count = self.records, self.records[self.slot], 0
+        for at in range(N_RECORDS):
+            periods = (latest[BEGAN] - records[at, BEGAN]) / period
+            is_near = abs((periods + 0.5) % 1.0 - 0.5) * period <= self.slack * cycle + 0.5
+            is_due = is_near and 0.5 < periods < n_periods + 0.5 and _began_alike(self, records[at], latest)
+            records[at, IS_DUE] = is_due
+            count += is_due
+        for at in range(N_RECORDS if count < needed else 0):
+            records[at, IS_DUE] = 0.0
+        return count >= needed
+
+    @kernel
+    def extend(self, length: float) -> None:
+        record, features = self.records[self.slot], self.novelty.features
+        record[LENGTH] = length
+        for k in range(N_FEATURES):
+            if not math.isnan(features[k]):
+                record[LOWS + k] = min(record[LOWS + k], features[k])
+                record[HIGHS + k] = max(record[HIGHS + k], features[k])
+
+    @kernel
+    def has_like(self, column: int, value: float) -> bool:
+        """Whether the latest has so far stayed within an earlier one that has this value in this column."""
+        latest = self.records[self.slot]
+        for at in range(N_RECORDS):
+            earlier = self.records[at]
+            if earlier[column] == value and at != self.slot and _began_alike(self, earlier, latest):
+                is_within = latest[LENGTH] <= (1 + 4 * self.likeness) * earlier[LENGTH] + self.rest
+                for k in range(N_FEATURES):
+                    low = min(earlier[LOWS + k], latest[HEALTHY_LOWS + k])
+                    high = max(earlier[HIGHS + k], latest[HEALTHY_HIGHS + k])
+                    room = self.likeness * (high - low) * (2 if k else 1)
+                    is_within &= not (latest[LOWS + k] < low - room or latest[HIGHS + k] > high + room)
+                if is_within:
+                    return True
+        return False
+
+    @kernel
+    def is_known_fault(self) -> bool:
+        is_judged = self.records[self.slot, JUDGED] == FAULT
+        return bool(is_judged or self.novelty.bounds_score() > 0 or self.has_like(JUDGED, FAULT))
+
+    @kernel
+    def is_excused(self) -> bool:
+        return (self.has_like(JUDGED, NORMAL) or self.has_like(IS_DUE, 1.0)) and not self.is_known_fault()
+
+    @kernel
+    def set_bounds(self) -> None:
+        """Halfway from the healthy range to each known fault that went well beyond it."""
+        floors, ceilings = self.novelty.floors, self.novelty.ceilings
+        fill(floors, math.nan)
+        fill(ceilings, math.nan)
+        for at in range(N_RECORDS):
+            record = self.records[at]
+            for k in range(N_FEATURES if record[JUDGED] == FAULT else 0):
+                low, high = record[HEALTHY_LOWS + k], record[HEALTHY_HIGHS + k]
+                floor, ceiling = (low + record[LOWS + k]) / 2, (high + record[HIGHS + k]) / 2
+                if low - floor > self.likeness * (high - low) and not floors[k] > floor:
+                    floors[k] = floor
+                if ceiling - high > self.likeness * (high - low) and not ceilings[k] < ceiling:
+                    ceilings[k] = ceiling
+
+
+@inline
+def _began_alike(precedents: Precedents, earlier: Vector64, latest: Vector64) -> bool:
+    """In the same way and the same direction, unless the earlier went both ways, as a wider spread does."""
+    went_both_ways = earlier[LOWS] < earlier[HEALTHY_LOWS] and earlier[HIGHS] > earlier[HEALTHY_HIGHS]
+    least = precedents.likeness if abs(earlier[DEPARTURE]) < SIDE_ONLY else 0.0
+    is_apart = latest[DEPARTURE] / earlier[DEPARTURE] < least and not went_both_ways
+    return bool(earlier[FAMILY] == latest[FAMILY] and not is_apart)
