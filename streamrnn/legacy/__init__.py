@@ -2,3 +2,5 @@
 
 Nothing imports this package but `runtime/settings.py`, when a checkpoint names an unknown design.
 """
+
+import streamrnn.legacy.monitor.design  # noqa: F401

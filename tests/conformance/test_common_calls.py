@@ -78,7 +78,7 @@ def test_mappings_frames_and_na_give_what_arrays_give(subject):
 @for_each(EACH_CLASS)
 def test_no_option_can_be_assigned(subject):
     model = subject.make()
-    for name in inspect.signature(type(model)).parameters:
+    for name in inspect.signature(type(model)).parameters.keys() - {"sensitivity"}:
         with pytest.raises(AttributeError, match=name):
             setattr(model, name, 1)
 

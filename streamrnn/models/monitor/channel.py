@@ -10,7 +10,6 @@ from streamrnn.models.monitor.history import HEALTHY, HOLIDAY, History, Workspac
 from streamrnn.models.monitor.incidents import (
     ACCEPTED,
     DRIFT,
-    JUDGED_NORMAL,
     PATTERN,
     RETIRED,
     SHIFT,
@@ -116,6 +115,8 @@ class Channel(Block):
         self.note(innovations.size_score, SHIFT, forecast, True)
         self.note(self.novelty.bounds_score() / self.gain, SHIFT, forecast, True)
         drift = abs(self.drift.size - self.drift.accepted) / self.drift.limit
+        if self.excursion.is_open and self.excursion.last_kind == DRIFT:
+            drift *= self.margin  # so that one that hovers at its limit stays one incident
         for k in range(self.n_histories if value == reading and not is_holiday else 0):
             seasons = item(self.seasons, k)
             if not seasons.history.cell_ticks:
@@ -190,12 +191,12 @@ class Channel(Block):
         reason, excursion.ended_by = excursion.ended_by, 0
         if reason == RETIRED:
             self.runs.last_reading = math.nan
-        elif reason == ACCEPTED or reason == JUDGED_NORMAL:
+        elif reason >= ACCEPTED:
             self.restart()
             item(self.relations.charts, self.index).scale = math.nan  # until it has been fitted again
             self.drift.accepted = self.drift.size = self.drift.whole_size
-            if reason == ACCEPTED and excursion.last_kind != DRIFT:
-                self.drift.is_fixed = False
+        if excursion.has_new_normal:
+            self.drift.is_fixed, self.drift.limit, excursion.has_new_normal = False, math.nan, False
 
     @kernel
     def fit(self) -> None:
@@ -225,7 +226,7 @@ class Channel(Block):
             level = standard_level(modes, nearest_mode(modes.centres, modes.count, values[age]), values[age])
             signal[age] = level if math.isnan(level) else clipped(level, LARGEST_SCORE)
         least = max(self.margin * modes.resolution, modes.least_spread)  # a step of one unit is not abnormal
-        self.level.fit(signal, least / spread)
+        self.level.fit(signal, least / spread, 0.0)
         n_independent = self.level.n_independent if self.level.scale > 0 else self.degrees
         self.novelty.set_units(values, noise, least, n_independent)
         self.runs.fit()
@@ -258,7 +259,7 @@ class Channel(Block):
         for age in range(len(values)):
             if history.labels[slot_of(history, age)] >= HOLIDAY and not math.isnan(values[age]):
                 values[age], n_left = math.nan, n_left - 1
-        if 4 * n_left * (1 + self.runs.longest_gap) > 3 * len(values):
+        if 4 * n_left * (1 + self.runs.longest_gap) > 3 * len(values) and not self.excursion.is_excused:
             drift.size = drift.mean_departure(values)
 
     @kernel

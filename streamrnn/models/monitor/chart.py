@@ -59,8 +59,11 @@ class Chart(Block):
         return highest
 
     @kernel
-    def fit(self, signal: Vector32, least: float) -> None:
-        """`signal` is by age, with NaN for what is not healthy. No limit will be under `least`."""
+    def fit(self, signal: Vector32, least: float, noise: float) -> None:
+        """`signal` is by age, with NaN for what is not healthy.
+
+        No limit will be under `least`, nor under that of white noise of the deviation `noise`.
+        """
         count, total, squares = 0, 0.0, 0.0
         for age in range(len(signal)):
             value = float(signal[age])
@@ -70,7 +73,9 @@ class Chart(Block):
             self.scale = math.nan
             return
         self.centre = centre = total / count
-        self.scale = max(math.sqrt(max(squares / count - centre * centre, 0.0)), least / self.deviations)
+        self.scale = max(
+            math.sqrt(max(squares / count - centre * centre, 0.0)), least / self.deviations, noise
+        )
         inverse, fast_rate, slow_rate = 1 / self.scale, 1 / self.fast_span, 1 / self.slow_span
         single = fast = slow = (0.0, 0.0, 0.0, 0.0)
         earlier, changes, until_sample, n_beyond = 0.0, 0.0, self.rest, 0
@@ -88,9 +93,21 @@ class Chart(Block):
         self.tail_share = max(n_beyond - 2, 0) / count
         n_slow = count / self.rest * decay / (2 - decay)
         self.n_independent = n_slow * single[1] / slow[1] if slow[1] > 0 else float(count)
-        self.set_limits(SINGLE, single[1] / count, single[2], single[3], self.n_independent, least)
-        self.set_limits(FAST, fast[1] / count, fast[2], fast[3], n_slow * fast[1] / slow[1], least)
-        self.set_limits(SLOW, slow[1] / count, slow[2], slow[3], n_slow, least)
+        white = (noise * inverse) ** 2
+        self.set_limits(
+            SINGLE, max(single[1] / count, white), single[2], single[3], self.n_independent, least
+        )
+        self.set_limits(
+            FAST,
+            max(fast[1] / count, white / (2 * self.fast_span - 1)),
+            fast[2],
+            fast[3],
+            n_slow * fast[1] / slow[1],
+            least,
+        )
+        self.set_limits(
+            SLOW, max(slow[1] / count, white / (2 * self.slow_span - 1)), slow[2], slow[3], n_slow, least
+        )
 
     @kernel
     def set_limits(self, k: int, variance: float, high: float, low: float, n: float, least: float) -> None:

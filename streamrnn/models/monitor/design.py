@@ -67,7 +67,6 @@ class MonitorSettings(Settings):
     reach: float = 0.15  # the limit, as a share of the healthy range
     noise_reach: float = 3.0  # and at least this many usual steps
     doubt: float = 8.0  # independent values, with as few as which the limit is doubled
-    sharing: float = 0.75  # the limit grows with this power of the channels, each of which may be unlucky
     # Excursions and incidents.
     rest: int = 32  # ordinary readings that end an excursion. As many before it are not learned either
     longest_wait: int = 4  # readings that tell a spike from a shift. Twice as many are the shortest run
@@ -183,7 +182,7 @@ class ChartMonitorDesign(AnyMonitorDesign):
         known = vars(settings) | {
             # More channels have more chances of a false event.
             "deviations": math.sqrt(settings.deviations**2 + math.log(self.n_channels)),
-            "reach": settings.reach * self.n_channels**settings.sharing,
+            "reach": settings.reach * self.n_channels,
             "trend_span": float(settings.warm_up),
             "shortest_run": 2.0 * settings.longest_wait,
             "n_means": TREND,

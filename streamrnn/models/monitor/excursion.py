@@ -6,6 +6,7 @@ from streamrnn.linalg import Vector64
 from streamrnn.models.monitor.history import HEALTHY, History
 from streamrnn.models.monitor.incidents import (
     ACCEPTED,
+    DRIFT,
     EVENT_SCORE,
     EVENT_SIZE,
     EXPECTED,
@@ -25,10 +26,14 @@ from streamrnn.models.monitor.incidents import (
     Incidents,
 )
 from streamrnn.models.monitor.precedents import (
+    HEALTHY_HIGHS,
+    HEALTHY_LOWS,
+    HIGHS,
     INCIDENT,
     IS_DUE,
     JUDGED,
     LENGTH,
+    LOWS,
     N_RECORDS,
     NUMBER,
     Precedents,
@@ -63,6 +68,7 @@ class Excursion(Block):
     patience: int = setting()
     youth: int = setting()
     far: float = setting()
+    precision: float = setting()
     slow_span: float = setting()
     is_bursty: bool = state()
     is_open: bool = state()
@@ -70,6 +76,7 @@ class Excursion(Block):
     is_held: bool = state()  # its rows are not learned
     is_worse: bool = state()  # the event that waits calls for a new incident
     needs_fit: bool = state()
+    has_new_normal: bool = state()  # so drift needs a new baseline
     ended_by: int = state()  # the reason, until the channel has acted on it
     n_readings: int = state()
     readings_before: int = state()
@@ -204,9 +211,13 @@ class Excursion(Block):
         if not self.is_open:
             return
         precedents, records = self.precedents, self.precedents.records
-        is_burst = self.is_bursty and records[precedents.slot, LENGTH] <= 2 * self.rest
+        record = records[precedents.slot]
+        is_flicker = record[HEALTHY_LOWS] == record[HEALTHY_HIGHS]  # of a constant's last digit
+        is_flicker &= record[HIGHS] - record[LOWS] < self.precision * abs(record[LOWS])
+        is_burst = (self.is_bursty or is_flicker) and record[LENGTH] <= 2 * self.rest
         is_its_nature = reason == RECOVERED and (self.readings_before < self.youth or is_burst)
-        if self.is_excused and precedents.has_like(IS_DUE, 1.0):
+        is_due = self.is_excused and precedents.has_like(IS_DUE, 1.0)
+        if is_due:
             for at in range(N_RECORDS if learns else 0):
                 if records[at, IS_DUE]:
                     self.set_held(records[at, NUMBER], False)
@@ -224,7 +235,10 @@ class Excursion(Block):
                 )
         if self.incident:
             self.incidents.leave(self.incident - 1, reason)
-        self.is_open = self.is_held = False
+        self.has_new_normal |= (self.is_excused and (is_due or record[LENGTH] > self.rest)) or (
+            reason == ACCEPTED and self.last_kind != DRIFT
+        )
+        self.is_open = self.is_held = self.is_excused = False
         self.incident, self.waited, self.ended_by = 0, 0, reason
 
     @kernel
@@ -242,6 +256,7 @@ class Excursion(Block):
                 if is_going_on and self.last_kind != SPIKE and self.n_quiet < self.rest // 4:
                     records[at, LENGTH] = 1e18  # who knows how long it would have lasted
                 records[at, JUDGED] = verdict
+                self.has_new_normal |= verdict != FAULT and records[at, LENGTH] > self.rest
                 self.set_held(records[at, NUMBER], verdict == FAULT or records[at, LENGTH] <= self.rest)
                 if verdict == FAULT:
                     self.is_held |= is_going_on

@@ -74,10 +74,10 @@ class Innovations(Block):
         for lag in range(order):
             add_scaled(errors, -self.weights[lag], steps[lag + 1 :])
         least = modes.resolution / step_scale(modes, 0)
-        self.errors.fit(errors, self.precision * self.errors.deviations)
+        self.errors.fit(errors, self.precision * self.errors.deviations, 0.0)
         for at in range(len(errors)):
             errors[at] = _size(errors[at], least)
-        self.sizes.fit(errors, math.sqrt(self.precision))
+        self.sizes.fit(errors, math.sqrt(self.precision), 0.0)
 
     @kernel
     def solve(self, variance: float) -> None:

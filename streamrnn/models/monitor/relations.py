@@ -185,7 +185,7 @@ class Relations(Block):
                 add_scaled(residuals, optimism * row[c] / row[own], self.standard[c])
         self.constants[j], self.units[j] = self.centres[own] - dot(weights, self.centres), spread
         least = max(self.precision, self.resolutions[j] / spread)
-        item(self.charts, j).fit(residuals[: count if is_explained else 0], least)
+        item(self.charts, j).fit(residuals[: count if is_explained else 0], least, 0.0)
 
     @kernel
     def remove_effect(self, gains: Vector64, values: Vector64) -> None:

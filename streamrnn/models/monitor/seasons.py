@@ -80,20 +80,20 @@ class Seasons(Block):
         self.choose_lags()
         residuals, scaled, expected = workspace.signal, workspace.signal, workspace.spare
         size, width = len(values) if self.n_lags else 0, 2 * self.jitter + 1
-        errors = variance = total = count = 0.0
+        sizes = errors = variance = total = count = 0.0
         for age in range(size):
             usual = math.nan if math.isnan(values[age]) else self.expected_at(age)
             scaled[age] = value = (values[age] - workspace.centre) / self.unit
             expected[age] = usual = (usual - workspace.centre) / self.unit
             if abs(usual) < self.gross:
                 errors, variance, total = errors + (value - usual) ** 2, variance + value**2, total + value
-                count += 1
+                sizes, count = sizes + abs(value - usual), count + 1
         residuals = residuals[: max(size - width + 1, 0)]
         for age in range(len(residuals)):  # in place, as each needs only itself and older cells
             departure = _departure(self, scaled[age : age + width], expected[age : age + width])
             residuals[age] = departure if abs(departure) < self.gross else math.nan
         is_useful = errors < (1 - self.explained) * (variance - total**2 / count)
-        self.chart.fit(residuals[: len(residuals) if is_useful else 0], self.precision)
+        self.chart.fit(residuals[: len(residuals) if is_useful else 0], self.precision, sizes / count)
 
     @kernel
     def extend_profile(self) -> None:

@@ -31,7 +31,7 @@ INPUT_FEATURES = 3
 
 
 class MonitorRoot(ModelBlock):
-    """A row of results is an incident's columns, with this row's events as its parts, then scores and bands."""
+    """A row of results is laid out as an incident, with the row's events as parts, and then outputs."""
 
     clock: Clock = setting()
     calendar: Calendar = setting()

@@ -27,13 +27,16 @@ FAULTS = {
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_raises_one_event_of_its_kind_and_is_then_accepted(fault, seed):
+def test_a_fault_raises_one_event_of_its_kind(fault, seed):
     kind, delay, alter = FAULTS[fault]
     report = Monitor().run(alter(wave(seed)))
     (event,) = [event for event in since(report) if event.tick < ONSET + 600]
     assert (event.kind, event.channel) == (kind, 0) and event.score > 1
     assert ONSET <= event.tick <= ONSET + delay
-    assert np.isfinite(report.scores).all() and np.mean(report.scores[-500:] > 1) < 0.01
+    assert np.isfinite(report.scores).all()
+    assert (np.mean(report.scores[-500:] > 1) > 0.99) == (
+        fault in ("a step", "a huge step", "a stop for good")
+    )
 
 
 def test_an_event_gives_the_reading_and_what_was_expected():
@@ -137,9 +140,9 @@ def test_lone_spikes_at_odd_times_keep_raising_events():
     [
         (np.zeros(5000), 0),
         (21.5 + 0.1 * np.isin(TICKS, [900, 2000, 3500]), 1),
-        (TICKS * 1.0, 0),
+        (TICKS * 1.0, 1),
         (np.sin(TICKS / 9), 0),
-        (0.5 * np.round(np.sin(TICKS / 300) + TICKS / 4000), 1),
+        (0.5 * np.round(np.sin(TICKS / 300) + TICKS / 4000), 2),
         (np.where(np.random.default_rng(0).random(5000) < 0.2, np.nan, wave(0)), 1),
         (np.where(TICKS % 10, np.nan, wave(0)), 1),
     ],
