@@ -249,6 +249,8 @@ class Channel(Block):
     def measure_drift(self) -> None:
         history, drift = self.history, self.drift
         values = self.workspace.values[: min(drift.window, history.count)]
+        if history.n_unbroken < len(values):
+            return
         for age in range(len(values)):
             values[age] = value_at(history, age)
         self.relations.remove_effect(drift.gains, values)

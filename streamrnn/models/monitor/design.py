@@ -42,7 +42,7 @@ class MonitorSettings(Settings):
         2048  # rows for the relations between channels, and for the fit that drift is measured from
     )
     warm_up: int = 128  # readings before the first fit, and at most between two fits
-    gross: float = 30.0  # ranges from the centre, beyond which a lone value is an error
+    gross: float = 30.0  # deviations from its centre, beyond which an input is wild
     precision: float = 0.01  # of a channel's spread. A smaller departure is never abnormal
     bursty: float = 0.003  # the share of healthy rows beyond `clip`, above which passing bursts are learned
     # Charts.

@@ -87,7 +87,7 @@ class Workspace(Block):
     """What a fit works in, by age. A monitor's channels share one."""
 
     capacity: int = setting()
-    gross: float = setting()
+    clip: float = setting()
     # Set by `screen`: how many values are left, and their range but for the most extreme part.
     count: int = scratch()
     centre: float = scratch()
@@ -111,7 +111,7 @@ class Workspace(Block):
             high, low = top, bottom
         centre, width, count = (high - low) / 2, high + low, 0
         for age in range(len(values)):
-            if abs(values[age] - centre) <= self.gross * width:
+            if abs(values[age] - centre) <= self.clip * width:
                 count += 1
             else:
                 values[age] = math.nan

@@ -89,13 +89,11 @@ class Precedents(Block):
         for at in range(N_RECORDS):
             earlier = self.records[at]
             if earlier[column] == value and at != self.slot and _began_alike(self, earlier, latest):
-                is_within = latest[LENGTH] <= (1 + 4 * self.likeness) * earlier[LENGTH] + self.rest
-                for k in range(N_FEATURES):
-                    low = min(earlier[LOWS + k], latest[HEALTHY_LOWS + k])
-                    high = max(earlier[HIGHS + k], latest[HEALTHY_HIGHS + k])
-                    room = self.likeness * (high - low) * (2 if k else 1)
-                    is_within &= not (latest[LOWS + k] < low - room or latest[HIGHS + k] > high + room)
-                if is_within:
+                low = min(earlier[LOWS], latest[HEALTHY_LOWS])
+                high = max(earlier[HIGHS], latest[HEALTHY_HIGHS])
+                room = self.likeness * (high - low)
+                is_within = not (latest[LOWS] < low - room or latest[HIGHS] > high + room)
+                if is_within and latest[LENGTH] <= 2 * earlier[LENGTH] + self.rest:
                     return True
         return False
 

@@ -55,12 +55,13 @@ class Seasons(Block):
     @kernel
     def expected_at(self, age: int) -> float:
         history, found, count = self.history, self.found, 0
+        known = min(history.n_unbroken, history.n_current)
         for k in range(self.n_lags):
             lag = max(int(self.lags[k]), 1)
             back = age + lag
-            while back < history.n_unbroken and history.labels[slot_of(history, back)] > FROZEN:
+            while back < known and history.labels[slot_of(history, back)] > FROZEN:
                 back += lag  # a fault is not expected again
-            value = value_at(history, back) if back < history.n_unbroken else math.nan
+            value = value_at(history, back) if back < known else math.nan
             if not math.isnan(value):
                 for at in range(count):
                     found[at], value = min(found[at], value), max(found[at], value)
