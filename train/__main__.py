@@ -2,12 +2,13 @@
 
     python -m train FOLDER [--steps N] [--seed N]
 
-It saves to FOLDER as it goes, and carries on from there if it is run again. FOLDER/weights.npy always holds
-the best weights so far, which are a running average.
+It saves to FOLDER as it goes, and carries on from there if it is run again. FOLDER/DIGEST.npy always holds
+the best weights so far, which are a running average. docs/pretrained.md says how to ship them.
 """
 
 import argparse
 import copy
+import io
 import time
 from pathlib import Path
 
@@ -16,6 +17,7 @@ import torch
 from torch.nn.functional import huber_loss
 
 from streamrnn.models.forecaster.pretrained.shape import LEVELS, N_UNITS
+from streamrnn.models.forecaster.pretrained.weights import digest_of
 from train.network import Network
 from train.pool import Pool
 
@@ -53,6 +55,13 @@ def optimizers_of(network):
     ]
 
 
+def write_weights(network, folder):
+    np.save(data := io.BytesIO(), network.packed())
+    for earlier in folder.glob("*.npy"):
+        earlier.unlink()
+    (folder / f"{digest_of(data.getvalue())}.npy").write_bytes(data.getvalue())
+
+
 def train(folder, n_steps, seed):
     torch.manual_seed(seed)
     network, file = Network(), folder / "training.pt"
@@ -81,6 +90,7 @@ def train(folder, n_steps, seed):
             states = [part.state_dict() for part in parts]
             torch.save({"step": step, "streams": pool.n_streams, "parts": states}, folder / "draft.pt")
             (folder / "draft.pt").replace(file)
+            write_weights(average, folder)
             squares, pinball = np.mean(logs, axis=0)
             print(f"step {step}, {pool.n_streams} streams, {time.process_time():.0f} s: ", end="")
             print(f"log RMS error {squares / 2:.4f}, log pinball loss {pinball:.4f}", flush=True)

@@ -12,6 +12,7 @@ from streamrnn.models.forecaster.pretrained import shape
 from streamrnn.models.forecaster.pretrained.features import FIRST_ABOUT, FIRST_LOCAL, FIRST_RECALLED, N_INPUTS
 from streamrnn.models.forecaster.pretrained.lags import N_KEYS, N_LAGS, N_OFFSETS
 from streamrnn.models.forecaster.pretrained.shape import MEDIAN, N_HEADS
+from streamrnn.models.forecaster.pretrained.weights import LAYERS
 
 
 def compressed(x):
@@ -73,6 +74,16 @@ class Network(nn.Module):
         below, above = -gaps[..., :MEDIAN].flip(-1).cumsum(-1).flip(-1), gaps[..., MEDIAN + 1 :].cumsum(-1)
         reach = torch.cat([below, torch.zeros_like(unit), above], -1) + spacing[..., MEDIAN, None]
         return mean, mean[..., None] + unit * reach
+
+    def packed(self):
+        """The weights as the package stores them. Its GRU has the candidate's recurrent weights first."""
+        gru, layers = self.gru, dict(self.named_children())
+        pairs = {name: (it.weight, it.bias) for name, it in layers.items() if name != "gru"}
+        pairs["recurrent"] = tuple(it.roll(shape.N_UNITS, 0) for it in (gru.weight_hh_l0, gru.bias_hh_l0))
+        pairs["driving"] = gru.weight_ih_l0, gru.bias_ih_l0
+        pairs["first"] = self.first.weight, torch.zeros(shape.N_FIRST_LAYER)
+        rows = (torch.cat([pairs[name][0].T, pairs[name][1][None]]).flatten() for name in LAYERS)
+        return torch.cat(list(rows)).detach().numpy()
 
     def on_windows(self, batch, start):
         """Forecasts for a batch of examples, in the units of its `changes`, and the GRU's last states."""

@@ -42,7 +42,14 @@ _RENAMED_IN_VERSION_4 = {
 
 
 class _FromVersion3(Migration):
+    def header(self, header: dict[str, Any]) -> None:
+        if "vigilance" in (design := header["settings"]["design"]):
+            rules = design.pop("vigilance")
+            design["screening"] = rules and rules | {"kind": "Screening"}
+
     def fields(self, fields: Fields) -> None:
+        for name in [name for name in fields if name.startswith("watches.")]:
+            fields["filters" + name.removeprefix("watches")] = fields.pop(name)
         for mark, names in _RENAMED_IN_VERSION_4.items():
             for path in [name.removesuffix(mark) for name in fields if name.rpartition(".")[2] == mark]:
                 for old, new in names.items():

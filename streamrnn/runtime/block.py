@@ -35,12 +35,17 @@ Size = int | str
 
 @dataclass(frozen=True)
 class Field:
-    role: Literal["setting", "state", "scratch"]
+    role: Literal["setting", "state", "scratch", "constant"]
     shape: tuple[Size, ...] = ()
     initial: float = 0
     most: Size | None = None
     since: int = 1
     square: int = 0
+
+    @property
+    def n_words(self) -> int:
+        """In a plan."""
+        return PLAN_WORDS[len(self.shape) + (self.role == "constant")]
 
 
 def setting() -> Any:
@@ -63,6 +68,11 @@ def scratch(*shape: Size) -> Any:
     return Field("scratch", shape)
 
 
+def constant() -> Any:
+    """A `shared_vector`, given to the constructor. All models share it: a buffer holds only its address."""
+    return Field("constant")
+
+
 def kernel(method: Function) -> Function:
     """A compiled method. Its annotations are its signature."""
     method.is_kernel = True  # type: ignore[attr-defined]
@@ -74,7 +84,9 @@ class Block:
     """Whether inherited kernels are compiled again for each subclass, because they read its constants."""
 
     def __init__(self, **settings: Any) -> None:
-        declared = {name for name, (_, field) in fields(type(self)).items() if field.role == "setting"}
+        declared = {
+            name for name, (_, it) in fields(type(self)).items() if it.role in ("setting", "constant")
+        }
         if absent := declared - settings.keys():
             raise TypeError(f"{type(self).__name__} needs the settings {sorted(absent)}")
         if unknown := settings.keys() - declared:
@@ -138,7 +150,7 @@ def slots(cls: type[Block]) -> dict[str, int]:
         for name, member in vars(base).items():
             if name not in found and (isinstance(member, Field) or hasattr(member, "is_kernel")):
                 found[name] = position
-                position += PLAN_WORDS[len(member.shape)] if isinstance(member, Field) else 1
+                position += member.n_words if isinstance(member, Field) else 1
     return found
 
 
@@ -218,11 +230,13 @@ def _get_attribute(context: Any, builder: Any, owner: BlockType, handle: Any, na
     if name not in fields(owner.block):
         return context.get_constant(kind, getattr(owner.block, name))
     field, slot = fields(owner.block)[name][1], slots(owner.block)[name]
-    words = [_plan_word(builder, handle, Int(slot + i)) for i in range(PLAN_WORDS[len(field.shape)])]
+    words = [_plan_word(builder, handle, Int(slot + i)) for i in range(field.n_words)]
     if isinstance(kind, _HandleType):
         return _with_plan(builder, handle, words[0])
     if isinstance(kind, ViewType):
-        return make_view(context, builder, kind, _location(builder, owner, handle, name, Int), *words[1:])
+        location = _location(builder, owner, handle, name, Int)
+        data = builder.load(location) if field.role == "constant" else location
+        return make_view(context, builder, kind, data, *words[1:])
     word = words[0] if field.role == "setting" else builder.load(_location(builder, owner, handle, name, Int))
     if field.most in fields(owner.block):  # so that an index into one slot is a constant, once that is known
         most = _plan_word(builder, handle, Int(slots(owner.block)[field.most]))
@@ -235,7 +249,7 @@ def _get_attribute(context: Any, builder: Any, owner: BlockType, handle: Any, na
 def _set_attribute(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
     (owner, given), (handle, value) = signature.args, arguments
     field = fields(owner.block)[name][1]
-    if field.role == "setting" or field.shape:
+    if field.role in ("setting", "constant") or field.shape:
         raise TypeError(f"a kernel cannot assign to {owner.block.__name__}.{name}")
     stored = types.float64 if _attribute_type(owner, name) == types.float64 else types.int64
     value = context.cast(builder, value, given, stored)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from operator import attrgetter
 from typing import Any
 
@@ -48,6 +48,19 @@ def aligned_zeros(nbytes: int) -> Buffer:
     memory = np.zeros(nbytes + CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % CACHE_LINE
     return memory[start : start + nbytes]
+
+
+def shared_vector(values: NDArray[Any]) -> NDArray[Any]:
+    """For a `constant()`. Equal values get one address for good, as buffers are copied between layouts."""
+    return _interned(values.tobytes(), values.dtype)
+
+
+@cache
+def _interned(data: bytes, dtype: np.dtype[Any]) -> NDArray[Any]:
+    vector = aligned_zeros(len(data)).view(dtype)
+    vector[:] = np.frombuffer(data, dtype)
+    vector.flags.writeable = False
+    return vector
 
 
 def header(buffer: Buffer) -> NDArray[np.int64]:
@@ -109,12 +122,20 @@ class Layout:
         return {place.name: place for place in places if place.field.role == "state"}
 
     @cached_property
+    def constants(self) -> dict[tuple[Block, str], Place]:
+        """Where a buffer holds the address of each block's constant vectors."""
+        places = ((block, *entry) for block, own in self.places.items() for entry in own.items())
+        return {(block, name): place for block, name, place in places if place.field.role == "constant"}
+
+    @cached_property
     def plan(self) -> Plan:
         """Compiles what it must. It must outlive every buffer that points to it."""
         offsets = {
             block: {name: place.words() for name, place in places.items()}
             for block, places in self.places.items()
         }
+        for block, name in self.constants:
+            offsets[block][name].append(len(getattr(block, name)))
         return Plan(self.root, offsets, self._dtypes)
 
     @cached_property
@@ -125,6 +146,8 @@ class Layout:
     def blank_buffer(self) -> Buffer:
         buffer = aligned_zeros(self.nbytes)
         header(buffer)[PLAN] = self.plan.address
+        for (block, name), place in self.constants.items():
+            place.view(buffer)[...] = getattr(block, name).ctypes.data
         return buffer
 
     def new_buffer(self, seed: int) -> Buffer:

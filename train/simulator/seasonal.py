@@ -89,6 +89,51 @@ def activity(rng, calendar):
     return values + log_uniform(rng, 0.01, 0.9) * busy / busy.mean() * disturbance(rng, n, period)
 
 
+def crowd(rng, calendar):
+    """The sum of many people's trips, calls or appliances: very regular, with noise in proportion to its size."""
+    period, days, n = calendar.period, calendar.days, len(calendar.days)
+    hours, since_dawn = days % 1 * 24, days + 7 - rng.uniform(3, 5) / 24  # a night belongs to its evening
+    weekday, is_off = since_dawn.astype(int) % 7, ((since_dawn % 7 >= 5) | calendar.is_holiday)
+
+    def peak(earliest, latest, narrowest, widest):
+        apart = (hours - rng.uniform(earliest, latest) + 12) % 24 - 12
+        return np.exp(-0.5 * (apart / rng.uniform(narrowest, widest)) ** 2)
+
+    late = rng.uniform(0, 2.5) * lagged(1.0 * is_off, period / 24) / 24
+    awake = np.cos(2 * np.pi * (days - rng.uniform(0.57, 0.68) - late)) + rng.uniform(0.2, 0.8)
+    awake = 1 / (1 + np.exp(-awake * log_uniform(rng, 3, 15)))
+    rush = rng.uniform(0, 1) * peak(7, 9.5, 0.6, 1.6) + rng.uniform(0.1, 1) * peak(16.5, 19.5, 0.8, 2.2)
+    evenings = np.array([0, 0.15, 0.3, 0.55, 1, 1, 0]) * rng.choice([0, rng.random()]) + rng.uniform(0, 0.4)
+    purposes = [
+        awake * np.where(is_off, rng.uniform(0.5, 1.2), 1) * rng.uniform(0.2, 1),
+        rush * np.where(is_off, rng.uniform(0, 0.6), 1) * log_uniform(rng, 0.1, 1.5),
+        peak(11.5, 15, 2, 4) * np.where(is_off, rng.uniform(0, 1), rng.uniform(0, 0.5)),
+        peak(20, 24, 1.2, 2.5) * evenings[weekday],
+    ]
+    roughness, own = log_uniform(rng, 0.02, 0.3), log_uniform(rng, 0.01, 0.15)
+    values = log_uniform(rng, 0.01, 1.5) + sum(
+        purpose
+        * (1 + own * rng.standard_normal(7))[weekday]
+        * np.exp(roughness * red_noise(rng, n, period * log_uniform(rng, 0.1, 3), True))
+        for purpose in purposes
+    )
+    rain = switches(rng, n, period * log_uniform(rng, 2, 20), period * log_uniform(rng, 0.05, 0.6))
+    values = values * (1 - rng.choice([0, rng.uniform(0, 0.8)]) * lagged(rain, period / 24))
+    return values * np.exp(
+        roughness * (rng.random() * weather(rng, n, period) + disturbance(rng, n, period) / 2)
+    )
+
+
+def surface_temperature(rng, calendar):
+    """A roof, a road or a sensor in the sun: a large, smooth swing, which only clouds disturb."""
+    period, n = calendar.period, len(calendar.days)
+    heating = sunlight(rng, calendar)
+    quick, slow = (lagged(heating, period * log_uniform(rng, *span)) for span in ((0.005, 0.08), (0.1, 0.5)))
+    air = log_uniform(rng, 0.02, 0.3) * red_noise(rng, n, period * log_uniform(rng, 1, 6), True)
+    hiss = log_uniform(rng, 0.001, 0.03) * red_noise(rng, n, period * log_uniform(rng, 0.005, 0.1))
+    return quick + rng.uniform(0.1, 2) * slow + air + hiss
+
+
 def sunlight(rng, calendar, is_cloudy=True):
     days, n = calendar.days, len(calendar.days)
     season = rng.uniform(0.05, 0.5) * np.cos(2 * np.pi * (days / 365 + rng.random()))

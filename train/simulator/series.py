@@ -15,8 +15,8 @@ INTERVALS = {
     DAY: 12, 7 * DAY: 1.5, YEAR / 12: 3, YEAR / 4: 0.5,
 }  # fmt: skip
 WITHIN_A_DAY = {
-    seasonal.activity: 48, seasonal.temperature: 16, seasonal.sunlight: 6, seasonal.scheduled: 5,
-    seasonal.unseasonal: 18, seasonal.plain_wave: 3,
+    seasonal.activity: 30, seasonal.crowd: 20, seasonal.temperature: 12, seasonal.surface_temperature: 7,
+    seasonal.sunlight: 6, seasonal.scheduled: 5, seasonal.unseasonal: 18, seasonal.plain_wave: 2,
 }  # fmt: skip
 OVER_DAYS = {seasonal.trade: 80, seasonal.plain_wave: 5}
 UNTIMED = {
@@ -48,10 +48,11 @@ def simulate(rng, n, interval="any", is_clean=False):
         values, period = family(rng, n), 0
     else:
         family = pick(rng, WITHIN_A_DAY if seconds < DAY else OVER_DAYS)
-        if seconds < DAY and rng.random() < 0.2:  # its times are in UTC, and its people are not
+        if seconds < DAY and rng.random() < 0.25:  # its times are in UTC, and its people are not
             days = np.maximum(days + rng.integers(-9, 12) / 24, 0)
         values = family(rng, seasonal.Calendar(period, days + 1e-9, holidays[days.astype(int)]))
-    if family not in (dynamics.intermittent, seasonal.sunlight, seasonal.plain_wave):
+    is_plain = family in (seasonal.crowd, seasonal.surface_temperature) and rng.random() < 0.6
+    if not is_plain and family not in (dynamics.intermittent, seasonal.sunlight, seasonal.plain_wave):
         values = _in_units(rng, values if is_clean else _upset(rng, values), is_timed=bool(period))
     values = values * log_uniform(rng, 0.01, 1000)
     return Series(

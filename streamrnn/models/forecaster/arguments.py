@@ -6,6 +6,7 @@ from itertools import islice
 from numbers import Real
 from typing import Any
 
+from streamrnn.models.base.reports import warn
 from streamrnn.models.forecaster.design import Bounds
 from streamrnn.runtime.settings import whole_number
 
@@ -41,7 +42,20 @@ def checked_bounds(bounds: Any, n_channels: int) -> tuple[Bounds, ...]:
         return (_checked_pair(entries),) * n_channels
     if len(entries) != n_channels:
         raise ValueError(f"bounds must be (low, high), or {n_channels} such pairs, not {bounds!r}")
-    return tuple((None, None) if pair is None else _checked_pair(pair) for pair in entries)
+    pairs = tuple((None, None) if pair is None else _checked_pair(pair) for pair in entries)
+    if n_channels == 2 and isinstance(bounds, tuple) and _could_be_ends(entries):
+        warn(
+            f"bounds={bounds!r} is read as a (low, high) pair for each channel. If it is (lows, highs), give "
+            "list(zip(lows, highs)). A list of pairs is never in doubt"
+        )
+    return pairs
+
+
+def _could_be_ends(entries: list[Any]) -> bool:
+    """Whether two pairs also make sense as the lows and the highs."""
+    return all(map(_is_sequence, entries)) and all(
+        low is None or high is None or low < high for low, high in zip(*entries, strict=True)
+    )
 
 
 def _checked_pair(pair: Any) -> Bounds:
@@ -52,7 +66,10 @@ def _checked_pair(pair: Any) -> Bounds:
         )
         if low < high:
             return low if math.isfinite(low) else None, high if math.isfinite(high) else None
-    raise ValueError(f"bounds must be (low, high) with low below high, and None for no limit, not {pair!r}")
+    raise ValueError(
+        f"bounds must be (low, high) with low below high, and None for no limit, not {pair!r}. Several channels "
+        "take a pair each, as in list(zip(lows, highs))"
+    )
 
 
 def checked_wrap(wrap: Any, n_channels: int) -> tuple[float | None, ...]:

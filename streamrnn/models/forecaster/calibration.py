@@ -1,19 +1,14 @@
-"""Adaptive conformal intervals (Gibbs and Candes, 2021), and the running skill, for one horizon.
-
-A band's half-width is a recent typical error times a factor. Each forecast, as it was issued, moves the
-factor up if it missed and down if it did not, so that misses settle at the rate asked for, whatever the
-errors' distribution.
-"""
+"""The band of one horizon that has a learner of its own: a recent typical error, times a conformal factor."""
 
 import math
 
 from streamrnn.linalg import Vector64
 from streamrnn.runtime.block import Block, kernel, setting, state
+from streamrnn.stream.conformal import adapted
 
 ENOUGH_ERRORS = 30
 ERROR_RATE, SKILL_RATE = 0.02, 0.001
 LARGEST_ERROR = 10.0  # in typical errors: what one reading can add to the typical error
-FACTOR_RANGE = 6.0  # of the factor's logarithm, so that it cannot wind up
 TINY_ERROR, TINY_RUN = 1e-3, 12  # a run of such errors shows that the typical one came from bad readings
 
 
@@ -46,8 +41,7 @@ class Calibration(Block):
         if not math.isnan(half_width):
             missed = error > half_width
             self.bands, self.misses = self.bands + 1, self.misses + missed
-            moved = self.log_factors[j] + self.factor_rate * (missed - self.miss_rate)
-            self.log_factors[j] = min(max(moved, -FACTOR_RANGE), FACTOR_RANGE)
+            self.log_factors[j] = adapted(self.log_factors[j], missed, self.miss_rate, self.factor_rate)
 
         typical = self.typical_errors[j]
         is_tiny = naive_error > 0 and max(error, naive_error) < TINY_ERROR * typical

@@ -2,35 +2,30 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from statistics import NormalDist
 from typing import Any
 
 from streamrnn.models.base.times import interval_seconds
 from streamrnn.models.forecaster.alarm import Alarm
 from streamrnn.models.forecaster.calibration import Calibration
-from streamrnn.models.forecaster.horizons import Horizon, HorizonsBlock, UnwatchedBlock
+from streamrnn.models.forecaster.horizons import Horizon, HorizonsBlock, UnscreenedBlock
 from streamrnn.models.forecaster.limits import Limits
+from streamrnn.models.forecaster.outliers import OutlierFilter
 from streamrnn.models.forecaster.scorecard import Scorecard
-from streamrnn.models.forecaster.watch import Watch
 from streamrnn.rnn.network.delay import SupervisedBlock
 from streamrnn.runtime.layout import Layout
 from streamrnn.runtime.root import Design
 from streamrnn.runtime.settings import Settings, whole_number
 from streamrnn.stream.clock import TIME_COLUMNS, Clock
+from streamrnn.stream.conformal import normal_multiple
 from streamrnn.stream.scaler import Scaler
 
 FACTOR_RATE = 0.1
 Bounds = tuple[float | None, float | None]
 
 
-def normal_multiple(rate: float) -> float:
-    """The multiple of the mean absolute error that a normal error exceeds at this rate."""
-    return -NormalDist().inv_cdf(rate / 2) * math.sqrt(math.pi / 2)
-
-
 @dataclass(frozen=True)
-class Vigilance(Settings):
-    """How readings are doubted, and how long things last. `Watch`, `Limits` and `Clock` have the meanings."""
+class Screening(Settings):
+    """How readings are doubted, and how long things last. `OutlierFilter`, `Limits` and `Clock` have the meanings."""
 
     wild_errors: float = 8.0
     wild_peaks: float = 1.2
@@ -63,7 +58,7 @@ class ForecasterDesign(Design):
     interval: float = 0.0
     bounds: tuple[Bounds, ...] = ()
     wrap: tuple[float | None, ...] = ()
-    vigilance: Vigilance | None = None  # format 1 had none
+    screening: Screening | None = None  # format 1 had none
 
     def __post_init__(self) -> None:
         for name, least in {"n_channels": 1, "n_inputs": 0, "n_shown": 1, "n_known": 0}.items():
@@ -76,20 +71,25 @@ class ForecasterDesign(Design):
             raise ValueError("the horizons must hold those shown")
         if not {len(self.bounds), len(self.wrap)} <= {0, self.n_channels}:
             raise ValueError("bounds and wrap must have an entry for each channel")
-        if self.vigilance is not None or self.interval or self.bounds or self.wrap:
-            self._check_part("vigilance", Vigilance, "Vigilance()")
+        if self.screening is not None or self.interval or self.bounds or self.wrap:
+            self._check_part("screening", Screening, "Screening()")
 
     @property
     def shown(self) -> tuple[int, ...]:
         return self.horizons[: self.n_shown]
+
+    def first_forecasts(self) -> list[float]:
+        """Each channel's before any reading: 0, or the nearest bound."""
+        pairs = self.bounds or [(None, None)] * self.n_channels
+        return [max(low or 0.0, 0.0) + min(high or 0.0, 0.0) for low, high in pairs]
 
     def cheaper_choice(self) -> str:
         return "fewer channels, fewer or shorter horizons, or a smaller learner"
 
     def least_bytes(self) -> int:
         """Quick however large the model is, unlike its layout."""
-        watch = Layout(self._build_watch(0, self.vigilance or Vigilance())).nbytes
-        return self.n_channels * (24 * sum(self.shown) + watch // 2)
+        screen = Layout(self._build_filter(0, self.screening or Screening())).nbytes
+        return self.n_channels * (24 * sum(self.shown) + screen // 2)
 
     def check_room(self, least_bytes: int, max_bytes: int) -> None:
         if least_bytes > max_bytes:
@@ -104,27 +104,27 @@ class ForecasterDesign(Design):
         rate = self.alarm_rate * (n_channels / self.n_channels)
         return Alarm(n_channels=n_channels, rate=rate, normal_threshold=threshold)
 
-    def _build_watch(self, channel: int, vigilance: Vigilance) -> Watch:
+    def _build_filter(self, channel: int, screening: Screening) -> OutlierFilter:
         low, high = self.bounds[channel] if self.bounds else (None, None)
         limits = Limits(
             low=-math.inf if low is None else low,
             high=math.inf if high is None else high,
             wrap=(self.wrap[channel] if self.wrap else None) or 0.0,
-            long_rest=vigilance.long_rest,
+            long_rest=screening.long_rest,
         )
-        return Watch(
+        return OutlierFilter(
             limits=limits,
             alarm=self._build_alarm(1),
-            wild_errors=vigilance.wild_errors,
-            wild_peaks=vigilance.wild_peaks,
-            peak_rate=vigilance.peak_rate,
-            longest_stuck_alarm=vigilance.longest_stuck_alarm,
+            wild_errors=screening.wild_errors,
+            wild_peaks=screening.wild_peaks,
+            peak_rate=screening.peak_rate,
+            longest_stuck_alarm=screening.longest_stuck_alarm,
         )
 
     def _shared_settings(self) -> dict[str, Any]:
         """Those of `ForecasterBlock`."""
         n_issued, n_future = 3 * self.n_shown * self.n_channels, max(self.horizons) * self.n_known
-        vigilance = self.vigilance
+        screening = self.screening
         return {
             "n_targets": self.n_channels,
             "n_inputs": self.n_inputs,
@@ -134,9 +134,9 @@ class ForecasterDesign(Design):
             "n_shown": self.n_shown,
             "n_known": self.n_known,
             "n_planned": self.n_known + n_future,
-            "clock": Clock(interval=self.interval, longest_gap=vigilance.longest_gap if vigilance else 1),
-            "watches": tuple(self._build_watch(j, vigilance) for j in range(self.n_channels))
-            if vigilance
+            "clock": Clock(interval=self.interval, longest_gap=screening.longest_gap if screening else 1),
+            "filters": tuple(self._build_filter(j, screening) for j in range(self.n_channels))
+            if screening
             else (),
             "scorecard": Scorecard(self.shown, self.n_channels),
         }
@@ -181,11 +181,11 @@ class ForecastDesign(ForecasterDesign):
                 self._build_horizon(*pair) for pair in zip(self.horizons, self.learners, strict=True)
             ),
             "n_horizons": len(self.horizons),
-            "watcher": self.horizons.index(1),
+            "next_tick": self.horizons.index(1),
             "n_seen": self.n_channels + self.n_inputs + self.n_known,
         }
-        if self.vigilance:
+        if self.screening:
             return HorizonsBlock(**settings)
-        return UnwatchedBlock(
+        return UnscreenedBlock(
             **settings, scaler=Scaler(self.n_channels), alarm=self._build_alarm(self.n_channels)
         )

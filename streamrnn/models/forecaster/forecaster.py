@@ -10,22 +10,24 @@ import numpy as np
 from streamrnn import checkpoint
 from streamrnn.models.auto.members import watcher
 from streamrnn.models.base.arguments import Floats
+from streamrnn.models.base.holidays import checked_holidays
 from streamrnn.models.base.model import Model, Tables
 from streamrnn.models.base.reports import report
 from streamrnn.models.base.supervised import Supervised
-from streamrnn.models.base.times import interval_seconds, time_row, time_table
+from streamrnn.models.base.times import interval_seconds, interval_text, time_row, time_table
 from streamrnn.models.forecaster import arguments
+from streamrnn.models.forecaster.answers import Aggregate, Answers
 from streamrnn.models.forecaster.arguments import MOST_HORIZONS as MOST_HORIZONS
-from streamrnn.models.forecaster.design import ForecastDesign, ForecasterDesign, Vigilance
+from streamrnn.models.forecaster.design import ForecastDesign, ForecasterDesign, Screening
 from streamrnn.models.forecaster.future import future_rows, future_table, with_futures, with_schedule
 from streamrnn.models.forecaster.learners import learners_for
-from streamrnn.models.forecaster.path.design import PathDesign, PathTuning
-from streamrnn.models.forecaster.path.members import path_blend
+from streamrnn.models.forecaster.paths_design import PretrainedDesign
 from streamrnn.models.forecaster.stats import ForecastStats, stats_of
 from streamrnn.runtime.entries import SETTLE
 from streamrnn.runtime.layout import Layout
 from streamrnn.runtime.settings import whole_number
 from streamrnn.runtime.status import UNREAD_ARGUMENTS
+from streamrnn.stream.meters import Metering
 
 
 class Forecast(NamedTuple):
@@ -40,20 +42,25 @@ class Forecast(NamedTuple):
 
 
 class Forecaster(Model[ForecasterDesign]):
-    """Forecasts a stream from its own past and any outside inputs, learning as each forecast's time comes.
+    """Forecasts a stream with a pretrained recurrent network, and learns as each forecast's time comes.
 
     Args:
         n_channels: How many readings a tick has.
         horizon: How many ticks ahead, or a sequence of such, as `range(1, 49)` for a whole path.
         n_inputs: How many outside inputs a tick has.
         n_known: How many inputs are known in advance, such as a schedule or a weather forecast.
-        interval: The length of a tick: seconds, a timedelta, or text such as "15min". Rows then need times.
+        interval: The length of a tick: seconds, a timedelta, or text such as "15min" or "1mo". Rows then
+            need times.
+        cumulative: For all channels or each: readings are a running total, which may restart. Forecasts are of
+            the total, and never fall.
+        hold: For all channels or each: the sensor reports only changes, so an absent tick repeats the last.
+        holidays: A country or region such as "DE" or "US-CA", or a collection of dates.
         bounds: `(low, high)`, for all channels or each, with None for no limit.
         wrap: A whole turn, such as 360, for all channels or each, if readings are angles.
         coverage: The share of readings that the bands should hold.
         alarm_rate: The share of ordinary ticks that may raise an alarm.
         learner: If given, each horizon gets a `learner(n_inputs, n_outputs, max_delay=..., seed=...)`.
-        seed: For the first weights.
+        seed: For the first weights of `learner`.
         max_bytes: A larger model is refused.
     """
 
@@ -67,6 +74,9 @@ class Forecaster(Model[ForecasterDesign]):
         n_inputs: int = 0,
         n_known: int = 0,
         interval: Any = None,
+        cumulative: Any = False,
+        hold: Any = False,
+        holidays: Any = None,
         bounds: Any = None,
         wrap: Any = None,
         coverage: float = 0.9,
@@ -87,7 +97,7 @@ class Forecaster(Model[ForecasterDesign]):
             alarm_rate,
             n_known=n_known,
             interval=interval_seconds(interval),
-            vigilance=Vigilance(),
+            screening=Screening(),
         )
         design.check_room(design.least_bytes(), max_bytes)
         design = replace(
@@ -95,9 +105,18 @@ class Forecaster(Model[ForecasterDesign]):
             bounds=arguments.checked_bounds(bounds, design.n_channels),
             wrap=arguments.checked_wrap(wrap, design.n_channels),
         )
+        metering, days = (
+            Metering.of(design.n_channels, cumulative, hold),
+            checked_holidays(holidays, design.interval),
+        )
         if learner is None:
-            blend = path_blend(design.n_channels + design.n_inputs, design.n_channels, shown)
-            super().__init__(PathDesign(**vars(design), blend=blend, tuning=PathTuning()), seed, max_bytes)
+            super().__init__(
+                PretrainedDesign(**vars(design), metering=metering, holidays=days), seed, max_bytes
+            )
+        elif any(metering.cumulative + metering.hold) or holidays is not None:
+            raise ValueError(
+                "cumulative, hold and holidays need the default model, so they cannot go with learner="
+            )
         else:
             self._make_horizons(design, learner, seed, max_bytes)
 
@@ -126,8 +145,15 @@ class Forecaster(Model[ForecasterDesign]):
     def __repr__(self) -> str:
         design = self._design
         horizon = design.shown if design.has_horizon_axis else design.horizons[0]
-        given = {"n_known": design.n_known, "interval": design.interval}
-        options = "".join(f", {name}={value:.15g}" for name, value in given.items() if value)
+        given: dict[str, Any] = {
+            "n_known": design.n_known,
+            "interval": design.interval and interval_text(design.interval),
+        }
+        if isinstance(design, PretrainedDesign):
+            flags = {"cumulative": design.metering.cumulative, "hold": design.metering.hold}
+            given |= {name: all(each) or (any(each) and each) for name, each in flags.items()}
+            given["holidays"] = design.holidays and repr(design.holidays)
+        options = "".join(f", {name}={value}" for name, value in given.items() if value)
         return f"Forecaster({design.n_channels}, {horizon}, n_inputs={design.n_inputs}{options})"
 
     def update(self, values: Any, x: Any = None, *, time: Any = None, future: Any = None) -> Forecast:
@@ -138,7 +164,7 @@ class Forecaster(Model[ForecasterDesign]):
         results, design, status = np.empty(self._n_results), self._design, UNREAD_ARGUMENTS
         context: Any = None
         if design.interval or time is not None:
-            context = time_row(time, design.interval, not self.ticks)
+            context = time_row(time, design.interval, not self.ticks, self._names.known)
         if future is None and not design.n_known:
             status = self._step(self._buffer, x, values, context, results, True)
         if status & UNREAD_ARGUMENTS:
@@ -153,26 +179,78 @@ class Forecaster(Model[ForecasterDesign]):
 
     def forecast(self, future: Any = None) -> Forecast:
         """The latest forecast again, as if `future` had come with it. It changes nothing."""
-        buffer, design = self._snapshot(), self._design
-        fields = self._layout.values(buffer)
+        fields = self._fields_given(self._revision(future))
+        bands = np.array(fields.issued).reshape(self._band_shape())
+        if not fields.ticks:
+            bands[0], bands[1:] = self._design.first_forecasts(), np.nan
+        return Forecast(bands[0], bands[1], bands[2], np.nan, False)
+
+    def quantiles(self, levels: Any, future: Any = None) -> Floats:
+        """Of the latest forecast: a first axis for the levels, then the shape of `mean`. They never cross."""
+        return self._as_mean(self._answers("quantiles", future).quantiles(levels))
+
+    def sample(self, n: int, seed: int = 0, future: Any = None) -> Floats:
+        """`n` whole paths from the latest forecast, whose errors hang together as the stream's own have."""
+        return self._as_mean(self._answers("sample", future).sample(n, seed))
+
+    def total(self, future: Any = None) -> Aggregate:
+        """The sum over the horizons, with its band. For a running total, what it gains up to the last."""
+        return self._answers("total", future).total()
+
+    def peak(self, future: Any = None) -> Aggregate:
+        """The largest of the horizons, with its band. For a running total, its largest gain between two."""
+        return self._answers("peak", future).peak()
+
+    def explain(self) -> dict[str, Floats]:
+        """Parts that add up to the latest `mean`: "level", each season, each known input, and "recent"."""
+        answers, design = self._answers("explain", None), self._design
+        parts, revised = answers.seasonal_parts(), np.full((max(design.horizons), design.n_known), np.nan)
+        labels, mean = self._names.known.get("future") or (), answers.mean
+        for j, usual in enumerate(answers.usual_known):  # one after another, so that the parts add up
+            name = str(labels[j]) if labels else f"known {j}"
+            while name in (*parts, "recent"):
+                name += " (input)"
+            revised[:, j] = usual
+            without = Answers(answers.design, self._fields_given(revised.ravel())).mean
+            parts[name], mean = mean - without, without
+        parts["recent"] = answers.mean - sum(parts.values())
+        return {name: self._as_mean(part) for name, part in parts.items()}
+
+    def _revision(self, future: Any) -> Floats:
         with self._names.reading(keep=False) as read:
-            revised = future_rows(read, future, max(design.horizons), design.n_known)
+            return future_rows(read, future, max(self._design.horizons), self._design.n_known)
+
+    def _fields_given(self, revised: Floats) -> Any:
+        """A copy of the state, as if these known inputs had come with the latest row."""
+        fields = self._layout.values(buffer := self._snapshot())
         if np.isfinite(revised).any():
-            if isinstance(design, ForecastDesign):
+            if isinstance(self._design, ForecastDesign):
                 raise ValueError("with learner=, future must be given to update, as the learners then see it")
             fields.context_row[-len(revised) :] = revised
             self._command(buffer, SETTLE, 0)
-        bands = np.array(fields.issued).reshape(self._band_shape())
-        if not fields.ticks:
-            bands[1:] = np.nan
-        return Forecast(bands[0], bands[1], bands[2], np.nan, False)
+        return fields
+
+    def _answers(self, name: str, future: Any) -> Answers:
+        if not isinstance(design := self._design, PretrainedDesign):
+            cure = (
+                "this one has an earlier design: use upgraded()"
+                if design.SUPERSEDED
+                else "not one with learner="
+            )
+            raise ValueError(f"{name}() needs the default forecaster, and {cure}")
+        return Answers(design, self._fields_given(self._revision(future)))
+
+    def _as_mean(self, values: Floats) -> Floats:
+        return values if self._design.has_horizon_axis else values[..., 0, :]
 
     def run(self, values: Any, X: Any = None, *, times: Any = None, future: Any = None) -> Forecast:
         """The `update` loop in compiled code, bit for bit. Each row given gets the forecast issued with it.
 
         `future` has each row's own, or is one schedule that goes with the rows and runs on past their end.
         """
-        rows, future = self._read(values, X, times, future)
+        return self._run_schedule(*self._read(values, X, times, future))
+
+    def _run_schedule(self, rows: Tables, future: Floats | None) -> Forecast:
         if future is None or future.ndim == 3 or not len(rows):
             return self._present(self._run_tables(with_futures(rows, future, self._root.n_context)))
         pieces = with_schedule(rows, future, self._design.interval, self._root.n_context)
@@ -194,7 +272,7 @@ class Forecaster(Model[ForecasterDesign]):
             readings = read.table("values", values, design.n_channels)
             length, steps = len(readings), max(design.horizons)
             inputs = None if X is None else read.table("X", X, design.n_inputs, length)
-            clock = time_table(times, design.interval, length, not self.ticks)
+            clock = time_table(times, design.interval, length, not self.ticks, read.known)
             future = future_table(read, future, steps, design.n_known, length)
             if future is not None and future.ndim == 2 and not takes_schedule:
                 raise ValueError(

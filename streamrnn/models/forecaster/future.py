@@ -9,6 +9,7 @@ import numpy as np
 from streamrnn.models.base.arguments import Floats, as_floats
 from streamrnn.models.base.model import Tables
 from streamrnn.models.base.names import Reader
+from streamrnn.models.base.times import tick_numbers
 from streamrnn.stream.clock import TIME
 
 MOST_WINDOW_VALUES = 2**21  # of a schedule, that are laid out at a time
@@ -61,7 +62,8 @@ def with_schedule(rows: Tables, schedule: Floats, interval: float, n_context: in
 
     A tick that has no row is missing, and one that has several takes the first.
     """
-    ahead, ticks = np.arange(1, len(schedule) - len(rows) + 1), _ticks_of(rows, interval)
+    ahead = np.arange(1, len(schedule) - len(rows) + 1)
+    ticks = np.arange(len(rows)) if rows.context is None else tick_numbers(rows.context[:, TIME], interval)
     scheduled, firsts = np.unique(np.concatenate([ticks, ticks[-1] + ahead]), return_index=True)
     size = max(MOST_WINDOW_VALUES // n_context, 1)
     for start in range(0, len(rows), size):
@@ -73,12 +75,3 @@ def with_schedule(rows: Tables, schedule: Floats, interval: float, n_context: in
             None if table is None else table[part] for table in (rows.inputs, rows.targets, rows.context)
         )
         yield with_futures(Tables(*tables), futures, n_context)
-
-
-def _ticks_of(rows: Tables, interval: float) -> Floats:
-    """Numbers whose differences are those of the rows' ticks. As in the clock, rows may set the phase."""
-    if rows.context is None:
-        return np.arange(len(rows), dtype=float)
-    intervals = rows.context[:, TIME] / interval
-    phase = np.angle(np.exp(2j * np.pi * (intervals % 1)).sum()) / (2 * np.pi)
-    return np.floor(intervals - (phase if abs(phase) > 0.25 else 0.0) + 0.5)

@@ -59,7 +59,7 @@ class HorizonsBlock(ForecasterBlock):
 
     horizons: Blocks[Horizon] = setting()
     n_horizons: int = setting()
-    watcher: int = setting()  # the horizon of one tick, whose errors are the surprise
+    next_tick: int = setting()  # the horizon of one tick, whose errors are the surprise
     n_seen: int = setting()
     calibrating: Vector64 = scratch("n_targets")
     ages: Vector64 = scratch("n_targets")
@@ -68,14 +68,14 @@ class HorizonsBlock(ForecasterBlock):
     @kernel
     def forecast(self, inputs: Vector64, readings: Vector64, behind: int) -> int:
         for j in range(self.n_targets):
-            watch = item(self.watches, j)
-            self.ages[j] = watch.age
-            self.calibrating[j] = not watch.has_jumped and watch.alarm.runs[0] < IDLE_RUN
-        status, watcher = self.tick_learners(inputs, self.trusted), item(self.horizons, self.watcher)
+            screen = item(self.filters, j)
+            self.ages[j] = screen.age
+            self.calibrating[j] = not screen.has_jumped and screen.alarm.runs[0] < IDLE_RUN
+        status, next_tick = self.tick_learners(inputs, self.trusted), item(self.horizons, self.next_tick)
         for j in range(self.n_targets):
-            watch = item(self.watches, j)
-            watch.expected = (
-                math.nan if math.isnan(watch.latest) else watch.limits.confine(watcher.means[0, j])
+            screen = item(self.filters, j)
+            screen.expected = (
+                math.nan if math.isnan(screen.latest) else screen.limits.confine(next_tick.means[0, j])
             )
         return status
 
@@ -108,7 +108,7 @@ class HorizonsBlock(ForecasterBlock):
         return status
 
 
-class UnwatchedBlock(HorizonsBlock):
+class UnscreenedBlock(HorizonsBlock):
     """As format 1 stored it: the channels share one alarm, and a scaler tells wild readings."""
 
     scaler: Scaler = setting()
@@ -117,7 +117,7 @@ class UnwatchedBlock(HorizonsBlock):
     @kernel
     def assess(self, readings: Vector64) -> float:
         take_in(self.scaler, readings, self.trusted, self.is_frozen)
-        watcher = item(self.horizons, self.watcher)
+        next_tick = item(self.horizons, self.next_tick)
         largest, stuckness, adapts = -1.0, 0.0, not self.is_frozen
         for j in range(self.n_targets):
             reading, self.calibrating[j] = readings[j], False
@@ -130,9 +130,9 @@ class UnwatchedBlock(HorizonsBlock):
             adapts &= not is_wild
             if not is_wild or self.scaler.change_scores[j] >= CONFIRMED:
                 self.trusted[j] = self.latest[j] = reading
-            typical = watcher.calibration.typical_error(j)
-            if not math.isnan(typical + watcher.bases[0, j]):
-                error = abs(reading - watcher.means[0, j])
+            typical = next_tick.calibration.typical_error(j)
+            if not math.isnan(typical + next_tick.bases[0, j]):
+                error = abs(reading - next_tick.means[0, j])
                 largest = max(largest, error / typical if error > 0 else 0.0)
         if largest < 0:
             return stuckness if stuckness > 1 else math.nan

@@ -75,9 +75,13 @@ class Scorecard(Block):
             tallies[MISSES, at] += over_lower < 0 or under_upper < 0
 
     @kernel
+    def drop_waiting(self, j: int) -> None:
+        fill(self.past_latest[j * self.longest : (j + 1) * self.longest], math.nan)
+
+    @kernel
     def discard(self, j: int) -> None:
         """Forget a channel's errors, which came from junk."""
-        fill(self.past_latest[j * self.longest : (j + 1) * self.longest], math.nan)
+        self.drop_waiting(j)
         for index in range(self.n_horizons):
             for row in (COUNT, SQUARE, NAIVE_SQUARE):
                 self.tallies[row, index * self.n_channels + j] = 0.0

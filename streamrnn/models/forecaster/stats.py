@@ -52,8 +52,8 @@ def stats_of(design: ForecasterDesign, fields: Any) -> ForecastStats:
         1 - _ratios(tallies[MISSES], tallies[BANDS]),
     )
     bands, misses, alarms = tallies[BANDS].sum(), tallies[MISSES].sum(), int(fields.alarms)
-    outliers = sum(int(watch.outliers) for watch in fields.watches)
-    if not design.vigilance:  # format 1 kept its own totals, which go further back
+    outliers = sum(int(screen.outliers) for screen in fields.filters)
+    if not design.screening:  # format 1 kept its own totals, which go further back
         shown = [horizon.calibration for horizon in fields.horizons[: design.n_shown]]
         bands, misses, squares, naive_squares = (
             np.array([getattr(each, name) for each in shown])

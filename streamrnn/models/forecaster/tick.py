@@ -3,8 +3,8 @@
 import math
 
 from streamrnn.linalg import Vector64, copy, fill
+from streamrnn.models.forecaster.outliers import OutlierFilter
 from streamrnn.models.forecaster.scorecard import Scorecard
-from streamrnn.models.forecaster.watch import Watch
 from streamrnn.runtime.block import Blocks, item, kernel, scratch, setting, state
 from streamrnn.runtime.root import ModelBlock
 from streamrnn.stream.clock import LATE, Clock
@@ -20,7 +20,7 @@ class ForecasterBlock(ModelBlock):
     """
 
     clock: Clock = setting()
-    watches: Blocks[Watch] = setting()
+    filters: Blocks[OutlierFilter] = setting()
     scorecard: Scorecard = setting()
     n_shown: int = setting()
     n_known: int = setting()
@@ -38,7 +38,7 @@ class ForecasterBlock(ModelBlock):
 
     @kernel
     def forecast(self, inputs: Vector64, readings: Vector64, behind: int) -> int:
-        """Learn from `trusted`, then set `issued` and what each watch expects."""
+        """Learn from `trusted`, then set `issued` and what each screen expects."""
         raise NotImplementedError
 
     @kernel
@@ -93,23 +93,31 @@ class ForecasterBlock(ModelBlock):
     @kernel
     def assess(self, readings: Vector64) -> float:
         """Score the readings, and decide which to forecast from."""
+        return self.screen_readings(readings)
+
+    @kernel
+    def screen_readings(self, readings: Vector64) -> float:
         score = math.nan
         for j in range(self.n_targets):
-            watch = item(self.watches, j)
+            screen = item(self.filters, j)
             is_missing = not abs(readings[j]) < LARGEST_READING
-            own = watch.assess(math.nan if is_missing else readings[j], not self.is_frozen)
+            own = screen.assess(math.nan if is_missing else readings[j], not self.is_frozen)
             if math.isnan(score) or own > score:
                 score = own
             self.missing += is_missing
-            self.latest[j], self.trusted[j] = watch.latest, math.nan if watch.age else watch.latest
-            if watch.has_rescaled:
+            self.latest[j], self.trusted[j] = screen.latest, math.nan if screen.age else screen.latest
+            if screen.has_rescaled:
                 self.scorecard.discard(j)
         return score
 
     @kernel
     def confine(self, j: int) -> float:
         """Bring a channel's forecasts within its limits, and give its `wrap`."""
-        limits, issued, n_forecasts = item(self.watches, j).limits, self.issued, self.n_issued // 3
+        return self.confine_to_limits(j)
+
+    @kernel
+    def confine_to_limits(self, j: int) -> float:
+        limits, issued, n_forecasts = item(self.filters, j).limits, self.issued, self.n_issued // 3
         reach = HALF_TURN * limits.wrap
         for at in range(j, n_forecasts, self.n_targets):
             lower, upper = at + n_forecasts, at + 2 * n_forecasts
@@ -126,7 +134,7 @@ class ForecasterBlock(ModelBlock):
     @kernel
     def forget(self) -> int:
         for j in range(self.n_targets):
-            item(self.watches, j).forget()
+            item(self.filters, j).forget()
         fill(self.latest, math.nan)
         fill(self.plan, math.nan)
         self.scorecard.ticks = 0

@@ -18,7 +18,7 @@ PEAK_GROWTH, PEAK_LENIENCE = 8.0, 1.25  # at a wild reading that is borne out, a
 UNSETTLED, SETTLING = 4.0, 0.9  # the extra error allowed after a reset, and what each tick leaves of it
 
 
-class Watch(Block):
+class OutlierFilter(Block):
     limits: Limits = setting()
     alarm: Alarm = setting()
     wild_errors: float = setting()  # in typical errors

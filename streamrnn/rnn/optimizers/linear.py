@@ -1,4 +1,4 @@
-"""Linear weights that a Kalman filter learns, and the running means that the path's parts share."""
+"""A linear regression whose weights a Kalman filter learns, one example at a time."""
 
 import math
 

@@ -5,21 +5,24 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
+from typing import Any, ClassVar
 
+from streamrnn.legacy.forecaster.analogues import Analogues, Likeness
+from streamrnn.legacy.forecaster.band import N_HOURS, N_OWN_SIGNS, SIZES, Band
+from streamrnn.legacy.forecaster.channel import N_DRIVER_FEATURES, N_FIRST_FEATURES, Channel, Step
+from streamrnn.legacy.forecaster.direct import N_OWN_FEATURES, Direct
+from streamrnn.legacy.forecaster.habits import DAY, N_HABIT_FEATURES, WEEK, YEAR, Habit
+from streamrnn.legacy.forecaster.knot import Knot, Share
+from streamrnn.legacy.forecaster.series import Series
+from streamrnn.legacy.forecaster.tick import PathBlock, Row
+from streamrnn.legacy.forecaster.upgrade import upgraded
 from streamrnn.models.auto.design import BlendDesign
-from streamrnn.models.forecaster.design import ForecasterDesign, Vigilance, normal_multiple
-from streamrnn.models.forecaster.path.band import N_HOURS, N_OWN_SIGNS, SIZES, Band
-from streamrnn.models.forecaster.path.channel import N_DRIVER_FEATURES, N_FIRST_FEATURES, Channel, Step
-from streamrnn.models.forecaster.path.direct import N_OWN_FEATURES, Direct
-from streamrnn.models.forecaster.path.drivers import N_MEANS, Drivers, drivers_and_variances
-from streamrnn.models.forecaster.path.habits import DAY, N_HABIT_FEATURES, WEEK, YEAR, Habit
-from streamrnn.models.forecaster.path.knot import Knot, Share
-from streamrnn.models.forecaster.path.regression import Regression
-from streamrnn.models.forecaster.path.series import Series
-from streamrnn.models.forecaster.path.tick import PathBlock, Row
+from streamrnn.models.forecaster.design import ForecasterDesign, Screening
+from streamrnn.models.forecaster.regressors import N_MEANS, Regressors, regressors_and_variances
+from streamrnn.rnn.optimizers.linear import Regression
 from streamrnn.runtime.layout import Layout
 from streamrnn.runtime.settings import Settings, whole_number
-from streamrnn.stream.analogues import Analogues, Likeness
+from streamrnn.stream.conformal import normal_multiple
 from streamrnn.stream.scaler import Scaler
 
 HALF_HOUR, MANY_KNOWN = 1800.0, 10_000
@@ -70,11 +73,16 @@ class PathDesign(ForecasterDesign):
     blend: BlendDesign
     tuning: PathTuning
 
+    SUPERSEDED: ClassVar[bool] = True
+
+    def upgrade(self, model: Any) -> Any:
+        return upgraded(model)
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_part("blend", BlendDesign, "a blend's design")
         self._check_part("tuning", PathTuning, "PathTuning()")
-        self._check_part("vigilance", Vigilance, "Vigilance()")
+        self._check_part("screening", Screening, "Screening()")
         sizes = self.n_channels + self.n_inputs, self.n_channels, min(self.horizons) - 1
         if (self.blend.n_inputs, self.blend.n_outputs, self.blend.max_delay) != sizes:
             raise ValueError("the blend does not fit the forecaster")
@@ -124,9 +132,9 @@ class PathDesign(ForecasterDesign):
                     steps.append(Step(steps=step, knot=at, neighbour=other, borrowed=borrowed))
         return tuple(steps)
 
-    def _build_drivers(self) -> tuple[Drivers, list[tuple[float, float]]]:
+    def _build_drivers(self) -> tuple[Regressors, list[tuple[float, float]]]:
         """The block, and the priors of a regression on it."""
-        drivers, variances = drivers_and_variances(self.interval, self.n_known, len(self._steps) + 1)
+        drivers, variances = regressors_and_variances(self.interval, self.n_known, len(self._steps) + 1)
         # The calendar's weights drift by the hour, however many ticks that has.
         pace = 1.0 if self.n_known else min(self.interval / HALF_HOUR, 1.0) ** 2
         drifts = [self.tuning.level_drift, *(self.tuning.driver_drift * each for each in variances[1:])]
@@ -183,7 +191,7 @@ class PathDesign(ForecasterDesign):
         )
 
     def _build_channel(
-        self, steps: tuple[Step, ...], drivers: Drivers, priors: list[tuple[float, float]]
+        self, steps: tuple[Step, ...], drivers: Regressors, priors: list[tuple[float, float]]
     ) -> Channel:
         tuning, habits, longest = self.tuning, self._build_habits(), self._steps[-1]
         likenesses = tuple(

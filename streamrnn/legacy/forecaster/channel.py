@@ -2,13 +2,11 @@
 
 import math
 
-from streamrnn.linalg import Matrix64, Vector64
-from streamrnn.models.forecaster.alarm import IDLE_RUN
-from streamrnn.models.forecaster.path.band import AGE, HOUR, N_HOURS, SIZES
-from streamrnn.models.forecaster.path.direct import Direct
-from streamrnn.models.forecaster.path.drivers import Drivers
-from streamrnn.models.forecaster.path.habits import DAY, N_HABIT_FEATURES, YEAR, Habit, slot_of
-from streamrnn.models.forecaster.path.knot import (
+from streamrnn.legacy.forecaster.analogues import Analogues
+from streamrnn.legacy.forecaster.band import AGE, HOUR, N_HOURS, SIZES
+from streamrnn.legacy.forecaster.direct import Direct
+from streamrnn.legacy.forecaster.habits import DAY, N_HABIT_FEATURES, YEAR, Habit, slot_of
+from streamrnn.legacy.forecaster.knot import (
     ABOVE,
     BELOW,
     ISSUED,
@@ -18,11 +16,13 @@ from streamrnn.models.forecaster.path.knot import (
     SEASONAL,
     Knot,
 )
-from streamrnn.models.forecaster.path.regression import Regression, ratio
-from streamrnn.models.forecaster.path.series import Series
-from streamrnn.models.forecaster.watch import Watch
+from streamrnn.legacy.forecaster.series import Series
+from streamrnn.linalg import Matrix64, Vector64
+from streamrnn.models.forecaster.alarm import IDLE_RUN
+from streamrnn.models.forecaster.outliers import OutlierFilter
+from streamrnn.models.forecaster.regressors import Regressors
+from streamrnn.rnn.optimizers.linear import Regression, ratio
 from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
-from streamrnn.stream.analogues import Analogues
 from streamrnn.stream.moments import followed
 
 N_FIRST_FEATURES = 5  # the recurrent, seasonal and direct forecasts, and two distances from running means
@@ -49,7 +49,7 @@ class Channel(Block):
     analogues: Analogues = setting()
     habits: Blocks[Habit] = setting()
     n_habits: int = setting()
-    drivers: Drivers = setting()  # shared with the other channels
+    drivers: Regressors = setting()  # shared with the other channels
     driven: Regression = setting()
     knots: Blocks[Knot] = setting()
     n_knots: int = setting()
@@ -64,16 +64,16 @@ class Channel(Block):
     path: Matrix64 = scratch(3, "n_steps")  # means, lower and upper ends
 
     @kernel
-    def meet(self, watch: Watch, is_frozen: bool) -> None:
+    def meet(self, screen: OutlierFilter, is_frozen: bool) -> None:
         """Extend the series. A step is taken out of it only if it is wild even for the longest horizon."""
-        least_step = watch.wild_errors * item(self.knots, self.n_knots - 1).band.mean_error
-        if self.series.take(watch, least_step, not is_frozen):
+        least_step = screen.wild_errors * item(self.knots, self.n_knots - 1).band.mean_error
+        if self.series.take(screen, least_step, not is_frozen):
             self.restart()
 
     @kernel
-    def learn(self, watch: Watch, time: float, is_frozen: bool) -> None:
+    def learn(self, screen: OutlierFilter, time: float, is_frozen: bool) -> None:
         """Take the series' newest value. `time` is by the stream's own clock."""
-        series, is_idle = self.series, watch.alarm.runs[0] >= IDLE_RUN
+        series, is_idle = self.series, screen.alarm.runs[0] >= IDLE_RUN
         value, ticks, learns = series.value, series.ticks, not is_frozen and not series.age
         for index in range(self.n_knots):
             knot = item(self.knots, index)
@@ -81,7 +81,7 @@ class Channel(Block):
             if start > 0 and not is_frozen:
                 change = series.change(start, start + item(self.steps, knot.row_at(start)).steps)
                 if not math.isnan(change):
-                    knot.learn(start, change, watch.limits.wrap, is_idle)
+                    knot.learn(start, change, screen.limits.wrap, is_idle)
         start = ticks - self.longest
         if start > 0 and not is_frozen and not is_idle and series.age < self.longest:
             for row in range(self.n_steps):
@@ -105,10 +105,10 @@ class Channel(Block):
             self.driven.correct(0, error * self.driven.observe(self.drivers.table[0], noise, 1.0))
 
     @kernel
-    def project(self, watch: Watch, time: float) -> None:
+    def project(self, screen: OutlierFilter, time: float) -> None:
         """Fill `path`. It may be called again for the same tick, with other known inputs."""
         series, features, clues, outcomes = self.series, self.features, self.clues, self.outcomes
-        base = series.origin + series.value if series.age else watch.latest
+        base = series.origin + series.value if series.age else screen.latest
         for row in range(self.n_steps):
             step = item(self.steps, row)
             knot, neighbour = item(self.knots, step.knot), item(self.knots, step.neighbour)
@@ -118,7 +118,7 @@ class Channel(Block):
             features[RECURRENT] = self.recurrent if knot.has_recurrent else 0.0
             change = step.borrowed * neighbour.change(features, outcomes) if step.borrowed else 0.0
             change += (1 - step.borrowed) * knot.change(features, outcomes)
-            mean = watch.limits.confine(base + change if abs(change) < math.inf else base)
+            mean = screen.limits.confine(base + change if abs(change) < math.inf else base)
 
             self.find_clues(mean - base)
             below = above = 0.0

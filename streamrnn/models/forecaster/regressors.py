@@ -8,20 +8,20 @@ import math
 
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Matrix64, Vector64, copy, fill
-from streamrnn.models.forecaster.path.habits import DAY, WEEK, YEAR, slot_of
-from streamrnn.models.forecaster.path.regression import ratio
+from streamrnn.rnn.optimizers.linear import ratio
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+from streamrnn.stream.clock import DAY
+from streamrnn.stream.dates import FRIDAY, MONDAY, SATURDAY, day_of_week, is_weekend
 from streamrnn.stream.moments import followed
 from streamrnn.stream.scaler import Scaler, take_in
 
 N_BENDS, N_MEANS, N_LAGS = 4, 4, 3  # each mean is four times as slow as the one before
 N_CROSSED_BENDS = 3
-FRIDAY, SATURDAY, SUNDAY, MONDAY = 1, 2, 3, 4  # 1970 began on a Thursday
 LARGEST_KNOWN = 6.0  # in deviations
 MOMENT_RATE = 1e-4
 
 
-class Drivers(Block):
+class Regressors(Block):
     """Features are 1; the day of the week; waves over the cycle; some of those on weekends, and on Mondays,
     Fridays and Saturdays; each known input's trail; and some waves times the known inputs."""
 
@@ -47,6 +47,10 @@ class Drivers(Block):
     # A row for the present tick, and one for each step.
     table: Matrix64 = scratch("n_rows", "size")
     known: Matrix64 = scratch("n_rows", "n_known")  # standardised
+
+    def first_known(self) -> int:
+        """The features from this one on are the known inputs'."""
+        return 1 + self.n_weekdays + self.n_waves + self.n_weekend_waves + 3 * self.n_weekday_waves
 
     @kernel
     def take(self, known: Vector64, learns: bool) -> None:
@@ -83,7 +87,7 @@ class Drivers(Block):
     @kernel
     def fill_row(self, row: int, time: float) -> None:
         """For the tick that `coming` has reached."""
-        features, weekday = self.table[row], slot_of(time, WEEK, 7)
+        features, weekday = self.table[row], day_of_week(time)
         fill(features, 0.0)
         features[0] = 1.0
         if self.n_weekdays:
@@ -96,7 +100,7 @@ class Drivers(Block):
                 waves[k] = waves[k - 2] * cos - waves[k - 1] * sin
                 waves[k + 1] = waves[k - 1] * cos + waves[k - 2] * sin
         at = self.n_waves
-        if SATURDAY <= weekday <= SUNDAY:
+        if is_weekend(time):
             copy(waves[at : at + self.n_weekend_waves], waves)
         at += self.n_weekend_waves
         for day in (MONDAY, FRIDAY, SATURDAY):
@@ -120,11 +124,11 @@ def bent(value: float, bend: int) -> float:
     return max((value if bend == 2 else -value) - 1, 0.0)
 
 
-def drivers_and_variances(interval: float, n_known: int, n_rows: int) -> tuple[Drivers, list[float]]:
+def regressors_and_variances(interval: float, n_known: int, n_rows: int) -> tuple[Regressors, list[float]]:
     """The block, and the first variance of each feature's weight, in units of the noise."""
     is_daily = 0 < interval < DAY
     n_weekdays = 7 if 0 < interval <= DAY else 0
-    cycle = DAY if is_daily else YEAR
+    cycle = DAY if is_daily else 365.25 * DAY
     n_waves = 2 * min(10 if is_daily else 4, max(int(cycle / interval - 1) // 2, 0)) if interval else 0
     n_weekend, n_weekday = (min(most, n_waves) * is_daily for most in (12, 4))
     # The cost is the square of the features, so many inputs get fewer each.
@@ -133,7 +137,7 @@ def drivers_and_variances(interval: float, n_known: int, n_rows: int) -> tuple[D
     n_trails = n_known * (n_bends * N_MEANS + N_LAGS)
     variances = [100.0] + [1.0] * (n_weekdays + n_waves + n_weekend) + [0.3] * (3 * n_weekday)
     variances += [1.0] * n_trails + [0.3] * (n_known * N_CROSSED_BENDS * n_crossed)
-    block = Drivers(
+    block = Regressors(
         cycle=cycle,
         n_weekdays=n_weekdays,
         n_waves=n_waves,

@@ -8,9 +8,10 @@ the rate asked for, as in adaptive conformal inference (Gibbs and Candes, 2021).
 import math
 
 from streamrnn.linalg import Matrix64, Vector64, clear, dot, fill
-from streamrnn.models.forecaster.calibration import ENOUGH_ERRORS, FACTOR_RANGE
-from streamrnn.models.forecaster.path.regression import ratio
+from streamrnn.models.forecaster.calibration import ENOUGH_ERRORS
+from streamrnn.rnn.optimizers.linear import ratio
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+from streamrnn.stream.conformal import FACTOR_RANGE
 from streamrnn.stream.moments import followed
 
 # A forecast's clues: some whose sign tilts the band; the age of its reading; the hour that it is for; the

@@ -6,10 +6,10 @@ of them on each tick. One step alone would not do: a whole season ahead, every s
 
 import math
 
+from streamrnn.legacy.forecaster.band import AGE, SIZES, Band
 from streamrnn.linalg import Matrix64, Vector64, copy
 from streamrnn.models.forecaster.limits import short_way
-from streamrnn.models.forecaster.path.band import AGE, SIZES, Band
-from streamrnn.models.forecaster.path.regression import Regression, ratio
+from streamrnn.rnn.optimizers.linear import Regression, ratio
 from streamrnn.runtime.block import Block, kernel, setting, state
 from streamrnn.stream.moments import followed
 

@@ -3,7 +3,7 @@
 import math
 
 from streamrnn.linalg import Matrix64, Vector64, fill
-from streamrnn.models.forecaster.path.regression import Regression, ratio
+from streamrnn.rnn.optimizers.linear import Regression, ratio
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.moments import followed
 

@@ -2,10 +2,10 @@
 
 import math
 
+from streamrnn.legacy.forecaster.channel import UNRELATED, Channel, Step
+from streamrnn.legacy.forecaster.direct import N_OWN_FEATURES
 from streamrnn.linalg import Matrix64, Vector64, clear, copy, fill
-from streamrnn.models.forecaster.path.channel import UNRELATED, Channel, Step
-from streamrnn.models.forecaster.path.direct import N_OWN_FEATURES
-from streamrnn.models.forecaster.path.drivers import Drivers
+from streamrnn.models.forecaster.regressors import Regressors
 from streamrnn.models.forecaster.tick import ForecasterBlock
 from streamrnn.rnn.network.delay import SupervisedBlock
 from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
@@ -28,7 +28,7 @@ class PathBlock(ForecasterBlock):
     n_steps: int = setting()
     rows: Blocks[Row] = setting()
     blend: SupervisedBlock = setting()
-    drivers: Drivers = setting()
+    drivers: Regressors = setting()
     scaler: Scaler = setting()
     # What a channel's direct forecast sees of others: the first inputs, and the channels after its own.
     n_other_inputs: int = setting()
@@ -46,7 +46,7 @@ class PathBlock(ForecasterBlock):
             self.follow_clock(behind)
         for j in range(self.n_targets):
             channel = item(self.channels, j)
-            channel.meet(item(self.watches, j), self.is_frozen)
+            channel.meet(item(self.filters, j), self.is_frozen)
             self.seen[j] = channel.series.value if channel.series.ticks else math.nan
         copy(self.seen[self.n_targets :], inputs)
         status = self.tick_blend()
@@ -57,7 +57,7 @@ class PathBlock(ForecasterBlock):
             channel = item(self.channels, j)
             if channel.series.ticks:
                 self.show_others(j, channel.direct.features[N_OWN_FEATURES:])
-                channel.learn(item(self.watches, j), self.time, self.is_frozen)
+                channel.learn(item(self.filters, j), self.time, self.is_frozen)
             self.issue(j)
         return status
 
@@ -132,10 +132,10 @@ class PathBlock(ForecasterBlock):
 
     @kernel
     def issue(self, j: int) -> None:
-        channel, watch, n_forecasts = item(self.channels, j), item(self.watches, j), self.n_issued // 3
+        channel, screen, n_forecasts = item(self.channels, j), item(self.filters, j), self.n_issued // 3
         if channel.series.ticks:
-            channel.project(watch, self.time)
-            watch.expected = channel.path[0, 0]
+            channel.project(screen, self.time)
+            screen.expected = channel.path[0, 0]
         else:  # no reading since the start or a break
             fill(channel.path[0], channel.series.origin + channel.series.mean)
             fill(channel.path[1], math.nan)

@@ -2,13 +2,13 @@
 
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Vector64, fill
-from streamrnn.models.forecaster.path.regression import ratio
+from streamrnn.rnn.optimizers.linear import ratio
 from streamrnn.runtime.block import Block, kernel, setting, state
+from streamrnn.stream.dates import day_of_year
 from streamrnn.stream.moments import followed
 
 DAY = 86_400.0
 WEEK, YEAR = 7 * DAY, 365.25 * DAY
-FIRST_OF_MARCH = 790  # of the leap year 1972, in days since 1970
 N_HABIT_FEATURES = 3
 
 
@@ -77,8 +77,5 @@ class Habit(Block):
 
 @inline
 def slot_of(time: float, cycle: float, n_slots: int) -> int:
-    part = time % cycle / cycle
-    if cycle == YEAR:  # counted from March, so that a leap day comes last and dates keep their slots
-        days = (time // DAY - FIRST_OF_MARCH) % 1461
-        part = (days - 365 * min(days // 365, 3) + 0.5) / 366
+    part = (day_of_year(time) + 0.5) / 366 if cycle == YEAR else time % cycle / cycle
     return min(int(part * n_slots), n_slots - 1) if 0 <= part <= 1 else 0

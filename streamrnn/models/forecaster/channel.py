@@ -1,0 +1,197 @@
+"""One channel's path: the network's forecast, corrected and calibrated by what the channel itself has learned."""
+
+import math
+
+from streamrnn.compiler.kernels import inline
+from streamrnn.linalg import Matrix64, Vector64, dot, fill
+from streamrnn.models.forecaster.alarm import IDLE_RUN
+from streamrnn.models.forecaster.autoregression import Autoregression
+from streamrnn.models.forecaster.effects import DateEffects, KnownEffects
+from streamrnn.models.forecaster.error_paths import ErrorPaths
+from streamrnn.models.forecaster.limits import Limits
+from streamrnn.models.forecaster.outliers import OutlierFilter
+from streamrnn.models.forecaster.predictor import (
+    FIRST_LEVEL,
+    FIRST_RIVAL,
+    MEAN,
+    RIVALS,
+    WEEK_BEFORE,
+    Predictor,
+)
+from streamrnn.models.forecaster.pretrained.shape import LEVELS
+from streamrnn.models.forecaster.series import Series
+from streamrnn.models.forecaster.stacking import ISSUED, N_NOTES, NETWORK, UNIT, HorizonBucket
+from streamrnn.models.forecaster.steps import IS_HOLIDAY, Steps
+from streamrnn.runtime.block import Block, Blocks, constant, item, kernel, scratch, setting, state
+
+# The features of a correction. The network's rivals come last.
+LINEAR, KNOWN, HOLIDAY, DATE, BIAS, FIRST_CANDIDATE = range(6)
+N_FEATURES = FIRST_CANDIDATE + len(RIVALS)
+# The share of all outcomes that each of the network's quantiles stands for.
+LEVEL_SHARES = 0.025, 0.105, 0.24, 0.26, 0.24, 0.105, 0.025
+
+
+@inline
+def _within(value: float, floor: float, ceiling: float) -> float:
+    return floor if value < floor else ceiling if value > ceiling else value
+
+
+class Channel(Block):
+    steps: Steps = setting()
+    series: Series = setting()
+    predictor: Predictor = setting()
+    autoregression: Autoregression = setting()
+    known: Blocks[KnownEffects] = setting()  # one, if anything is known in advance
+    n_known_effects: int = setting()
+    dates: DateEffects = setting()
+    buckets: Blocks[HorizonBucket] = setting()
+    n_buckets: int = setting()
+    error_paths: ErrorPaths = setting()
+    positions: Vector64 = constant()  # of each level among the network's own
+    n_levels: int = setting()
+    network_next: float = state()  # the value that the network alone expects next
+    floor: float = state(initial=math.nan)  # of the latest forecasts. NaN for none
+    ceiling: float = state(initial=math.nan)
+    means: Vector64 = state("steps.count")
+    quantiles: Matrix64 = state("steps.count", "n_levels", initial=math.nan)
+    changes: Vector64 = scratch("steps.count")
+    features: Vector64 = scratch(N_FEATURES)
+    reaches: Vector64 = scratch("n_levels")
+    sums: Vector64 = scratch(N_FEATURES + 2 + len(LEVELS))  # of the network's outputs, over a total's gains
+    notes: Vector64 = scratch(N_NOTES)
+
+    @kernel
+    def meet(self, screen: OutlierFilter, is_frozen: bool) -> None:
+        if self.series.take(screen, self.predictor.features.summary, not is_frozen):
+            self.restart()
+
+    @kernel
+    def learn(self, screen: OutlierFilter, is_frozen: bool) -> None:
+        """Take the series' newest value."""
+        series, steps = self.series, self.steps
+        ticks, learns = series.ticks, not is_frozen and screen.alarm.runs[0] < IDLE_RUN
+        value = math.nan if series.age else series.value
+        for index in range(self.n_buckets if learns else 0):
+            bucket = item(self.buckets, index)
+            start = ticks - bucket.steps
+            if start > 0:
+                change = series.change(start, start + int(steps.lengths[bucket.row_at(start)]))
+                if not math.isnan(change):
+                    bucket.learn(start, change)
+        start = ticks - steps.longest
+        if learns and start > 0 and series.age < steps.longest:
+            for row in range(steps.count):
+                self.changes[row] = series.change(start, start + int(steps.lengths[row]))
+            self.autoregression.learn(start, self.changes, 1 + series.ages[start % series.n_slots])
+        self.autoregression.take(series.value, ticks, learns and not series.age)
+        if learns and ticks > 1:
+            self.dates.take(steps.time_of(0.0), value - self.network_next)
+        self.predictor.take(value, not is_frozen)
+        for index in range(self.n_known_effects):
+            item(self.known, index).take(value, not is_frozen)
+
+    @kernel
+    def project(self, screen: OutlierFilter, latest: float, age: int) -> None:
+        """Forecast from the reading `latest`. It may be called again for the same tick, with other known inputs."""
+        series, predictor, features, reaches = self.series, self.predictor, self.features, self.reaches
+        predictor.project()
+        for index in range(self.n_known_effects):
+            item(self.known, index).predictor.project()
+        self.autoregression.predict(series.ticks, self.changes)
+        self.network_next = predictor.features.summary.recent[0] + predictor.moves[MEAN, 0]
+        gain = series.origin + series.value
+        base = latest + age * max(gain, 0.0) if series.accumulates else gain if series.age else latest
+        fill(self.sums, 0.0)
+        self.set_limits(screen.limits, latest)
+        for index in range(self.n_buckets):
+            bucket = item(self.buckets, index)
+            bucket.prepare()
+            kept = bucket.row_at(series.ticks)
+            for row in range(bucket.first_row, bucket.first_row + bucket.n_rows):
+                self.describe(row)
+                change = self.notes[NETWORK] + dot(bucket.regression.weights[0], features)
+                mean = base + change if abs(change) < math.inf else base
+                bucket.calibrate(reaches, self.notes[UNIT])
+                self.issue(row, mean)
+                if row == kept:
+                    self.notes[ISSUED] = self.means[row] - base
+                    for k in range(self.n_levels):
+                        reaches[k] = self.quantiles[row, k] - base
+                    bucket.keep(series.ticks, features, reaches, self.notes)
+        screen.expected = max(self.means[0] - base, 0.0) if series.accumulates else self.means[0]
+
+    @kernel
+    def describe(self, row: int) -> None:
+        """Set the network's change, the features of its correction, and its quantiles' reaches, for one step."""
+        series, moves, steps, sums = self.series, self.predictor.moves, self.steps, self.sums
+        move, features, spread = moves[MEAN, row], self.features, sums[N_FEATURES + 1 :]
+        # In a gap, the network still forecasts from the latest reading.
+        value = self.predictor.features.summary.recent[0] + move
+        keep = 1.0 if series.accumulates else 0.0
+        sums[N_FEATURES] = keep * sums[N_FEATURES] + value + (series.origin if keep else -series.value)
+        features[KNOWN] = item(self.known, 0).value_at(row) - value if self.n_known_effects else 0.0
+        features[HOLIDAY] = steps.table[IS_HOLIDAY, row] * (moves[WEEK_BEFORE, row] - move)
+        features[DATE] = self.dates.effect(steps.time_of(steps.lengths[row])) if self.dates.n_dates else 0.0
+        features[LINEAR] = features[BIAS] = unit = 0.0
+        for k in range(len(RIVALS)):
+            features[FIRST_CANDIDATE + k] = moves[FIRST_RIVAL + k, row] - move
+        for k in range(len(LEVELS)):
+            spread[k] = keep * spread[k] + moves[FIRST_LEVEL + k, row] - move
+            unit += LEVEL_SHARES[k] * abs(spread[k])
+        if keep:
+            for k in range(N_FEATURES):
+                features[k] = sums[k] = sums[k] + features[k]
+        # The errors of a total's gains partly cancel. Calibration finds by how much.
+        cancelling = steps.lengths[row] ** -0.25 if keep else 1.0
+        self.notes[NETWORK], self.notes[UNIT] = sums[N_FEATURES], cancelling * unit
+        features[LINEAR], features[BIAS] = self.changes[row] - sums[N_FEATURES], cancelling * unit
+        for k in range(self.n_levels):
+            below = min(max(int(self.positions[k]), 0), len(LEVELS) - 2)
+            share = self.positions[k] - below
+            self.reaches[k] = cancelling * (spread[below] + share * (spread[below + 1] - spread[below]))
+
+    @kernel
+    def set_limits(self, limits: Limits, latest: float) -> None:
+        floor, ceiling = (latest, math.inf) if self.series.accumulates else (limits.floor(), limits.ceiling())
+        self.floor = floor if floor > -math.inf and not limits.wrap else math.nan
+        self.ceiling = ceiling if ceiling < math.inf and not limits.wrap else math.nan
+
+    @kernel
+    def issue(self, row: int, mean: float) -> None:
+        """Keep a step's forecast within its limits. A total never falls."""
+        floor, ceiling, climbs = self.floor, self.ceiling, self.series.accumulates and row > 0
+        self.means[row] = _within(mean, self.means[row - 1] if climbs else floor, ceiling)
+        for k in range(self.n_levels):
+            least = self.quantiles[row - 1, k] if climbs else floor
+            self.quantiles[row, k] = _within(mean + self.reaches[k], least, ceiling)
+
+    @kernel
+    def recall_tick(self) -> None:
+        """Set again what `learn` left in scratch for `project`."""
+        self.predictor.features.describe_tick()
+        for index in range(self.n_known_effects):
+            item(self.known, index).predictor.features.describe_tick()
+
+    @kernel
+    def forget(self) -> None:
+        """A break in the stream: no forecast that is waiting will be learned from."""
+        self.series.forget()
+        self.error_paths.is_following = False
+
+    @kernel
+    def reset(self, learns: bool) -> None:
+        self.predictor.reset(learns)
+        for index in range(self.n_known_effects):
+            item(self.known, index).predictor.reset(learns)
+
+    @kernel
+    def restart(self) -> None:
+        """Forget all that was learned."""
+        self.predictor.restart()
+        self.autoregression.restart()
+        self.dates.restart()
+        self.error_paths.restart()
+        for index in range(self.n_known_effects):
+            item(self.known, index).restart()
+        for index in range(self.n_buckets):
+            item(self.buckets, index).restart()

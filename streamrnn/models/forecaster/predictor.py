@@ -1,0 +1,119 @@
+"""The pretrained network on one series: its memory, its state, and what gaps, resets and freezing do to them."""
+
+import math
+
+from streamrnn.linalg import copy, fill, lanes
+from streamrnn.linalg.views import Matrix32, Vector32
+from streamrnn.models.forecaster.pretrained.features import CAPACITY, FIRST_RECALLED, N_GIVEN, STEPS, Features
+from streamrnn.models.forecaster.pretrained.network import BATCH, PretrainedNetwork
+from streamrnn.models.forecaster.pretrained.shape import LEVELS, N_UNITS
+from streamrnn.models.forecaster.pretrained.summary import FIRST_MEAN, N_LOCAL
+from streamrnn.models.forecaster.steps import Steps
+from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+from streamrnn.stream.clock import DAY
+
+MOST_SKIPPED = (
+    CAPACITY // 3
+)  # so that neither a gap nor a freeze can push all that was real out of the history
+LONGEST_SHIFT = DAY / 8  # of a local clock, as for daylight saving
+
+# The rows of `moves`: the mean, the quantiles, what came a week before, and some of the network's candidates.
+MEAN, FIRST_LEVEL, WEEK_BEFORE, FIRST_RIVAL = 0, 1, 1 + len(LEVELS), 2 + len(LEVELS)
+RIVALS = 0, FIRST_MEAN + 2, FIRST_MEAN + 4, *(N_LOCAL + 4 * head + k for head in range(4) for k in (0, 1))
+
+
+class Predictor(Block):
+    """The network never sees a gap. In one, it forecasts from the latest value, that many steps further."""
+
+    network: PretrainedNetwork = setting()
+    features: Features = setting()
+    steps: Steps = setting()
+    units: Vector32 = state(N_UNITS)
+    age: int = state()  # of the latest value, in ticks
+    time: float = state()  # of the latest value
+    has_learned: bool = state()
+    borrowed: int = state()  # the latest ticks of the history, which came while frozen and will be taken back
+    moves: Matrix32 = scratch(FIRST_RIVAL + len(RIVALS), "steps.count")  # from the latest value, in its units
+
+    @kernel
+    def take(self, value: float, learns: bool) -> None:
+        """One tick, with NaN if it had no value. A model that was frozen from the start still needs a memory."""
+        features, steps = self.features, self.steps
+        self.age += 1
+        if not math.isnan(value):
+            gap, self.has_learned = self.ticks_since_latest(), self.has_learned or learns
+            keeps = learns or not self.has_learned
+            features.history.skip(gap - 1)
+            self.borrowed = 0 if keeps else max(self.borrowed + gap, 0)
+            if self.borrowed > MOST_SKIPPED:
+                self.take_back(self.whole_seasons(self.borrowed - 1))
+            features.take(value, max(gap, 1) if features.summary.count else 1, steps.day_type, keeps)
+            features.lags.choose(features.period)
+            self.age, self.time = 0, steps.time
+        features.describe_tick()
+        if not self.age:
+            self.network.advance(features.inputs, self.units)
+
+    @kernel
+    def ticks_since_latest(self) -> int:
+        """By the local clock, so that lags stay whole days. A vast gap is shortened by whole seasons."""
+        interval, ticks = self.steps.interval, float(self.age)
+        if interval and self.features.history.count:
+            ticks = (self.steps.time - self.time) / interval + 0.5
+            ticks -= ticks % 1.0
+        if ticks > MOST_SKIPPED or (ticks < 1 and (1 - ticks) * interval > LONGEST_SHIFT):
+            ticks = (ticks - 1) % self.season() + 1
+        return int(ticks)
+
+    @kernel
+    def season(self) -> float:
+        """A week if that fits in `MOST_SKIPPED`, or else what does."""
+        period = max(self.features.period or self.features.lags.period, 1.0)
+        is_daily = 0 < self.steps.interval < DAY and self.features.period > 0
+        return 7 * period if is_daily and 7 * period <= MOST_SKIPPED else min(period, 1.5 * MOST_SKIPPED)
+
+    @kernel
+    def whole_seasons(self, ticks: int) -> int:
+        return round(ticks // self.season() * self.season())
+
+    @kernel
+    def take_back(self, ticks: int) -> None:
+        self.features.history.skip(-ticks)
+        self.borrowed -= ticks
+
+    @kernel
+    def project(self) -> None:
+        """Fill `moves`. The features must be those of this tick."""
+        network, features, given = self.network, self.features, self.steps.table
+        scale, week = features.summary.scale, FIRST_RECALLED + (6 if self.steps.interval < DAY else 0)
+        network.attend(features, self.units)
+        for start in range(0, self.steps.count, BATCH):
+            count = min(self.steps.count - start, BATCH)
+            table, moves = network.table[:, :count], self.moves[:, start:]
+            for row in range(N_GIVEN):
+                copy(table[row], given[row, start:])
+            for i in lanes(table[STEPS]):
+                table[STEPS, i] += self.age
+            network.forecast(features, count)
+            for i in lanes(table[STEPS]):
+                for row in range(WEEK_BEFORE):
+                    moves[row, i] = scale * network.forecasts[row, i]
+                moves[WEEK_BEFORE, i] = scale * table[week, i]
+                for row, candidate in enumerate(RIVALS):
+                    moves[FIRST_RIVAL + row, i] = scale * network.candidates[candidate, i]
+
+    @kernel
+    def reset(self, learns: bool) -> None:
+        """What follows may be another stream, so only the history stays, and a frozen model's scale."""
+        self.time -= self.borrowed * self.steps.interval
+        self.take_back(self.borrowed)
+        self.features.forget()
+        fill(self.units, 0.0)
+        self.age = 0
+        if learns or not self.has_learned:
+            self.features.summary.learned = 0
+
+    @kernel
+    def restart(self) -> None:
+        self.reset(True)
+        self.features.restart()

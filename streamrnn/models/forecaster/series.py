@@ -1,0 +1,77 @@
+"""A channel's readings as one series that float32 can hold, with vast steps taken out."""
+
+import math
+
+from streamrnn.linalg import Vector64
+from streamrnn.models.forecaster.outliers import OutlierFilter
+from streamrnn.models.forecaster.pretrained.summary import Summary
+from streamrnn.runtime.block import Block, kernel, setting, state
+from streamrnn.stream.history import LARGEST_VALUE
+
+
+class Series(Block):
+    """Values are readings less `origin`. A missing one is filled by its forecast, which the network is not shown."""
+
+    n_slots: int = setting()
+    accumulates: bool = setting()  # the values are a total's gains, so a change is their sum
+    vast_step: float = setting()  # in ranges of the series
+    least_past: int = setting()  # values before which no step is vast, as a first morning would be
+    ticks: int = state()  # since the last break. Zero until a reading comes
+    has_begun: bool = state()
+    origin: float = state()
+    learned_origin: float = state()
+    origin_before_step: float = state()
+    value: float = state()
+    age: int = state()  # of the latest reading
+    levels: Vector64 = state("n_slots")
+    ages: Vector64 = state("n_slots")
+
+    @kernel
+    def take(self, screen: OutlierFilter, summary: Summary, learns: bool) -> bool:
+        """Returns whether the series has begun afresh, so that nothing learned of it holds."""
+        if math.isnan(screen.latest):
+            return False
+        is_out_of_range = not abs(screen.latest - self.origin) < LARGEST_VALUE
+        begins = not self.has_begun or (learns and (screen.has_rescaled or is_out_of_range))
+        if begins or is_out_of_range:
+            self.origin = self.origin_before_step = self.learned_origin = screen.latest
+            self.has_begun, self.ticks = True, 0
+        expected = screen.expected - self.origin
+        if not (self.ticks and abs(expected) < LARGEST_VALUE):
+            expected = summary.recent[0]
+        if not screen.age and not begins:
+            self.follow_step(screen, expected, self.vast_step * (summary.high - summary.low), summary.learned)
+        self.value = expected if screen.age and self.ticks else screen.latest - self.origin
+        before = self.levels[self.ticks % self.n_slots] if self.ticks else 0.0
+        self.ticks, self.age = self.ticks + 1, screen.age
+        self.levels[self.ticks % self.n_slots] = (
+            before + self.origin + self.value if self.accumulates else self.value
+        )
+        self.ages[self.ticks % self.n_slots] = screen.age
+        if learns:
+            self.learned_origin = self.origin
+        return begins
+
+    @kernel
+    def follow_step(self, screen: OutlierFilter, expected: float, vast: float, count: int) -> None:
+        """After a vast step, the past is of use only if it is moved along too. But readings may come back."""
+        step, unmoved = (
+            screen.latest - self.origin - expected,
+            screen.latest - self.origin_before_step - expected,
+        )
+        if 4 * abs(unmoved) < abs(step):
+            self.origin = self.origin_before_step
+        elif 0 < vast < abs(step) and (not self.ticks or (screen.has_jumped and count >= self.least_past)):
+            self.origin_before_step, self.origin = self.origin, screen.latest - expected
+
+    @kernel
+    def change(self, start: int, stop: int) -> float:
+        """Between two recent ticks. NaN if the first is before a break, or the second had no reading."""
+        if start < 1 or self.ages[stop % self.n_slots]:
+            return math.nan
+        return float(self.levels[stop % self.n_slots] - self.levels[start % self.n_slots])
+
+    @kernel
+    def forget(self) -> None:
+        self.ticks = 0
+        self.origin = self.origin_before_step = self.learned_origin
