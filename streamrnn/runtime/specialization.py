@@ -82,14 +82,17 @@ class SpecializedPlan:
             part.get_function(kernel.symbol).name = name
             machine.run_passes(part, *_TIDYING)
             module.link_in(part)
+        # Once exponents are known, LLVM would turn some powers into roots, which round otherwise.
+        for function in module.functions:
+            if function.name == "llvm.pow.f64":
+                function.name = "streamrnn_pow"
         machine.hide_all_but(module, ["streamrnn_plan", *(f"copy{at}" for at in self._exported)])
         _always_inline(module, self._kernels)
         machine.run_passes(module, *_TIDYING)
         _always_inline(module, self._routines)
         # The calls are direct by now. Out of the table, a copy is known to have no other callers.
         text = re.sub(f"(?m)^({_TABLE}|declare i32 @general_).*$", "", str(module)) + second_table
-        # LLVM would turn some powers into products or roots, which round otherwise.
-        module = machine.parse(with_unrolling(text).replace("@llvm.pow.f64", "@streamrnn_pow"))
+        module = machine.parse(with_unrolling(text))
         machine.optimize(module, INLINING_BUDGET // len(self._copied))
         module = machine.parse(with_narrow_packs(str(module)))
         machine.optimize(module)

@@ -12,11 +12,14 @@ from subjects import assert_same_state, plant
 import streamrnn
 from streamrnn import BPTT, FPBPTT, GRU, LRU, SGD, Elman, Fleet, Forecaster, Kalman, OnlineLearner
 from streamrnn.compiler import machine
+from streamrnn.linalg import Vector64
 from streamrnn.linalg.known_sizes import with_narrow_packs, with_unrolling
 from streamrnn.models.base.model import layout_of
 from streamrnn.runtime import specialization
+from streamrnn.runtime.block import kernel, setting
 from streamrnn.runtime.header import PLAN
 from streamrnn.runtime.layout import Layout, header
+from streamrnn.runtime.root import ModelBlock
 
 LEARNERS = {
     "defaults": {"cell": Elman(4)},
@@ -108,6 +111,24 @@ def test_the_plan_is_folded_away_and_each_rewrite_finds_its_text(specialized_tex
     assert "@streamrnn_plan" not in text
     assert changed == {with_unrolling: True, with_narrow_packs: True}
     assert not re.search(r"@llvm\.masked\..*<i1 true.*i1 false>", text)
+
+
+class Power(ModelBlock):
+    exponent: float = setting()
+
+    @kernel
+    def tick(self, inputs: Vector64, targets: Vector64, results: Vector64) -> int:
+        results[0] = inputs[0] ** self.exponent
+        return 0
+
+    @kernel
+    def reset(self) -> int:
+        return 0
+
+
+def test_a_power_stays_a_power_once_its_exponent_is_known(specialized_text):
+    text = specialized_text(Power(n_inputs=1, n_targets=1, n_results=1, exponent=0.5))
+    assert re.search(r"call .*@streamrnn_pow\(", text) and "sqrt" not in text
 
 
 def test_only_a_mask_that_is_a_known_prefix_is_narrowed():
