@@ -1,70 +1,123 @@
 """The default Forecaster's whole paths: their accuracy on real streams, and their cost.
 
-    python bench/paths.py FOLDER    accuracy, beside the peers' stored scores
-    python bench/paths.py           time and size
+    python bench/paths.py FOLDER [--only long short answers upsets]    accuracy, beside the peers' stored scores
+    python bench/paths.py                                              time and size
 
 FOLDER holds streams.json, which gives each stream's name, step_seconds, horizon and known columns; NAME.csv,
-with the columns time, value and the known ones; and peers.json, with each peer's scores on each stream.
+with the columns time, value and the known ones; and peers.json and cold-peers.json, with the peers' scores.
 A stream is laid on its grid of ticks. Paths are scored from 120 origins, one drawn from each equal part of
 the rows with a reading in its last 60%. `error` is the geometric mean of the mean absolute and RMS errors.
 `interval` is the mean of the 90% band's width plus 20 times the distance of a miss.
+
+    long      One model reads the whole stream, with its known inputs.
+    short     At every third origin, a new model reads only the last 2, 7 or 21 horizons, with no known inputs.
+    answers   How often totals, peaks and quantiles held at the origins.
+    upsets    The first day after a week with no rows, and a template from another stream, beside twins.
 """
 
 import argparse
+import copy
 import json
 import time
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+from path_scores import HISTORIES, origins_of, read_streams, scores_of, short_scores, whole_scores
 from reporting import print_setup, print_table
 
 from streamrnn import Forecaster
 
-N_ORIGINS, REFERENCE, PEERS = 120, "chronos_2", ("chronos_bolt_small", "seasonal_naive")
+REFERENCE, LEVELS = "chronos_2", np.array([0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 0.98])
 SIZES = (1, 1), (1, 48), (1, 480), (10, 1), (10, 48)
 WARM_TICKS, TIMED_TICKS = 8192, 500  # the search costs most once the memory is full
 
 
-def paths_of(folder, stream):
-    """The readings on their grid, and what was forecast at each."""
-    table, interval = pd.read_csv(folder / f"{stream['name']}.csv"), stream["step_seconds"]
-    steps, known = stream["horizon"], stream["known"]
-    if interval:
-        table = table.set_index(pd.to_datetime(table.time)).asfreq(f"{interval}s")
-    schedule = np.pad(table[known].to_numpy(float), ((0, steps), (0, 0)), constant_values=np.nan)
-    forecaster = Forecaster(horizon=range(1, steps + 1), n_known=len(known), interval=interval)
-    values = table.value.to_numpy(float)
-    return values, forecaster.run(
-        values, times=table.index if interval else None, future=schedule if known else None
-    )
+def print_ratios(title, columns, rows):
+    """Columns of percentages get a plain mean, and the others a geometric one."""
+    values = np.array(list(rows.values()))
+    means = [
+        each.mean() if "%" in name else np.exp(np.log(each).mean())
+        for name, each in zip(columns, values.T, strict=True)
+    ]
+    lines = [[name, *map(float, row)] for name, row in (rows | {"**Mean**": means}).items()]
+    print_table(title, ["Stream", *columns], lines)
 
 
-def scores_of(values, forecast):
-    steps, rng = forecast.mean.shape[1], np.random.default_rng(0)
-    candidates = np.flatnonzero(~np.isnan(values[:-steps]))
-    parts = np.array_split(candidates[candidates >= int(0.4 * len(values))], N_ORIGINS)
-    origins = np.array([rng.choice(part) for part in parts])
-    outcomes = values[np.add.outer(origins, np.arange(1, steps + 1))]
-    errors, below, above = ((field[origins, :, 0] - outcomes)[~np.isnan(outcomes)] for field in forecast[:3])
-    misses = np.clip(below, 0, None) - np.clip(above, None, 0)
-    error = np.sqrt(np.abs(errors).mean() * np.sqrt(np.mean(errors**2)))
-    return error, np.mean(above - below + 20 * misses), np.mean(misses == 0)
+def over(scores, theirs):
+    return [scores[0] / theirs["error"], scores[1] / theirs["interval"], 100 * scores[2]]
 
 
-def print_accuracy(folder):
-    peers, names, rows = json.loads((folder / "peers.json").read_text()), [], []
-    for stream in json.loads((folder / "streams.json").read_text()):
-        error, interval, coverage = scores_of(*paths_of(folder, stream))
-        theirs = peers[stream["name"]]
-        errors = np.array([error, *(theirs[peer]["error"] for peer in PEERS)]) / theirs[REFERENCE]["error"]
-        names.append(stream["name"])
-        rows.append([errors[0], interval / theirs[REFERENCE]["interval"], 100 * coverage, *errors[1:]])
-    means = np.exp(np.log(rows).mean(axis=0))
-    means[2] = np.mean(rows, axis=0)[2]
-    lines = [[name, *map(float, row)] for name, row in zip([*names, "**Mean**"], [*rows, means], strict=True)]
-    columns = ["Stream", "`error`", "`interval`", "Coverage, %", *(f"`error` of {peer}" for peer in PEERS)]
-    print_table("Scores over Chronos-2's", columns, lines, "The means of ratios are geometric.")
+def print_long(folder, streams):
+    peers, rows = json.loads((folder / "peers.json").read_text()), {}
+    for stream in streams:
+        theirs = peers[stream.name]
+        naive = theirs["seasonal_naive"]["error"] / theirs[REFERENCE]["error"]
+        rows[stream.name] = [*over(whole_scores(stream), theirs[REFERENCE]), naive]
+    columns = ["`error`", "`interval`", "Coverage, %", "`error` of the last season"]
+    print_ratios("Over Chronos-2's", columns, rows)
+    print_ratios("With a clock", columns, {it.name: rows[it.name] for it in streams if it.interval})
+
+
+def print_short(folder, streams):
+    peers, rows = json.loads((folder / "cold-peers.json").read_text()), {}
+    for stream in (each for each in streams if each.interval):
+        pairs = ((short_scores(stream, n), peers[f"{stream.name}/{n}"][REFERENCE]) for n in HISTORIES)
+        rows[stream.name] = [value for pair in pairs for value in over(*pair)]
+    columns = [f"{name} at {n}" for n in HISTORIES for name in ("`error`", "`interval`", "Coverage, %,")]
+    print_ratios("From a short history, over Chronos-2's", columns, rows)
+
+
+def print_answers(folder, streams):
+    rows = {}
+    for stream in streams:
+        model, start, held, below, sums = stream.forecaster(), 0, [], [], []
+        for origin in origins_of(stream):
+            stream.run(model, start, start := origin + 1)
+            if not np.isnan(outcome := stream.values[start : start + stream.horizon]).any():
+                pairs = (model.total(), outcome.sum()), (model.peak(), outcome.max())
+                held.append([band.lower[0] <= value <= band.upper[0] for band, value in pairs])
+                quantiles = model.quantiles(LEVELS)[..., 0]
+                below.append([np.mean(outcome < quantiles, axis=1), np.mean(outcome <= quantiles, axis=1)])
+                sums.append([pairs[0][0].mean[0] - outcome.sum(), np.abs(outcome).sum()])
+        # Where readings rest on a limit, a quantile on it is right for a whole range of levels.
+        misses = np.clip(LEVELS, *np.mean(below, axis=0)) - LEVELS
+        bias = np.divide(*np.sum(sums, axis=0))
+        rows[stream.name] = 100 * np.array(
+            [*np.mean(held, axis=0), np.abs(misses).mean(), np.abs(misses).max(), bias]
+        )
+    columns = ["Totals held, %", "Peaks held, %", "Quantiles' mean miss, %", "Their worst, %", "Bias, %"]
+    print_ratios("At the origins", columns, rows)
+
+
+def error_from(stream, model, start, stop):
+    """Of the paths issued on these rows."""
+    return scores_of(stream, np.arange(start, stop), stream.run(model, start, stop))[0]
+
+
+def print_upsets(folder, streams):
+    rows, timed = {}, [stream for stream in streams if stream.interval]
+    for stream in timed:
+        day, model, start, errors = max(86_400 // stream.interval, 1), stream.forecaster(), 0, []
+        for stop in np.linspace(
+            0.4 * len(stream.values), len(stream.values) - 9 * day - stream.horizon, 12
+        ).astype(int):
+            stream.run(model, start, start := stop)
+            broken, twin = copy.deepcopy(model), copy.deepcopy(model)
+            stream.run(twin, stop, stop + 7 * day)
+            errors.append(
+                [error_from(stream, each, stop + 7 * day, stop + 8 * day) for each in (broken, twin)]
+            )
+        rows[stream.name], plain = [np.divide(*np.nanmean(errors, axis=0))], stream.without_known()
+        length, other = 10 * max(day, stream.horizon), timed[timed.index(stream) - 1].values
+        for scale in (0.01, 100):
+            template = plain.forecaster()
+            site = other[:3000] * scale * np.nanmean(stream.values) / np.nanmean(other)
+            template.run(site, times=stream.times[0] - stream.interval * np.arange(len(site) + 99, 99, -1))
+            template.reset()
+            ours, new = (error_from(plain, each, 0, length) for each in (template, plain.forecaster()))
+            rows[stream.name].append(ours / new)
+    columns = ["After a week's gap", "From a site 100 times smaller", "From one 100 times larger"]
+    print_ratios("`error` over an unbroken twin's, and over a new model's", columns, rows)
 
 
 def print_cost():
@@ -84,14 +137,16 @@ def print_cost():
 
 
 def main():
+    tables = {"long": print_long, "short": print_short, "answers": print_answers, "upsets": print_upsets}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, nargs="?")
-    folder = parser.parse_args().folder
+    parser.add_argument("--only", nargs="+", choices=tables, default=list(tables))
+    options = parser.parse_args()
     print_setup()
-    if folder:
-        print_accuracy(folder)
-    else:
-        print_cost()
+    if not options.folder:
+        return print_cost()
+    for name in options.only:
+        tables[name](options.folder, read_streams(options.folder))
 
 
 if __name__ == "__main__":
