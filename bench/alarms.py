@@ -17,6 +17,7 @@ from streamrnn import Forecaster, Monitor
 
 FALSE_ALARM = 0.11  # its cost, where a missed window's is 1
 SENSITIVITIES = 0.25, 0.5, 1.0, 2.0, 4.0
+FIRST_ROWS = 0, 7, 19, 33, 50, 71  # each with a seed of its own
 WARM_UP, QUIET_TICKS = 2000, 20_000
 
 
@@ -56,10 +57,14 @@ def score_alarms(labels: np.ndarray, alarms: list[int]) -> Result:
     return Result(earned, len(found), sum(int(end >= first_scored) for _, end in spans), false_alarms)
 
 
-def score_files(files: list[tuple[np.ndarray, np.ndarray]], sensitivity: float) -> Result:
-    each = [
-        score_alarms(labels, Monitor(sensitivity=sensitivity).run(values).rows) for values, labels in files
-    ]
+def score_file(values: np.ndarray, labels: np.ndarray, monitor: Monitor, first_row: int = 0) -> Result:
+    return score_alarms(labels, [first_row + row for row in monitor.run(values[first_row:]).rows])
+
+
+def score_files(
+    files: list[tuple[np.ndarray, np.ndarray]], sensitivity: float, first_row: int = 0, seed: int = 0
+) -> Result:
+    each = [score_file(*file, Monitor(sensitivity=sensitivity, seed=seed), first_row) for file in files]
     total = Result(*map(sum, zip(*each, strict=True)))
     return total._replace(score=float(50 * total.score / total.windows))
 
@@ -95,6 +100,11 @@ def print_scores(folder: Path) -> None:
     ]
     columns = ["`sensitivity`", "Score", "Windows found", "of", "False alarms", *streams]
     print_table(f"{len(files)} files, then events in 10,000 ordinary ticks", columns, rows)
+    runs = [score_files(files, 1.0, first_row, seed) for seed, first_row in enumerate(FIRST_ROWS)]
+    rows = [[f"{row}, {seed}", *run] for seed, (row, run) in enumerate(zip(FIRST_ROWS, runs, strict=True))]
+    scores = [run.score for run in runs]
+    title = f"Mean {np.mean(scores):.1f}, from {min(scores):.1f} to {max(scores):.1f}"
+    print_table(title, ["First row, seed", *columns[1:5]], rows)
     halves = [[name, *score_files(files[first::2], 1.0)] for first, name in enumerate(["Odd", "Even"])]
     print_table("Alternate files", ["Files", *columns[1:5]], halves)
 
@@ -106,14 +116,14 @@ def seconds(call: Callable[..., object], *arguments: object) -> float:
 
 
 def print_costs() -> None:
-    """Each model's memories are full before it is timed."""
+    """Each model's memories are full before it is timed, and each timed part holds as many fits."""
     rng, rows = np.random.default_rng(0), []
     models = [(f"`Monitor({count})`", Monitor(count)) for count in (1, 10, 100)]
     for name, model in [*models, ("`Forecaster()`", Forecaster())]:
         count = model._design.n_channels
-        values = np.sin(np.arange(7000) / 12)[:, None] + 0.05 * rng.normal(size=(7000, count))
-        model.run(values[:6500])
-        tick = min(seconds(model.run, part) for part in np.split(values[6500:], 5)) / 100
+        values = np.sin(np.arange(9000) / 12)[:, None] + 0.05 * rng.normal(size=(9000, count))
+        model.run(values[:6440])
+        tick = min(seconds(model.run, part) for part in np.split(values[6440:], 5)) / 512
         rows.append([name, 1e6 * tick, 1e6 * tick / count, round(model._layout.nbytes / count / 1000)])
     print_table("A tick of `run`", ["Model", "µs", "µs for each channel", "KB for each channel"], rows)
 

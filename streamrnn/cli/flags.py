@@ -92,6 +92,7 @@ def _add_task_flags(command: argparse.ArgumentParser, name: str) -> None:
         add("--coverage", metavar="P", type=types.share, help="add a band that holds this share of targets")
     else:
         add("--sensitivity", metavar="S", type=types.positive, help="above 1 gives more events (default 1)")
+        add("--incidents", action="store_const", const=True, help="write a row as each opens and closes")
     if name != "learn":
         add(
             "--cumulative", action="store_const", const=True, help="targets are running totals, as of a meter"

@@ -17,7 +17,7 @@ _MODEL_FLAGS = (
     *("--interval", "--horizon", "--coverage", "--alarm-rate", "--bounds", "--wrap"),
     *("--delay", "--classes", "--sensitivity", *STREAM_FLAGS, *network.DEFAULTS),
 )
-_RESULT_FLAGS = ("--quantiles", "--total", "--warmup", "--season")
+_RESULT_FLAGS = ("--quantiles", "--total", "--warmup", "--season", "--incidents")
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from streamrnn.models.base.arguments import Floats
 from streamrnn.models.base.times import Times
 from streamrnn.models.forecaster import Forecaster
 from streamrnn.models.monitor import Monitor, Report
+from streamrnn.models.monitor.monitor import check_has_incidents
 from streamrnn.tables import results
 
 LATEST_TIME = 253_402_300_800  # the year 10000. A model with a clock refuses to start there
@@ -30,6 +31,8 @@ class Rows(NamedTuple):
     """For each row, a sequence with the values of the ticks after it, or None."""
     clock: Times | None = None
     """The times in seconds, for a model with an interval. By default, `times` are taken for Unix seconds."""
+    incidents: bool = False
+    """Whether a Monitor's incidents get columns."""
 
 
 def advance(state: bytes, rows: Rows) -> tuple[bytes, Columns]:
@@ -57,6 +60,8 @@ def advance_with_journal(
     names |= {"known": list(rows.known)} if rows.known else {}
     if notes.get("columns", names) != names:
         raise ValueError(f"the saved models were trained on the columns {notes['columns']}, not {names}")
+    if rows.incidents:
+        check_has_incidents(model, "incidents")
     try:
         rows = _prepared(model, rows)
         table = _table(rows)
@@ -110,7 +115,7 @@ def _prepared(model: Any, rows: Rows) -> Rows:
         name: _windows(column, max(model._design.shown))
         for name, column in ordered(rows.known or {}, "future").items()
     }
-    return Rows(rows.times, valid, ordered(rows.inputs, "x"), targets, known, clock)
+    return Rows(rows.times, valid, ordered(rows.inputs, "x"), targets, known, clock, rows.incidents)
 
 
 def _windows(column: NDArray[Any], steps: int) -> Floats:
@@ -164,7 +169,8 @@ def _run(model: Any, rows: Rows, table: Floats) -> results.Named:
     times = Times(clock[:, 0], clock[:, 1]) if rows.clock else None
     if isinstance(model, Monitor):
         report = model.run(targets, inputs, times=times)
-        return [*results.monitor_columns(report, names), *_event_columns(report, names)]
+        incidents = results.incident_columns(report, names) if rows.incidents else []
+        return [*results.monitor_columns(report, names), *_event_columns(report, names), *incidents]
     steps = model._design.shown
     future = known.reshape(len(table), len(rows.known), max(steps)).swapaxes(1, 2) if rows.known else None
     forecast = model.run(targets, inputs, times=times, future=future)

@@ -57,6 +57,7 @@ def predict_stream(
     targets: str | Sequence[str],
     inputs: str | Sequence[str] = (),
     known: str | Sequence[str] = (),
+    incidents: bool = False,
 ) -> DataFrame:
     """Give each key a copy of `template`, and run it over that key's rows in order of time.
 
@@ -67,6 +68,7 @@ def predict_stream(
         targets: The columns to predict, forecast or watch.
         inputs: The columns to predict from, or the outside inputs of a Forecaster or Monitor.
         known: A Forecaster's known inputs. Each is an array with its values for the ticks after the row.
+        incidents: For a Monitor, whether the incidents that open and close get columns.
 
     Returns:
         A row for each row of `stream`: the columns named here, the model's outputs, and `status`, which is
@@ -80,7 +82,7 @@ def predict_stream(
     if not columns.targets:
         raise ValueError("targets must name at least one column")
     first_state = checkpoint.to_bytes(template)
-    outputs = _output_types(first_state, columns)
+    outputs = _output_types(first_state, columns, incidents)
     names = [key, time, *columns.inputs, *columns.targets, *columns.known, *outputs]
     if repeated := [name for name, count in Counter(map(str.lower, names)).items() if count > 1]:
         raise ValueError(f"the result would have two columns called {repeated[0]!r}: its columns are {names}")
@@ -116,10 +118,11 @@ def predict_stream(
     return results.select(*first, *results.columns[_N_LEADING:]).toDF(*names)
 
 
-def _output_types(template: bytes, names: _Names) -> dict[str, types.DataType]:
+def _output_types(template: bytes, names: _Names, incidents: bool) -> dict[str, types.DataType]:
     """From a run on no rows, which also refuses a template that does not suit the columns."""
     no_inputs, no_targets, no_known = (dict.fromkeys(each, np.empty(0)) for each in names)
-    _, outputs = advance(template, Rows(np.empty(0), np.empty(0, bool), no_inputs, no_targets, no_known))
+    no_rows = Rows(np.empty(0), np.empty(0, bool), no_inputs, no_targets, no_known, incidents=incidents)
+    _, outputs = advance(template, no_rows)
     return {name: _OUTPUT_TYPES[column.dtype.kind] for name, column in outputs.items()}
 
 
@@ -161,7 +164,7 @@ class _KeyedLearner(StatefulProcessor):  # type: ignore[misc]
         saved = self._state.get()
         state = pickle.loads(self._template).value if saved is None else bytes(saved[0])
         journal = b"" if saved is None else bytes((self._journal.get() or (b"",))[0])
-        batch = Rows(times, valid, inputs, targets, known, clock)
+        batch = Rows(times, valid, inputs, targets, known, clock, incidents="incident" in self._outputs)
         new_state, new_journal, outputs = advance_with_journal(state, journal, batch)
         if new_state is not state:
             self._state.update((new_state,))

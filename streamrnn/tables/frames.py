@@ -12,6 +12,7 @@ from streamrnn.models.base.supervised import Supervised
 from streamrnn.models.fleet import Fleet
 from streamrnn.models.forecaster import Forecaster
 from streamrnn.models.monitor import Monitor
+from streamrnn.models.monitor.monitor import check_has_incidents
 from streamrnn.tables import results
 from streamrnn.tables.answers import Questions
 from streamrnn.tables.rows import FrameRows, Names, listed
@@ -30,6 +31,7 @@ def run_frame(
     known: Names = (),
     quantiles: Any = (),
     total: bool = False,
+    incidents: bool = False,
 ) -> Frame:
     """Run a model over the rows of a frame, and return the command line's columns on the same index.
 
@@ -43,11 +45,14 @@ def run_frame(
         known: For a Forecaster, the columns that are known in advance. Later rows give the future.
         quantiles: For a Forecaster, levels between 0 and 1 whose quantiles get columns.
         total: For a Forecaster, whether the sum and the largest of the horizons get columns, with bands.
+        incidents: For a Monitor, whether the incidents that open and close get columns.
     """
     if isinstance(model, Model) and listed(key):
         model = Fleet(model)
     questions = Questions.of(quantiles, total)
     rows = FrameRows(model, frame, targets, inputs, time, key, known)
+    if incidents:
+        check_has_incidents(rows.template, "incidents")
     run = model.run if rows.keys is None else partial(model.run, rows.keys)
     names, readings = list(map(str, rows.targets.columns)), rows.targets.values
     if questions:
@@ -59,7 +64,9 @@ def run_frame(
         predicted = run(rows.inputs, readings if rows.is_class else rows.targets)
         columns = _learner_columns(predicted, names, readings, rows.is_class)
     else:
-        columns = _stream_columns(rows.template, run(**rows.arguments(slice(None))), names, readings)
+        result = run(**rows.arguments(slice(None)))
+        columns = _stream_columns(rows.template, result, names, readings)
+        columns += results.incident_columns(result, names) if incidents else []
     back = np.argsort(rows.order)
     return rows.table.like(rows.labels, [(name, column[back]) for name, column in columns])  # type: ignore[no-any-return]
 

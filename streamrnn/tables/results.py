@@ -1,5 +1,6 @@
 """A model's results as named columns. Stored files and schemas hold these names, so they never change."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -65,6 +66,30 @@ def probability_columns(probabilities: Floats, name: str, classes: Sequence[obje
 
 def monitor_columns(result: Any, names: Sequence[str], readings: Floats | None = None) -> Named:
     return _by_target(names, readings, {"_score": result.scores, "_event": event_kinds(result)})
+
+
+def incident_fields(incidents: Sequence[Any], names: Sequence[str]) -> Named:
+    """A row for each, as it opens or closes. `channels` is a JSON list, as a name may hold any separator."""
+    ranked = [[names[channel] for channel in incident.channels] for incident in incidents]
+    return [
+        ("incident", np.array([incident.id for incident in incidents], int)),
+        ("state", np.array(["opened" if it.is_open else "closed" for it in incidents], object)),
+        ("cause", np.array([channels[0] for channels in ranked], object)),
+        ("channels", np.array([json.dumps(channels, ensure_ascii=False) for channels in ranked], object)),
+        ("score", np.array([incident.score for incident in incidents], float)),
+        ("reason", np.array([incident.reason or "" for incident in incidents], object)),
+    ]
+
+
+def incident_columns(result: Any, names: Sequence[str]) -> Named:
+    """`incident_fields` on the rows that opened or closed one. Other rows have NaN or the empty text."""
+    columns: Named = []
+    for name, values in incident_fields(result.incidents, names):
+        is_text = values.dtype == object
+        column = np.full(len(result.scores), "" if is_text else np.nan, object if is_text else float)
+        column[[incident.row for incident in result.incidents]] = values
+        columns.append((name if name == "incident" else f"incident_{name}", column))
+    return columns
 
 
 def event_kinds(result: Any) -> NDArray[Any]:

@@ -146,3 +146,23 @@ def test_compile_makes_the_models_and_a_terminal_sees_its_progress(command, monk
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     assert "1 of 4" in command("compile").err
     assert len(set(made)) == 5
+
+
+@pytest.mark.parametrize("key", ["", "--key site"])
+def test_watch_writes_a_row_as_each_incident_opens_and_closes(command, key):
+    values = np.random.default_rng(0).normal(size=(1600, 2))
+    values[1200:1300, 1] += 12
+    values[1220:1300, 0] += 12
+    rows = [f"t{tick},north,{a},{b}\n" for tick, (a, b) in enumerate(values)]
+    line = f"watch log.csv --target flow --target a,b --time time --incidents {key} --checkpoint model.npz"
+    found = []
+    for stop in 1250, 1600:
+        Path("log.csv").write_text('time,site,flow,"a,b"\n' + "".join(rows[:stop]))
+        result = command(line, "--plot", "plot.svg")
+        found += zip(*map(result.texts, ["time", "state", "cause", "channels", "reason"]), strict=True)
+        assert "#fbdcd9" in Path("plot.svg").read_text()
+    first, last = streamrnn.Monitor(2).run(values).incidents[-2:]
+    assert found[-2:] == [
+        (f"t{first.row}", "opened", "a,b", '["a,b"]', ""),
+        (f"t{last.row}", "closed", "a,b", '["a,b", "flow"]', "recovered"),
+    ]

@@ -73,6 +73,20 @@ def test_other_columns_are_refused():
         advance(to_bytes(Forecaster()), rows([1], flow=[1], heat=[1]))
 
 
+def test_a_monitors_incident_opens_in_one_batch_and_closes_in_another():
+    values, state, states = np.random.default_rng(0).normal(size=1300), to_bytes(Monitor()), []
+    values[1000:1100] += 12
+    for batch in np.split(np.arange(1300), [1050]):
+        state, columns = advance(state, rows(batch, v=values[batch])._replace(incidents=True))
+        states += columns["incident_state"].tolist()
+    first, last = Monitor().run(values).incidents[-2:]
+    assert (states[first.row], states[last.row], columns["incident"][last.row - 1050]) == (
+        "opened",
+        "closed",
+        last.id,
+    )
+
+
 def test_a_monitor_gives_each_event_on_its_row():
     values = np.random.default_rng(0).normal(size=900)
     values[700], state, outputs = 30, to_bytes(Monitor()), []

@@ -63,6 +63,17 @@ def test_a_monitors_events_stand_on_their_rows(long):
     assert_array_equal(result["y_score"], report.scores[:, 0])
 
 
+def test_a_monitors_incidents_get_columns_if_asked_for(long):
+    result = run_frame(Monitor(), long, targets="y", key="sensor", incidents=True).reset_index()
+    incidents = Fleet(Monitor()).run(long["sensor"], long["y"]).incidents
+    marked = result[result["incident_state"] != ""]
+    assert marked.index.tolist() == [incident.row for incident in incidents] != []
+    assert marked["incident"].tolist() == [incident.id for incident in incidents]
+    assert (marked["incident_state"] == "opened").tolist() == [incident.is_open for incident in incidents]
+    with pytest.raises(ValueError, match="for a Monitor"):
+        run_frame(Forecaster(), long, targets="y", incidents=True)
+
+
 def test_classes(long):
     long["y"] = np.digitize(long["u"], [-0.5, 0.5])
     result = run_frame(SMALL(1, 3, loss="cross_entropy"), long, targets="y", inputs="u")

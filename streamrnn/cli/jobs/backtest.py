@@ -48,9 +48,7 @@ class Backtest(Forecast):
         if not found["count"]:
             return f"{name}: too few readings to measure the error"
         baselines = {"last value": found["mae_vs_last"], "last season": found["mae_vs_season"]}
-        ratios = [
-            f"{ratio:.2f} times {what}'s" for what, ratio in baselines.items() if np.isfinite(ratio)
-        ]
+        ratios = [f"{ratio:.2f} times {what}'s" for what, ratio in baselines.items() if np.isfinite(ratio)]
         text = f"{name}: mean absolute error {found['mae']:.4g}" + f", {' and '.join(ratios)}" * bool(ratios)
         if np.isnan(found["coverage"]):
             return f"{text}; too few readings for a band"

@@ -1,6 +1,6 @@
 """What the commands' jobs share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -37,6 +37,7 @@ class Answers:
     totals: Floats | None = None  # With --total: its mean, lower and upper, on a last axis.
     abnormal: Floats | None = None  # An event's reading, which may have come a few rows before it.
     rows: Indices | None = None  # Those of the chunk that `columns` are about, if not all.
+    incidents: Sequence[Any] = ()  # Those that opened or closed.
 
 
 class Job:

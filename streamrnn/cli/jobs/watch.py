@@ -7,7 +7,8 @@ import numpy as np
 import streamrnn
 from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.jobs.job import Answers, Job, Settings
-from streamrnn.tables.results import event_kinds
+from streamrnn.models.monitor.monitor import check_has_incidents
+from streamrnn.tables.results import event_kinds, incident_fields
 
 
 class Watch(Job):
@@ -24,6 +25,8 @@ class Watch(Job):
         )
 
     def _answer(self, model: Any, chunk: Chunk) -> Answers:
+        if wants_incidents := self.settings.get("--incidents"):
+            check_has_incidents(getattr(model, "_template", model), "--incidents")
         report = self._run_on_readings(model, chunk)
         rows = np.array(report.rows, np.intp)
         kinds, is_wanted = event_kinds(report), np.ones(len(rows), bool)
@@ -41,4 +44,10 @@ class Watch(Job):
         abnormal = np.full(readings.shape, np.nan)
         abnormal[rows, columns["channel"]] = columns["reading"]
         columns["channel"] = np.array(self.columns.targets, object)[columns["channel"]]
-        return Answers(list(columns.items()), readings, alarms=kinds, abnormal=abnormal, rows=rows)
+        written, incidents = list(columns.items()), report.incidents
+        if wants_incidents:
+            rows = np.array([incident.row for incident in incidents], np.intp)
+            ticks = [[it.start if it.is_open else it.end, it.start] for it in incidents]
+            now, start = np.array(ticks, int).reshape(-1, 2).T
+            written = [("tick", now), *incident_fields(incidents, self.columns.targets), ("start", start)]
+        return Answers(written, readings, alarms=kinds, abnormal=abnormal, rows=rows, incidents=incidents)

@@ -21,6 +21,7 @@ from streamrnn.models.base.extras import require
 
 FORMATS = (".png", ".svg", ".pdf")
 MAX_PANELS = 6
+SHADED_INCIDENTS = 200  # The latest of each stream.
 NAMED_EVENTS = 12  # The latest in each panel. Earlier ones are only ringed.
 LABEL_WIDTH = 17  # Characters of a time that fit between its neighbours.
 LARGEST_DRAWN = 1e300  # Matplotlib's own arithmetic overflows near the largest float.
@@ -28,6 +29,7 @@ LARGEST_DRAWN = 1e300  # Matplotlib's own arithmetic overflows near the largest 
 READING, MEAN, LOWER, UPPER, ALARM = range(5)
 INK, GREY, BLUE, PALE_BLUE, RED = "#222222", "#666666", "#1f77d0", "#b9d7f5", "#e02b20"
 ORANGE, PALE_ORANGE = "#d9730d", "#fadcb8"
+PALE_RED = "#fbdcd9"
 STYLE = {
     "text.parse_math": False,  # A column called $x$ is not a formula.
     "font.size": 9,
@@ -56,6 +58,8 @@ class Plot:
         self._traces = [Trace((5, len(self._targets))) for _ in range(n_streams)]
         self._paths: dict[int, Floats] = {}  # By stream: the latest mean, lower and upper, by horizon.
         self._events: dict[tuple[int, int], deque[tuple[int, float, str]]] = {}  # By stream and target.
+        # By stream and id: the first row, the last if it has closed, and the channels.
+        self._incidents: list[dict[int, tuple[int, int | None, tuple[int, ...]]]] = [{} for _ in self._traces]
         self._unit = "tick" if job.interval else "row"
 
     def add(self, chunk: Chunk, answers: Answers, outcomes: Outcomes) -> None:
@@ -77,7 +81,35 @@ class Plot:
                 for row, target in np.argwhere(~np.isnan(marks := rows[chosen, ALARM])).tolist():
                     event = trace.rows + row + 1, marks[row, target], outcomes.alarms[chosen[row], target]
                     self._events.setdefault((stream, target), deque(maxlen=NAMED_EVENTS)).append(event)
+                self._note_incidents(stream, answers, outcomes.rows[chosen])
             trace.add(rows[chosen], times[chosen].tolist())
+
+    def _note_incidents(self, stream: int, answers: Answers, rows: Any) -> None:
+        """`rows` has the chunk's row for each of the stream's new ticks."""
+        spans = self._incidents[stream]
+        for incident in answers.incidents:
+            if len(own := np.flatnonzero(rows == incident.row)):
+                at = self._traces[stream].rows + int(own[-1]) + 1
+                first = at if incident.is_open else spans.get(incident.id, (1,))[0]
+                spans[incident.id] = first, None if incident.is_open else at, incident.channels
+                if len(spans) > SHADED_INCIDENTS:
+                    del spans[next(iter(spans))]
+
+    def _shade_incidents(self, panels: Sequence[Any], stream: int, target: int, monitor: Any) -> None:
+        spans, last_row = self._incidents[stream], self._traces[stream].rows
+        for incident in () if monitor._design.SUPERSEDED else monitor.incidents:
+            if incident.is_open:  # It may have opened in an earlier run, or gained channels since.
+                spans[incident.id] = spans.get(incident.id, (1,))[0], None, incident.channels
+        for axes in panels:
+            left, right = axes.get_xlim()
+            axes.fill_between([], [], color=PALE_RED, linewidth=0, label="incident")
+            for number, (first, last, channels) in spans.items():
+                if target in channels and (last or last_row) > left:
+                    axes.axvspan(first, last or last_row, color=PALE_RED, linewidth=0, zorder=0.5)
+                    if number > max(spans) - NAMED_EVENTS:
+                        place = {"transform": axes.get_xaxis_transform(), "verticalalignment": "bottom"}
+                        axes.text(max(first, left), 0, f" {number}", color=RED, **place)
+            axes.set_xlim(left, right)
 
     def save(self, title: str, keys: Sequence[str], summary: Summary, model: Any) -> None:
         panels = [
@@ -108,6 +140,8 @@ class Plot:
                     axes[0].axvspan(trace.rows - len(trace.recent), trace.rows, color="#f0f0f0", zorder=0)
                 self._draw_path(axes[-1], stream, target)
                 self._name_events(axes, stream, target)
+                if isinstance(self._job, Watch):
+                    self._shade_incidents(axes, stream, target, model[keys[stream]] if keys else model)
             figure.suptitle(title, x=0.005, horizontalalignment="left", fontsize=12, fontweight="bold")
             legend = grid[0, int(has_close_up)].get_legend_handles_labels()
             figure.legend(*legend, loc="outside lower center", ncols=6, frameon=False)

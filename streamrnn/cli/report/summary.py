@@ -13,7 +13,7 @@ from streamrnn.cli.report.outcomes import Outcomes
 class Summary:
     def __init__(self, job: Job, counts: Counts) -> None:
         self._job, self._counts = job, counts
-        self.rows = self._missing = self._alarms = 0
+        self.rows = self._missing = self._alarms = self._incidents = 0
         n_targets = len(job.columns.targets)
         self._latest_totals: list[str] = []
         self._turns = np.array(job.wraps, float)
@@ -28,7 +28,8 @@ class Summary:
 
     def add(self, answers: Answers, outcomes: Outcomes) -> None:
         if answers.rows is not None:
-            self._alarms += len(answers.rows)
+            self._alarms += int(outcomes.alarms.astype(bool).sum())
+            self._incidents += sum(incident.is_open for incident in answers.incidents)
             return
         if answers.totals is not None and not self._job.columns.keys:
             self._latest_totals = [
@@ -65,6 +66,8 @@ class Summary:
         ]
         if isinstance(job, Forecast | Watch):
             counts.append(counted(self._alarms, "alarm" if isinstance(job, Forecast) else "event"))
+        if job.settings.get("--incidents"):
+            counts.append(counted(self._incidents, "incident"))
         targets = range(len(job.columns.targets) if self.rows and not isinstance(job, Watch) else 0)
         return "\n".join([", ".join(counts), *map(self.accuracy, targets), *self._latest_totals])
 

@@ -195,6 +195,34 @@ class Fleet(checkpoint.Saveable, FixedOptions):
     def explain(self, key: Key) -> Any:
         return _method(self._model_or_template(key), "explain")()
 
+    @property
+    def incidents(self) -> list[Any]:
+        """Those that its monitors keep, key by key. Each key counts its own ids."""
+        _method(self._template, "judge")
+        with self._lock:
+            return [incident for key in self._slots for incident in self._model_of(key).incidents]
+
+    def judge(self, key: Key, id: int, verdict: str) -> None:
+        _method(self[key], "judge")(id, verdict)
+
+    def mute(self, key: Key, length: Any = None, channels: Any = None) -> None:
+        _method(self[key], "mute")(length, channels)
+
+    def unmute(self, key: Key, channels: Any = None) -> None:
+        _method(self[key], "unmute")(channels)
+
+    @property
+    def sensitivity(self) -> float:
+        """That of new keys. Setting it sets every monitor's."""
+        return float(_method(self._template, "sensitivity"))
+
+    @sensitivity.setter
+    def sensitivity(self, value: float) -> None:
+        _method(self._template, "sensitivity")
+        with self._lock:
+            for model in chain([self._template], map(self._model_of, self._slots)):
+                model.sensitivity = value  # type: ignore[attr-defined]
+
     def reset(self, key: Key) -> None:
         self[key].reset()
 

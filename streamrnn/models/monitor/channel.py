@@ -121,6 +121,8 @@ class Channel(Block):
             seasons = item(self.seasons, k)
             if not seasons.history.cell_ticks:
                 seasons.observe()
+            if k:  # cells answer late, so theirs is no measure of this reading
+                seasons.chart.single_score = 0.0
             self.note_chart(seasons.chart, seasons.score, PATTERN, seasons.expected)
             if finding.family == PATTERN and not drift > self.gradual:
                 finding.kind = PATTERN
@@ -208,13 +210,13 @@ class Channel(Block):
         values, gains = workspace.values[: history.n_current], self.relations.gains[self.index]
         history.copy_healthy(values, 0 if is_needed else self.rest)
         self.relations.remove_effect(gains, values)
-        workspace.screen(values)
+        workspace.screen(values, self.n_fitted > 0)
         if 2 * workspace.count < (
             self.warm_up if is_needed else max(min(self.n_fitted, self.youth), self.warm_up)
         ):
             return
         self.novelty.measure(values)
-        workspace.screen(values)
+        workspace.screen(values, self.n_fitted > 0)
         if 2 * workspace.count < self.warm_up:
             return
         self.n_fitted, signal = workspace.count, workspace.signal[: len(values)]
@@ -254,7 +256,7 @@ class Channel(Block):
         for age in range(len(values)):
             values[age] = value_at(history, age)
         self.relations.remove_effect(drift.gains, values)
-        self.workspace.screen(values)
+        self.workspace.screen(values, False)
         if self.workspace.count:
             drift.whole_size = drift.mean_departure(values)
         n_left = self.workspace.count

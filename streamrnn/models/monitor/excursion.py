@@ -91,6 +91,7 @@ class Excursion(Block):
     earlier_peak: float = state()
     first_score: float = state()
     event: Vector64 = state(EVENT_SIZE)
+    raised_in: int = scratch()  # the slot of its incident
     raised: Vector64 = scratch(EVENT_SIZE)  # on this row. The caller clears its kind
 
     @kernel
@@ -194,6 +195,7 @@ class Excursion(Block):
             raised[k] = event[k]
         onset = float(incidents.tick) if self.incident else self.onset
         self.incident = 1 + incidents.add(self.channel, raised, self.incident - 1, self.is_worse, onset)
+        self.raised_in = self.incident - 1
         self.precedents.records[self.precedents.slot, INCIDENT] = incidents.table[self.incident - 1, ID]
         incidents.note(
             self.incident - 1, self.channel, self.first_score, max(self.peak, self.finding.size), onset

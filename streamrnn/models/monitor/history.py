@@ -97,10 +97,11 @@ class Workspace(Block):
     spare: Vector32 = scratch("capacity")
 
     @kernel
-    def screen(self, values: Vector64) -> None:
+    def screen(self, values: Vector64, trusts_newest: bool) -> None:
         """Drop gross errors that came only once, as one does before there are limits to catch it."""
         top = high = bottom = low = -math.inf  # the highest and second highest of the parts' extremes
-        for part in range(N_PARTS):
+        for turn in range(-int(trusts_newest), N_PARTS):  # a level that was just accepted counts twice
+            part = max(turn, 0)
             most = least = -math.inf
             for age in range(part * len(values) // N_PARTS, (part + 1) * len(values) // N_PARTS):
                 value = values[age]

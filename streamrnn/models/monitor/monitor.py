@@ -116,7 +116,7 @@ class Monitor(Model[AnyMonitorDesign]):
     @property
     def incidents(self) -> list[Incident]:
         """The open ones and the latest closed ones, oldest first."""
-        self._require_incidents("incidents")
+        check_has_incidents(self, "incidents")
         table = self._layout.values(self._snapshot()).incidents.table
         records = [table[slot] for slot in np.argsort(table[:, ID]) if table[slot, ID]]
         return [incident_of(record, self._design.n_channels, self._key) for record in records]
@@ -164,7 +164,7 @@ class Monitor(Model[AnyMonitorDesign]):
     @sensitivity.setter
     def sensitivity(self, value: float) -> None:
         value = replace(self._design, sensitivity=value).sensitivity  # which checks it
-        with self._operated("changing sensitivity") as root:
+        with self._operated("a sensitivity that can change") as root:
             root.sensitivity[...] = value
 
     def _excuse_gap(self) -> None:
@@ -172,17 +172,10 @@ class Monitor(Model[AnyMonitorDesign]):
         with self._operated("excusing a gap") as root:
             root.excuses_gap[...] = True
 
-    def _require_incidents(self, what: str) -> None:
-        if self._design.SUPERSEDED:
-            raise ValueError(
-                f"{what} needs today's design, and this monitor was saved with an earlier one. "
-                "Use monitor.upgraded(), or `streamrnn upgrade OLD NEW` for a checkpoint"
-            )
-
     @contextmanager
     def _operated(self, what: str) -> Iterator[Any]:
         """Gives the state for an operator's change, and then has the kernels act on it."""
-        self._require_incidents(what)
+        check_has_incidents(self, what)
         with self._claimed() as token:
             yield self._layout.values(self._buffer)
             report(self._command(self._buffer, SETTLE, token))
@@ -230,3 +223,10 @@ class Monitor(Model[AnyMonitorDesign]):
         return self._design.report_of(
             results, lambda row: key.item() if isinstance(key := listed[row], np.generic) else key
         )
+
+
+def check_has_incidents(model: object, what: str) -> None:
+    if not isinstance(model, Monitor):
+        raise ValueError(f"{what} is for a Monitor")
+    if model._design.SUPERSEDED:
+        raise ValueError(f"this monitor was saved with an earlier design, which lacks {what}. Use upgraded()")

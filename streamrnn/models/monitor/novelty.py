@@ -11,8 +11,10 @@ from streamrnn.linalg import Matrix64, Vector64, fill
 from streamrnn.models.monitor.chart import FAST, LARGEST_SCORE, SINGLE, SLOW
 from streamrnn.models.monitor.history import clipped
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+from streamrnn.stream.moments import followed
 
 ROUGHNESS, N_FEATURES = 3, 4  # after the value and its means comes the running mean of its steps' sizes
+COUNT = N_FEATURES  # of the values in the means
 FIRST_SEEN, LAST_SEEN, N_COLUMNS = 3, 4, 5
 N_STATES = 384
 SAME_STATE = 0.3  # of the limit. A nearer state is not stored again
@@ -30,9 +32,8 @@ class Novelty(Block):
     memory: int = setting()
     widest_unit: float = state()
     age: int = state()
-    quiet_until: int = state()
     count: int = state(most=N_STATES)
-    features: Vector64 = state(N_FEATURES, initial=math.nan)
+    features: Vector64 = state(COUNT + 1, initial=math.nan)
     # The range of each feature on healthy rows, and the bounds that an operator's verdicts have set.
     lows: Vector64 = state(N_FEATURES, initial=math.nan)
     highs: Vector64 = state(N_FEATURES, initial=math.nan)
@@ -40,16 +41,14 @@ class Novelty(Block):
     ceilings: Vector64 = state(N_FEATURES, initial=math.nan)
     units: Vector64 = state(ROUGHNESS, initial=math.nan)  # a distance of 1 is the limit
     states: Matrix64 = state(N_STATES, N_COLUMNS)
-    replayed: Vector64 = scratch(N_FEATURES)
+    replayed: Vector64 = scratch(COUNT + 1)
 
     @kernel
     def observe(self, value: float, learns: bool) -> float:
-        if math.isnan(self.features[SINGLE]):  # the means have yet to settle
-            self.quiet_until = self.age + int(3 * self.slow_span)
         _follow(self, self.features, value)
         self.age += 1
         score = self.visit(self.features, self.age, learns) if self.units[SINGLE] > 0 else 0.0
-        return score if self.age > self.quiet_until else 0.0
+        return score if self.features[COUNT] > 3 * self.slow_span else 0.0  # once the means have settled
 
     @kernel
     def visit(self, features: Vector64, now: float, learns: bool) -> float:
@@ -135,11 +134,15 @@ class Novelty(Block):
 def _follow(novelty: Novelty, features: Vector64, value: float, is_live: bool = True) -> None:
     if math.isnan(features[SINGLE]):
         fill(features, value)
-        features[ROUGHNESS] = novelty.lows[ROUGHNESS] if novelty.lows[ROUGHNESS] > 0 else 0.0
-    step, features[SINGLE] = abs(value - features[SINGLE]), value
-    features[FAST] += (value - features[FAST]) / novelty.fast_span
-    features[SLOW] += (value - features[SLOW]) / novelty.slow_span
-    features[ROUGHNESS] += (step - features[ROUGHNESS]) / novelty.slow_span
+        features[ROUGHNESS], features[COUNT] = (
+            novelty.lows[ROUGHNESS] if novelty.lows[ROUGHNESS] > 0 else 0.0,
+            0,
+        )
+    step, count, slow_rate = abs(value - features[SINGLE]), features[COUNT] + 1, 1 / novelty.slow_span
+    features[SINGLE], features[COUNT] = value, count
+    features[FAST] = followed(features[FAST], value, 1 / novelty.fast_span, count)
+    features[SLOW] = followed(features[SLOW], value, slow_rate, count)
+    features[ROUGHNESS] += slow_rate * (step - features[ROUGHNESS])
     if is_live and not math.isnan(novelty.lows[SINGLE]):  # a wild value must not linger in the means
         for k in range(FAST, N_FEATURES):
             centre = (novelty.highs[k] + novelty.lows[k]) / 2

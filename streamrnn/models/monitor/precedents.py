@@ -4,14 +4,15 @@ import math
 
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Matrix64, Vector64, fill
-from streamrnn.models.monitor.incidents import FAULT, N_INCIDENTS, NORMAL
+from streamrnn.models.monitor.chart import SINGLE, SLOW
+from streamrnn.models.monitor.incidents import FAULT, N_INCIDENTS, NORMAL, SHIFT
 from streamrnn.models.monitor.novelty import N_FEATURES, Novelty
 from streamrnn.runtime.block import Block, kernel, setting, state
 
 N_RECORDS = N_INCIDENTS + 24
 SIDE_ONLY = 1e300  # stands for a departure that only a running mean has shown
 # A record's columns. The last four are each feature's range in the excursion, and before it when healthy.
-NUMBER, BEGAN, LENGTH, FAMILY, DEPARTURE, INCIDENT, JUDGED, IS_DUE, LOWS = range(9)
+NUMBER, BEGAN, LENGTH, FAMILY, DEPARTURE, FROM, TO, INCIDENT, JUDGED, IS_DUE, LOWS = range(11)
 HIGHS, HEALTHY_LOWS, HEALTHY_HIGHS, RECORD_SIZE = (LOWS + k * N_FEATURES for k in range(1, 5))
 
 
@@ -43,6 +44,7 @@ class Precedents(Block):
             family,
             departure,
         )
+        record[FROM], record[TO] = novelty.features[SLOW], novelty.features[SINGLE]
         for k in range(N_FEATURES):
             record[LOWS + k] = record[HEALTHY_LOWS + k] = novelty.lows[k]
             record[HIGHS + k] = record[HEALTHY_HIGHS + k] = novelty.highs[k]
@@ -66,7 +68,9 @@ class Precedents(Block):
         for at in range(N_RECORDS):
             periods = (latest[BEGAN] - records[at, BEGAN]) / period
             is_near = abs((periods + 0.5) % 1.0 - 0.5) * period <= self.slack * cycle + 0.5
-            is_due = is_near and 0.5 < periods < n_periods + 0.5 and _began_alike(self, records[at], latest)
+            is_due = (
+                is_near and 0.5 < periods < n_periods + 0.5 and _began_alike(self, records[at], latest, True)
+            )
             records[at, IS_DUE] = is_due
             count += is_due
         for at in range(N_RECORDS if count < needed else 0):
@@ -88,7 +92,10 @@ class Precedents(Block):
         latest = self.records[self.slot]
         for at in range(N_RECORDS):
             earlier = self.records[at]
-            if earlier[column] == value and at != self.slot and _began_alike(self, earlier, latest):
+            is_candidate = earlier[column] == value and at != self.slot
+            if is_candidate and (
+                _began_alike(self, earlier, latest, column == IS_DUE) or _is_way_back(earlier, latest)
+            ):
                 low = min(earlier[LOWS], latest[HEALTHY_LOWS])
                 high = max(earlier[HIGHS], latest[HEALTHY_HIGHS])
                 room = self.likeness * (high - low)
@@ -124,9 +131,17 @@ class Precedents(Block):
 
 
 @inline
-def _began_alike(precedents: Precedents, earlier: Vector64, latest: Vector64) -> bool:
+def _began_alike(precedents: Precedents, earlier: Vector64, latest: Vector64, is_due: bool) -> bool:
     """In the same way and the same direction, unless the earlier went both ways, as a wider spread does."""
     went_both_ways = earlier[LOWS] < earlier[HEALTHY_LOWS] and earlier[HIGHS] > earlier[HEALTHY_HIGHS]
+    if is_due and latest[FAMILY] == SHIFT:  # a job that is half learned may seem too high or too low
+        return bool(earlier[FAMILY] == SHIFT)
     least = precedents.likeness if abs(earlier[DEPARTURE]) < SIDE_ONLY else 0.0
     is_apart = latest[DEPARTURE] / earlier[DEPARTURE] < least and not went_both_ways
     return bool(earlier[FAMILY] == latest[FAMILY] and not is_apart)
+
+
+@inline
+def _is_way_back(earlier: Vector64, latest: Vector64) -> bool:
+    low, high = earlier[HEALTHY_LOWS], earlier[HEALTHY_HIGHS]
+    return bool(low <= latest[TO] <= high and (latest[FROM] < low or latest[FROM] > high))

@@ -111,7 +111,7 @@ class Relations(Block):
         for c in range(self.size):
             column, row = item(self.columns, c), self.standard[c][:count]
             column.copy_healthy(values, self.rest)
-            workspace.screen(values)
+            workspace.screen(values, False)
             is_suspect = c >= self.n_features and self.is_suspect[c - self.n_features] > 0
             is_used = workspace.width > 0 and 4 * workspace.count >= min(count, 2 * self.warm_up)
             self.centres[c], self.spreads[c] = workspace.centre, workspace.width

@@ -73,7 +73,7 @@ class Seasons(Block):
         history, workspace = self.history, self.workspace
         values = workspace.values[: history.n_unbroken]
         history.copy_healthy(values, self.rest // history.stride)
-        workspace.screen(values)
+        workspace.screen(values, False)
         if not workspace.width > 0:
             return
         self.unit = workspace.width
@@ -131,6 +131,8 @@ class Seasons(Block):
             first + 1 < self.shortest_season or profile[first] * first >= self.regularity * total
         ):
             first, total = first + 1, total + profile[first]
+        if total < first * self.precision / 4:  # a constant with a few flickers
+            first = stop
         tilted = self.workspace.spare[: stop - first]  # long lags have been tried less, and may be lucky
         for at in range(len(tilted)):
             tilted[at] = profile[first + at] * (1 + (first + at) / (2 * self.history.n_unbroken))

@@ -14,6 +14,7 @@ from streamrnn.models.monitor.incidents import (
     ID,
     KIND,
     MUTED,
+    N_ACTIVE,
     RESET,
     SECOND_EVENT,
     Incidents,
@@ -70,7 +71,7 @@ class MonitorRoot(ModelBlock):
             channel.gain, channel.excursion.raised[KIND] = gain, 0.0
         if self.n_context:
             incidents.time, now = self.context_row[TIME], clock.local_time(0) / clock.interval
-            is_holiday = self.calendar.is_holiday(clock.local_time(0))
+            is_holiday = self.is_holiday(0)
             if not is_first and (clock.elapsed != 1 or clock.zone != zone):
                 self.pass_gap(passed - 1, round((clock.zone - zone) / clock.interval), now, scores)
         self.read(inputs, targets, is_holiday)
@@ -82,10 +83,14 @@ class MonitorRoot(ModelBlock):
                 scores[(1 + k) * self.n_targets + j] = channel.band[k]
             needs_fit |= channel.excursion.needs_fit
         self.report(results, n_opened)
-        self.n_learned += not self.is_frozen
+        self.n_learned += 0 if self.is_frozen else passed
         if not self.is_frozen and (needs_fit or self.n_learned >= self.next_fit):
             self.fit(self.n_learned >= self.next_fit)
         return 0
+
+    @kernel
+    def is_holiday(self, ticks_ahead: int) -> bool:
+        return self.calendar.is_holiday(self.clock.local_time(ticks_ahead))
 
     @kernel
     def read(self, inputs: Vector64, targets: Vector64, is_holiday: bool) -> None:
@@ -130,11 +135,12 @@ class MonitorRoot(ModelBlock):
             channel.muted_ticks -= muted
             self.missing += 0 if holds else absent
             is_filled = holds and not muted and absent <= channel.history.capacity // 2
-            for _ in range(absent if is_filled else 0):
+            for tick in range(absent if is_filled else 0):
                 reading = channel.meter.take(math.nan)
                 channel.remember(reading, label)
                 if not math.isnan(reading):
-                    channel.read(reading, False, not self.is_frozen)
+                    channel.read(reading, self.is_holiday(tick - absent), not self.is_frozen)
+                    scores[j] = max(scores[j], channel.conclude(now + tick - absent, not self.is_frozen))
             channel.meter.age += 0 if holds else absent
             for k in range(channel.n_histories):
                 history = item(channel.seasons, k).history
@@ -159,9 +165,10 @@ class MonitorRoot(ModelBlock):
                 has_events = True
                 self.events[int(excursion.raised[KIND])] += 1
                 copy(part_of(results, j)[FIRST_EVENT:SECOND_EVENT], excursion.raised)
-                incident = incidents.table[max(excursion.incident - 1, 0)]
+                incident = incidents.table[excursion.raised_in]
                 if incident[ID] > n_opened_before:
                     copy(results[:HEADER_SIZE], incident)
+                    results[N_ACTIVE] = 1.0  # even if it has closed again within a gap
                     part_of(results, j)[BLAME] = part_of(incident, j)[BLAME]
         results[HAS_NEWS] = has_events
         if incidents.n_unreported and not has_events:

@@ -10,7 +10,7 @@ import pytest
 from feeds import drifting, since, wave
 
 import streamrnn
-from streamrnn import Monitor
+from streamrnn import Fleet, Monitor
 
 MONDAY = 1_736_121_600
 
@@ -205,6 +205,22 @@ def test_sensitivity_takes_effect_at_once_and_is_saved():
     keen = pickle.loads(pickle.dumps(keen))
     assert keen.sensitivity == 16 and "sensitivity=16" in repr(keen)
     assert keen.update(4).scores == pytest.approx(2 * plain.update(4).scores)
+
+
+def test_a_fleet_passes_an_operators_calls_to_each_key():
+    fleet = Fleet(trained())
+    report = fleet.run(["a", "b"] * 50, noise(100, 1) + 10)
+    assert [(it.key, it.is_open) for it in report.incidents] == [("a", True), ("b", True)]
+    fleet.judge("a", report.incidents[0].id, "normal")
+    fleet.mute("b", 5)
+    fleet.sensitivity = 2
+    fleet = pickle.loads(pickle.dumps(fleet))
+    assert [(it.key, it.reason) for it in fleet.incidents if it.start >= 2000] == [
+        ("a", "judged normal"),
+        ("b", "muted"),
+    ]
+    fleet.update("c", 0)
+    assert [fleet[key].sensitivity for key in "abc"] == [2, 2, 2]
 
 
 def test_a_restarting_counter_is_judged_by_its_gains():
