@@ -1,14 +1,17 @@
 """AutoLearner where targets are scarce, beside batch models that are refitted as the targets come.
 
     python bench/scarce.py FOLDER
+    python bench/scarce.py --plants FIRST STOP
 
 FOLDER holds streams.json, which lists for each stream its name, CSV file, task ("regress" or "classify"),
 inputs and targets. The peers' scores are read from FOLDER/peers.json. Those that it lacks are computed, which
-takes minutes. docs/accuracy.md has the protocol.
+takes minutes. `--plants` takes the simulator's plants of those numbers, and a quarter as many with classes.
+docs/accuracy.md has the protocol.
 """
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -27,15 +30,36 @@ UNSCORED_SHARE = 0.4
 
 
 class Case:
-    def __init__(self, entry, table, schedule):
-        self.name, self.is_classes = f"{entry['name']}/{schedule}", entry["task"] == "classify"
-        self.inputs, self.targets = (np.array(table[entry[role]], float) for role in ("inputs", "targets"))
-        if self.is_classes:
-            self.targets = (self.targets == np.arange(self.targets.max() + 1)).astype(float)
-        rows, (pick, self.delay) = np.arange(len(table)), SCHEDULES[schedule]
-        self.given = np.where(pick(rows)[:, None], self.targets, np.nan)
-        self.asked = ~pick(rows) & (rows >= UNSCORED_SHARE * len(rows))
-        self.scored = self.asked & ~np.isnan(self.targets).any(axis=1)
+    def __init__(self, name, inputs, targets, is_classes, schedule):
+        """Classes come one-hot. The schedule "dense" gives every target, and scores those rows."""
+        self.name, self.is_classes, self.inputs, self.targets = (
+            f"{name}/{schedule}",
+            is_classes,
+            inputs,
+            targets,
+        )
+        rows = np.arange(len(inputs))
+        pick, self.delay = (lambda rows: rows >= 0, 0) if schedule == "dense" else SCHEDULES[schedule]
+        self.given = np.where(pick(rows)[:, None], targets, np.nan)
+        self.asked = (~pick(rows) | (schedule == "dense")) & (rows >= UNSCORED_SHARE * len(rows))
+        self.scored = self.asked & ~np.isnan(targets).any(axis=1)
+
+    @classmethod
+    def read(cls, entry, table, schedule):
+        inputs, targets = (np.array(table[entry[role]], float) for role in ("inputs", "targets"))
+        if is_classes := entry["task"] == "classify":
+            targets = (targets == np.arange(targets.max() + 1)).astype(float)
+        return cls(entry["name"], inputs, targets, is_classes, schedule)
+
+    @classmethod
+    def simulate(cls, number, is_classes):
+        """Each plant has one schedule."""
+        sys.path.append(str(Path(__file__).resolve().parents[1]))
+        from train.simulator.plants import plant
+
+        family, inputs, targets = plant(number, is_classes)
+        name = f"{family}_{'classes_' * is_classes}{number}"
+        return cls(name, inputs, targets, is_classes, list(SCHEDULES)[number % len(SCHEDULES)])
 
     def score(self, outputs):
         """NRMSE, or for classes the root of the Brier score."""
@@ -85,19 +109,26 @@ def listed(ratios):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("--plants", nargs=2, type=int, default=(0, 0), metavar=("FIRST", "STOP"))
     parser.add_argument("--streams", nargs="+", help="only these")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument(
         "--refit", action="store_true", help="compute the peers' scores, even if they are stored"
     )
     arguments = parser.parse_args()
-    stored, cases = arguments.folder / "peers.json", []
-    peers = json.loads(stored.read_text()) if stored.exists() and not arguments.refit else {}
-    for entry in json.loads((arguments.folder / "streams.json").read_text()):
-        if not arguments.streams or entry["name"] in arguments.streams:
-            table = pd.read_csv(arguments.folder / entry["file"])
-            cases += [Case(entry, table, schedule) for schedule in SCHEDULES]
+    numbers, peers = range(*arguments.plants), {}
+    cases = [Case.simulate(number, False) for number in numbers]
+    cases += [Case.simulate(number, True) for number in numbers[: len(numbers) // 4]]
+    if not (cases or arguments.folder):
+        parser.error("give a FOLDER or --plants")
+    if arguments.folder:
+        stored = arguments.folder / "peers.json"
+        peers = json.loads(stored.read_text()) if stored.exists() and not arguments.refit else {}
+        for entry in json.loads((arguments.folder / "streams.json").read_text()):
+            if not arguments.streams or entry["name"] in arguments.streams:
+                table = pd.read_csv(arguments.folder / entry["file"])
+                cases += [Case.read(entry, table, schedule) for schedule in SCHEDULES]
     for title, is_classes in ("Regressions", False), ("Classifications", True):
         if chosen := [case for case in cases if case.is_classes == is_classes]:
             report(title, chosen, peers, arguments.seeds)

@@ -3,5 +3,6 @@
 Nothing imports this package but `runtime/settings.py`, when a checkpoint names an unknown design.
 """
 
+import streamrnn.legacy.auto.ensemble_design
 import streamrnn.legacy.forecaster.design
 import streamrnn.legacy.monitor.design  # noqa: F401

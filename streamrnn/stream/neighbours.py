@@ -1,9 +1,13 @@
 """A fixed number of examples, and which of them are nearest to a new one."""
 
+import math
+
 from streamrnn.linalg import Matrix64, Vector64, copy, fill, lanes
 from streamrnn.linalg.views import Matrix32, Vector32
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.search import lowest
+
+SOFTNESS = 0.01  # added to a relative distance, so that an exact match does not have all the weight
 
 
 class Examples(Block):
@@ -55,3 +59,58 @@ class Examples(Block):
                     difference = stored[i] - wanted
                     distances[i] += weight * difference * difference
         return lowest(distances, self.nearest_slots, self.nearest_distances, False)
+
+
+class NeighbourRegression(Block):
+    """Means of the targets of the few nearest examples, and of many.
+
+    With d an example's squared distance over that of the first one left out, its weight is (1 - d)^2 / d.
+    That falls to zero as it leaves the nearest, so the means do not jump as the query moves.
+    """
+
+    examples: Examples = setting()
+    n_few: int = setting()
+    found: int = scratch()
+    metric: Vector64 = state("examples.n_features", initial=1)  # each feature's weight in the distance
+    distances: Vector64 = scratch("examples.n_nearest")
+
+    @kernel
+    def predict(self, query: Vector64, means: Matrix64) -> None:
+        self.found = self.examples.search(query, self.metric)
+        self.average(query, means)
+
+    @kernel
+    def predict_without(self, n_latest: int, query: Vector64, means: Matrix64) -> None:
+        """After `predict`, on the same query: what it would give without the latest examples."""
+        examples, is_clean = self.examples, True
+        coarse, oldest = examples.distances, examples.next_slot - min(n_latest, examples.count)
+        fill(coarse[max(oldest, 0) : examples.next_slot], math.inf)
+        fill(coarse[examples.capacity + min(oldest, 0) :], math.inf)
+        for rank in range(self.found):
+            is_clean &= coarse[int(examples.nearest_slots[rank])] < math.inf
+        if not is_clean:
+            self.found = lowest(
+                coarse[: examples.count], examples.nearest_slots, examples.nearest_distances, False
+            )
+        self.average(query, means)
+
+    @kernel
+    def average(self, query: Vector64, means: Matrix64) -> None:
+        examples, distances = self.examples, self.distances
+        # The search is in float32, which is too coarse for a derivative by the query.
+        for rank in range(self.found):
+            slot, square = int(examples.nearest_slots[rank]), 0.0
+            for i in range(examples.n_features):
+                square += self.metric[i] * (examples.features[i, slot] - query[i]) ** 2
+            distances[rank] = square
+        for row in range(2):
+            count, whole = self.found if row else min(self.found, self.n_few + 1), 0.0
+            fill(means[row], 0.0)
+            for rank in range(count):
+                d = min(distances[rank] / distances[count - 1], 1.0) if distances[count - 1] > 0 else 0.0
+                weight = (1 - d) ** 2 / (d + SOFTNESS) + 1e-12  # which counts if all are as far
+                whole += weight
+                for k in range(means.columns):
+                    means[row, k] += weight * examples.targets[int(examples.nearest_slots[rank]), k]
+            for k in range(means.columns):
+                means[row, k] = means[row, k] / whole if count else math.nan

@@ -18,7 +18,7 @@ TICKS, SCORED, SEEDS = 5000, slice(-1000, None), range(5)
 LEARNED = 0.62
 BAD_VALUES = np.nan, np.inf, -np.inf, 1e20, 1e200, -9999.0, 1e-40
 # Where NaN stands for "none" by design, beside the fields that start as NaN.
-HOLDS_NAN = "pending", "last_inputs", "last_readings", "latest", "bases", "half_widths"
+HOLDS_NAN = "memory.kept", "pending", "last_inputs", "last_readings", "latest", "bases", "half_widths"
 VARIANTS = "AutoLearner-prompt", "Forecaster-path"  # slow, and made of the same parts as their namesakes
 BY_NAME = {subject.name: subject for subject in SUBJECTS if subject.predicts and subject.name not in VARIANTS}
 # Every pair of parts meets the mixed junk. One scaler serves them all, so each part is enough for the rest.

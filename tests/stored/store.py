@@ -50,12 +50,12 @@ BEFORE, AFTER = 303, 20  # the first ends in mid-block, and after the scales hav
 
 
 def small_auto(*sizes, **options):
-    """A member of each kind, and a short memory. The whole takes over a megabyte."""
+    """A member of each kind, and a short memory. The whole takes a megabyte."""
     design, learner = AutoLearner(*sizes, **options)._design, object.__new__(AutoLearner)
-    kept = "lstm", "linear_tracking", "linear_own_channel"
-    blends = [replace(it, members=tuple(m for m in it.members if m.name in kept)) for it in design.blends]
-    steady = replace(design.steady, n_lags=3, n_bent_units=4, n_mixed_units=4, capacity=64)
-    Model.__init__(learner, replace(design, blends=tuple(blends), steady=steady), seed=0)
+    members = tuple(member for member in design.kalman_members if member.name == "linear_tracking")
+    replay = replace(design.replay, n_units=3, window=8)
+    counts = {"n_trends": 3, "n_lags": 4, "n_resonators": 2, "n_units": 4, "n_remembered": 0}
+    Model.__init__(learner, replace(design, kalman_members=members, replay=replay, **counts), seed=0)
     return learner
 
 

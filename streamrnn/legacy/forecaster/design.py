@@ -7,6 +7,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any, ClassVar
 
+from streamrnn.legacy.auto.design import BlendDesign
 from streamrnn.legacy.forecaster.analogues import Analogues, Likeness
 from streamrnn.legacy.forecaster.band import N_HOURS, N_OWN_SIGNS, SIZES, Band
 from streamrnn.legacy.forecaster.channel import N_DRIVER_FEATURES, N_FIRST_FEATURES, Channel, Step
@@ -16,7 +17,6 @@ from streamrnn.legacy.forecaster.knot import Knot, Share
 from streamrnn.legacy.forecaster.series import Series
 from streamrnn.legacy.forecaster.tick import PathBlock, Row
 from streamrnn.legacy.forecaster.upgrade import upgraded
-from streamrnn.models.auto.design import BlendDesign
 from streamrnn.models.forecaster.design import ForecasterDesign, Screening
 from streamrnn.models.forecaster.regressors import N_MEANS, Regressors, regressors_and_variances
 from streamrnn.rnn.optimizers.linear import Regression

@@ -1,4 +1,4 @@
-"""AutoLearner: its members, and how they are weighed."""
+"""AutoLearner: its members, and how their predictions are combined."""
 
 from streamrnn.models.auto.auto_learner import AutoLearner, Estimate
 

@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamrnn.checkpoint import DEFAULT_MAX_BYTES
-from streamrnn.models.auto.estimator import EstimatorDesign, run_with_bands
-from streamrnn.models.auto.members import default_ensemble
-from streamrnn.models.auto.weighing import COVERAGE
+from streamrnn.models.auto.design import default_design
+from streamrnn.models.auto.estimator import COVERAGE, EstimatorDesign, run_with_bands
 from streamrnn.models.base.arguments import Floats
 from streamrnn.models.base.model import BYTE_TICKS_PER_CALL
 from streamrnn.models.base.reports import report
@@ -17,6 +16,12 @@ from streamrnn.runtime.layout import Layout
 from streamrnn.runtime.settings import whole_number
 
 MANY_OUTPUTS = 64  # of a classifier: from here on, each further one takes the same room
+# In this release or an earlier one.
+MEMBER_NAMES = (
+    "elman", "lstm", "replay", "reservoir", "resonators", "linear_changes", "linear_levels",
+    "linear_drifting", "linear_tracking", "linear_cautious", "linear_own_channel", "ridge", "ridge_on_lags",
+    "neighbours", "mean", "latest_targets", "latest_errors",
+)  # fmt: skip
 
 
 class Estimate(NamedTuple):
@@ -25,6 +30,15 @@ class Estimate(NamedTuple):
     mean: Floats
     lower: Floats
     upper: Floats
+
+
+class _Weights(dict[str, Floats]):
+    """A member that only other designs or sizes have has no weight."""
+
+    def __missing__(self, name: str) -> Floats:
+        if name not in MEMBER_NAMES:
+            raise KeyError(f"{name!r} is not a member. They are {', '.join(self)}")
+        return np.zeros_like(next(iter(self.values())))
 
 
 class AutoLearner(Supervised[EstimatorDesign]):
@@ -64,14 +78,14 @@ class AutoLearner(Supervised[EstimatorDesign]):
         options = max_delay, min_delay, loss, coverage
         # With blocks for each class, even to count the bytes would be slow.
         if loss != "squared" and n_outputs > 2 * MANY_OUTPUTS:
-            smaller = (default_ensemble(n_inputs, n, *options) for n in (MANY_OUTPUTS, 2 * MANY_OUTPUTS))
+            smaller = (default_design(n_inputs, n, *options) for n in (MANY_OUTPUTS, 2 * MANY_OUTPUTS))
             (design, least), (_, more) = ((design, Layout(design.build()).nbytes) for design in smaller)
             if (nbytes := least + (more - least) * (n_outputs - MANY_OUTPUTS) // MANY_OUTPUTS) > max_bytes:
                 raise ValueError(
                     f"this model needs about {nbytes:,} bytes, and max_bytes is {max_bytes:,}. "
                     f"Try {design.cheaper_choice()}"
                 )
-        super().__init__(default_ensemble(n_inputs, n_outputs, *options), seed, max_bytes)
+        super().__init__(default_design(n_inputs, n_outputs, *options), seed, max_bytes)
 
     def _adopt(self, *parts: Any) -> None:
         super()._adopt(*parts)
@@ -101,7 +115,7 @@ class AutoLearner(Supervised[EstimatorDesign]):
     @property
     def blend(self) -> dict[str, Floats]:
         """Each member's present weight on each output. On an output they sum to 1."""
-        return self._design.weights_by_name(self._settled())
+        return _Weights(self._design.weights_by_name(self._settled()))
 
     def estimate(self, x: Any, d: Any = None) -> Estimate:
         """`step`, with a band that should hold `coverage` of the targets."""

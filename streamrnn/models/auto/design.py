@@ -1,109 +1,264 @@
-"""The settings of a blend, and the blocks that they make."""
+"""The settings of a new AutoLearner, and the blocks that they make. bench/ablation.py tries them."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from streamrnn.models.auto.combiner import Combiner
+from streamrnn.models.auto.confidence import Bands, Confidence, Temperature
 from streamrnn.models.auto.estimator import EstimatorDesign
-from streamrnn.models.auto.weighing import BlendBlock, MemberBlock
-from streamrnn.models.learner.design import LearnerDesign
+from streamrnn.models.auto.examples import Example
+from streamrnn.models.auto.experts import Expert, KalmanExpert, NeighbourExpert, ReplayExpert, RidgeExpert
+from streamrnn.models.auto.members import KalmanMember, kalman_members
+from streamrnn.models.auto.parts import ReadoutOnly
+from streamrnn.models.auto.screen import Screen
+from streamrnn.models.auto.snapshot import snapshot_for
+from streamrnn.models.auto.tick import StackedBlock
 from streamrnn.rnn.losses.named import LOSSES
-from streamrnn.runtime.settings import Settings
+from streamrnn.rnn.replay import ReplayDesign
+from streamrnn.stream.features import CHANGE, LEVEL, SECOND_CHANGE, InputHistory, resonators
 from streamrnn.stream.health import Health
+from streamrnn.stream.mixing import Stacking
+from streamrnn.stream.neighbours import Examples, NeighbourRegression
+from streamrnn.stream.regression import RidgeRegression
+from streamrnn.stream.scale import ExampleScale
 from streamrnn.stream.scaler import Scaler
 
-MOST_PAIRED_CHANNELS = 256
-
-
-def can_pair_channels(n_inputs: int, n_outputs: int) -> bool:
-    return n_outputs <= min(n_inputs, MOST_PAIRED_CHANNELS)
-
 
 @dataclass(frozen=True)
-class Member(Settings):
-    """A learner, and what it sees: the inputs' latest changes, their levels, or both in that order.
+class StackedDesign(EstimatorDesign):
+    """The blocks that take a setting say what it means. A member with a size of zero is left out."""
 
-    With `per_channel` each output has one such learner, which sees only the input of the same number.
-    """
-
-    name: str
-    design: LearnerDesign
-    changes: bool = True
-    levels: bool = True
-    per_channel: bool = False
-
-    def __post_init__(self) -> None:
-        self._check_part("design", LearnerDesign, "a learner's design")
-        for flag in ("changes", "levels", "per_channel"):
-            self._check_flag(flag)
-
-
-@dataclass(frozen=True)
-class BlendDesign(EstimatorDesign):
-    """An ensemble's members that track the targets. In format 1 this was the whole of an AutoLearner."""
-
-    members: tuple[Member, ...]
-    loss: str = "squared"
-    holds_scales: bool = False
-    quick_rate: float = 0.2
-    slow_rate: float = 0.005
+    min_delay: int
+    loss: str
+    coverage: float
+    kalman_members: tuple[KalmanMember, ...]
+    replay: ReplayDesign | None
+    # Counts of features are over all the inputs together, so each has fewer when inputs are many.
+    kinds: tuple[float, ...] = (LEVEL, CHANGE, 16.0, SECOND_CHANGE, 64.0, 4.0, 256.0)
+    n_trends: int = 42
+    n_replayed_trends: int = 12
+    n_lags: int = 64
+    n_resonators: int = 32
+    periods: tuple[float, ...] = (8.0, 600.0)  # the resonators' shortest and longest
+    n_units: int = 40
+    penalties: tuple[float, ...] = (5e-4, 3e-2, 1.0)
+    lag_penalties: tuple[float, ...] = (1e-6, 1e-2, 1.0)
+    ticks_per_solution: int = 48
+    n_neighbours: int = 16
+    level_effect: float = 0.1
+    spacing: float = 3.0
+    n_remembered: int = 2**16  # values, for replay. The neighbours have half as many
+    horizon: float = 8192.0
+    slack: float = 0.5
+    margin: float = 1.0
+    patience: float = 1000.0
+    outages: tuple[float, ...] = (96.0, 864.0)  # the shortest and the longest that are simulated
+    outage_growth: float = 1.25
+    n_buckets: int = 6
+    rates: tuple[float, ...] = (1.0, 1 / 8, 1 / 64)
+    memory: float = 500.0
+    memory_share: float = 0.4
+    evenness: float = 0.1
+    reach: float = 2.0
+    largest_error: float = 5.0
+    tolerance: float = 3.0
+    leak: float = 0.05
+    factor_rate: float = 0.15
+    band_growth: float = 0.5
+    most_sharpness: float = 4.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_choice("loss", LOSSES)
-        self._check_flag("holds_scales")
-        self._check_number("quick_rate", below=1)
-        self._check_number("slow_rate", below=1)
-        for member in self.members:
-            seen, predicted = (1, 1) if member.per_channel else (self.n_inputs, self.n_outputs)
-            design = member.design
-            sizes = (member.changes + member.levels) * seen, predicted, self.max_delay, self.loss
-            fits = (design.n_inputs, design.n_outputs, design.max_delay, design.loss) == sizes
-            if (
-                not fits
-                or design.keeps_all_history()
-                or (member.per_channel and not can_pair_channels(self.n_inputs, self.n_outputs))
-            ):
-                raise ValueError(f"the member {member.name!r} does not fit the blend")
+        self._check_number("coverage", below=1)
+        for field in fields(self):
+            if field.type is int:
+                self._check_whole(field.name, 0)
+            elif field.type is float:
+                self._check_number(field.name, zero=True)
+        if self.min_delay > self.max_delay:
+            raise ValueError(
+                f"min_delay must be at most max_delay, which is {self.max_delay}, not {self.min_delay}"
+            )
+        self._check_whole("n_buckets", 2)
+        self._check_whole("ticks_per_solution", 1)
+        if (
+            self.kinds[:1] != (LEVEL,)
+            or self.rates[:1] != (1,)
+            or not (self.penalties and self.lag_penalties)
+        ):
+            raise ValueError("kinds must start with the level, rates with 1, and a ridge needs a penalty")
+        fitting = 2 * self.n_inputs, self.n_outputs, self.loss, "float64", False
+        for member in self.kalman_members:
+            own = member.design
+            if (own.n_inputs, own.n_outputs, own.loss, own.dtype, own.keeps_all_history()) != fitting:
+                raise ValueError(f"the member {member.name!r} does not fit the others")
 
     def weights_by_name(self, fields: Any) -> dict[str, NDArray[np.float64]]:
-        return {member.name: row for member, row in zip(self.members, np.array(fields.shares), strict=True)}
+        weights = np.repeat(fields.combiner.weights, fields.combiner.width, axis=0).T
+        names = [*fields.block.row_names, "mean"]
+        names += [name for name in ("latest_targets", "latest_errors") for _ in self.rates]
+        return {name: weights[np.equal(names, name)].sum(axis=0) for name in names}
 
     def count_skipped_updates(self, fields: Any) -> int:
-        return sum(int(member.learner.skipped_updates) for member in fields.members)
+        return sum(
+            int(expert.learner.skipped_updates) for expert in fields.experts[: len(self.kalman_members)]
+        )
 
-    def build(self, is_member: bool = False) -> BlendBlock:
-        """A member of another model leaves its inputs' health, and bands, to that one."""
-        members = []
-        for row, member in enumerate(self.members):
-            seen = 1 if member.per_channel else self.n_inputs
-            sizes = {"n_changes": seen * member.changes, "n_levels": seen * member.levels}
-            members += [
-                MemberBlock(
-                    learner=member.design.build(is_member=True),
-                    row=row,
-                    first_input=k,
-                    first_output=k,
-                    **sizes,
-                )
-                for k in range(self.n_outputs if member.per_channel else 1)
-            ]
-        return BlendBlock(
+    def build(self) -> StackedBlock:
+        loss, is_scaled = LOSSES[self.loss], self.loss == "squared"
+        example, health = self._example(), Health(self.n_inputs)
+        inputs = Scaler(self.n_inputs, detects_startup=True)
+        targets = Scaler(self.n_outputs, is_scaled, detects_startup=True)
+        limits = {"margin": self.margin, "horizon": self.horizon}
+        target_screen = Screen(scaler=targets, health=Health(0), patience=0.0, **limits)
+        experts = self._experts(example)
+        row_names = [name for name, expert in experts for _ in range(expert.n_rows)]
+        block = StackedBlock(
             self.n_inputs,
             self.n_outputs,
             self.max_delay,
-            members=tuple(members),
-            n_members=len(members),
-            n_rows=len(self.members),
-            n_votes=len(self.members) * self.n_outputs,
-            quick_rate=self.quick_rate / math.sqrt(self.max_delay + 1),  # late news is less use
-            slow_rate=self.slow_rate,
-            holds_scales=self.holds_scales,
-            loss=LOSSES[self.loss]._build(self.n_outputs),
-            input_scaler=Scaler(self.n_inputs, detects_startup=self.holds_scales),
-            health=Health(0 if is_member else self.n_inputs),
-            target_scaler=Scaler(self.n_outputs, self.loss == "squared", detects_startup=self.holds_scales),
+            min_delay=self.min_delay,
+            targets_need_check=not is_scaled,
+            has_one_target=loss._has_one_target,
+            loss=loss._build(self.n_outputs),
+            input_scaler=inputs,
+            target_scaler=targets,
+            health=health,
+            input_screen=Screen(scaler=inputs, health=health, patience=self.patience, **limits),
+            target_screen=target_screen,
+            example=example,
+            experts=tuple(expert for _, expert in experts),
+            n_experts=len(experts),
+            n_rows=len(row_names),
+            combiner=self._combiner(len(row_names), example.target_scale, target_screen),
+            shortest_outage=self.outages[0],
+            longest_outage=self.outages[1],
+            outage_growth=self.outage_growth,
         )
+        block.row_names = row_names
+        return block
+
+    def _example(self) -> Example:
+        n, n_lags = self.n_inputs, self.n_lags // self.n_inputs
+        kinds = self.kinds[: max(self.n_trends // n, 2 if n <= self.n_lags else 1)]
+        poles = resonators(self.n_resonators // n if n <= 2 else 0, *self.periods)
+        history = InputHistory(n, self.max_delay + 1, kinds, n_lags if n_lags >= 4 else 0, poles)
+        scales = [
+            ExampleScale(size=size, n_centred=n_centred, horizon=self.horizon, slack=self.slack)
+            for size, n_centred in ((history.n_trends, n), (self.n_outputs, self.n_outputs))
+        ]
+        return Example(history=history, scale=scales[0], target_scale=scales[1])
+
+    def _experts(self, example: Example) -> list[tuple[str, Expert]]:
+        history, n, experts = example.history, self.n_inputs, list[tuple[str, Expert]]()
+        for member in self.kalman_members:
+            learner, is_tracker = member.design.build(True), isinstance(member.design.algorithm, ReadoutOnly)
+            parts: dict[str, Any] = {"learner": learner, "snapshot": snapshot_for(learner, member.design)}
+            experts.append(
+                (member.name, KalmanExpert(example=example, n_rows=1, is_tracker=is_tracker, **parts))
+            )
+        subsets = [n, history.n_trends, history.n_trends + self.n_units]
+        on_trends = self._ridge(example, 0, subsets, self.penalties, self.n_units)
+        experts.append(("ridge", on_trends))
+        if history.n_lagged:
+            subsets = [history.n_lagged, history.size - history.n_trends]
+            experts.append(
+                ("ridge_on_lags", self._ridge(example, history.n_trends, subsets, self.lag_penalties))
+            )
+        if self.n_neighbours:
+            experts.append(("neighbours", self._neighbours(example, on_trends.ridge, False)))
+            if self.n_outputs > 1 and not LOSSES[self.loss]._has_one_target:
+                experts.append(("neighbours", self._neighbours(example, on_trends.ridge, True)))
+        if self.replay:
+            experts.append(("replay", self._replay(example, self.replay)))
+        return experts
+
+    def _ridge(
+        self, example: Example, first: int, subsets: list[int], penalties: tuple[float, ...], n_units: int = 0
+    ) -> RidgeExpert:
+        ridge = RidgeRegression(subsets, penalties, self.n_outputs, self.ticks_per_solution, n_units)
+        n_rows = ridge.n_fits // self.n_outputs
+        return RidgeExpert(example=example, n_rows=n_rows, ridge=ridge, first=first, n_units=n_units)
+
+    def _neighbours(self, example: Example, ridge: RidgeRegression, only_scarce: bool) -> Expert:
+        n_trends = example.scale.size
+        capacity = min(max(self.n_remembered // 2 // n_trends, 256), 2048)
+        memory = Examples(capacity, n_trends, self.n_outputs, self.n_neighbours + 1)
+        on_trends = ridge.n_subsets - 1 - (self.n_units > 0)
+        return NeighbourExpert(
+            example=example,
+            n_rows=2,
+            neighbours=NeighbourRegression(examples=memory, n_few=self.n_neighbours // 3),
+            ridge=ridge,
+            linear_fit=(ridge.n_penalties // 2 * ridge.n_subsets + on_trends) * self.n_outputs,
+            level_effect=self.level_effect,
+            spacing=self.spacing,
+            only_scarce=only_scarce,
+        )
+
+    def _replay(self, example: Example, design: ReplayDesign) -> Expert:
+        n, loss = self.n_inputs, LOSSES[self.loss]
+        n_seen = min(max(self.n_replayed_trends // n, 1) * n, example.scale.size)
+        capacity = max(self.n_remembered // (n_seen + self.n_outputs + 2), 16 * design.window)
+        old_network = design.network(n_seen, self.n_outputs)
+        return ReplayExpert(
+            example=example,
+            n_rows=1,
+            learner=design.build(
+                n_seen, self.n_outputs, loss._build(self.n_outputs), capacity, self.max_delay
+            ),
+            loss=loss._build(self.n_outputs),
+            old_network=old_network,
+            old_activity=old_network.new_activity(),
+        )
+
+    def _combiner(self, n_rows: int, scale: ExampleScale, screen: Screen) -> Combiner:
+        width = self.n_outputs if LOSSES[self.loss]._has_one_target else 1
+        n_groups = self.n_outputs // width
+        return Combiner(
+            self.rates,
+            by_age=Stacking(n_rows + 1 + 2 * len(self.rates), n_groups * self.n_buckets, self.evenness),
+            consensus=Stacking(n_rows, n_groups, self.evenness),
+            confidence=self._confidence(n_groups * self.n_buckets, width),
+            scale=scale,
+            screen=screen,
+            n_outputs=self.n_outputs,
+            n_sides=2 * self.n_outputs,
+            width=width,
+            n_buckets=self.n_buckets,
+            n_kept=2 * self.n_outputs * (self.max_delay + 1),
+            memory=self.memory,
+            memory_share=self.memory_share,
+            reach=self.reach,
+            largest_error=self.largest_error,
+            tolerance=self.tolerance,
+            leak=self.leak,
+        )
+
+    def _confidence(self, n_cells: int, width: int) -> Confidence:
+        common: dict[str, Any] = {"n_cells": n_cells, "long_age": self.outages[1]}
+        if self.loss != "squared":
+            loss = LOSSES[self.loss]._build(width)
+            return Temperature(
+                **common, loss=loss, width=width, horizon=self.horizon, most_sharpness=self.most_sharpness
+            )
+        return Bands(
+            **common,
+            miss_rate=1 - self.coverage,
+            normal_factor=-NormalDist().inv_cdf((1 - self.coverage) / 2),
+            factor_rate=self.factor_rate,
+            growth=self.band_growth,
+            largest_error=self.largest_error,
+        )
+
+
+def default_design(
+    n_inputs: int, n_outputs: int, max_delay: int, min_delay: int, loss: str, coverage: float
+) -> StackedDesign:
+    members = kalman_members(n_inputs, n_outputs, max_delay, min_delay, loss)
+    return StackedDesign(n_inputs, n_outputs, max_delay, min_delay, loss, coverage, members, ReplayDesign())

@@ -1,4 +1,4 @@
-"""What the roots of both kinds of AutoLearner have: a band on each output, and a run that gives them."""
+"""What the roots of all of AutoLearner's designs have: a band on each output, and a run that gives them."""
 
 import math
 from collections.abc import Callable
@@ -22,6 +22,7 @@ from streamrnn.runtime.root import Design
 from streamrnn.stream.health import Health
 from streamrnn.stream.scaler import Scaler
 
+COVERAGE = 0.9  # by default
 ENOUGH_TARGETS = 10  # for a band
 FURTHEST = 5.0  # in widths of an input's familiar range: a reading further out is no stranger
 

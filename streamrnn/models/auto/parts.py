@@ -1,4 +1,4 @@
-"""Parts that only the blend's members use."""
+"""Parts for small Kalman-trained learners whose cell is absent, fixed or trained slowly."""
 
 from dataclasses import dataclass, field
 

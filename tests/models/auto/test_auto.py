@@ -98,8 +98,6 @@ def test_a_scarce_output_beside_a_dense_one_learns_from_its_own_targets():
     given = only(d, rng.random(4000) < 1 / 16)
     learner = AutoLearner(2, 2)
     assert nrmse(learner.run(X, np.c_[dense, given])[2000:, 1], d[2000:]) < 0.42
-    scarce = learner._settled().scarce
-    assert list(scarce.served) == [0, 1] and scarce.examples == pytest.approx(np.isfinite(given).sum(), abs=2)
 
 
 def test_an_output_whose_targets_stop_keeps_what_it_learned():
@@ -157,3 +155,33 @@ def test_it_beats_the_best_refitted_peer_on_a_drive_with_few_targets():
     is_given = np.random.default_rng(0).random(len(d)) < 1 / 24
     errors = AutoLearner(1, max_delay=24).run(x, only(d, is_given))[:, 0] - d
     assert np.sqrt(np.mean(errors[len(d) * 2 // 5 :] ** 2)) / d.std() < 0.7 * min(peers.values())
+
+
+def test_a_member_of_an_earlier_release_has_no_weight():
+    blend = AutoLearner(1, 2).blend
+    np.testing.assert_array_equal(blend["lstm"], [0, 0])
+    with pytest.raises(KeyError, match="They are elman"):
+        blend["lstn"]
+
+
+@pytest.mark.parametrize("fault", ["stuck", "wild"])
+def test_targets_that_come_while_an_input_is_faulty_teach_no_false_relation(fault):
+    rng = np.random.default_rng(0)
+    X = 1000 + 100 * smooth(rng, 5000, 2)
+    d = np.tanh(X[:, 0] / 100 - 10) - 0.005 * X[:, 1] + 0.05 * rng.normal(size=5000)
+    faulty, given = X.copy(), only(d, np.arange(5000) < 4000)
+    faulty[3200:3900, 0] = X[3200, 0] if fault == "stuck" else 5 * X[3200:3900, 0]
+    hurt, twin = (nrmse(AutoLearner(2).run(inputs, given)[4100:], d[4100:]) for inputs in (faulty, X))
+    assert hurt < 1.25 * twin
+
+
+def test_an_input_that_stays_stuck_does_not_stop_the_learning():
+    X = smooth(np.random.default_rng(0), 6000, 2)
+    X[1000:, 0] = X[1000, 0]
+    d = np.where(np.arange(6000) < 1000, X[:, 1], np.abs(X[:, 1]))
+    Y = AutoLearner(2).run(X, only(d, np.arange(6000) < 5000))
+    assert nrmse(Y[5100:], d[5100:]) < 0.3
+
+
+def test_it_takes_under_a_megabyte_with_eight_inputs():
+    assert AutoLearner(8)._layout.nbytes < 1e6

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from streamrnn.legacy.auto.jury.shares import LEAST_SQUARE, normalize
+from streamrnn.legacy.auto.moments import fading_rate
 from streamrnn.linalg import Matrix64, Vector64, clear, copy, dot, fill
-from streamrnn.models.auto.jury.shares import LEAST_SQUARE, normalize
-from streamrnn.models.auto.moments import fading_rate
 from streamrnn.runtime.block import Block, kernel, setting, state
 
 LIVE, REHEARSED = range(2)

@@ -8,12 +8,12 @@ from itertools import chain, islice, product
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrnn.models.auto.features import FIRST_MEAN, Features
-from streamrnn.models.auto.moments import Moments
-from streamrnn.models.auto.panels.neighbours import Neighbours
-from streamrnn.models.auto.panels.panel import Panel
-from streamrnn.models.auto.panels.ridge import Ridge
-from streamrnn.models.auto.rehearsal import Rehearsal
+from streamrnn.legacy.auto.features import FIRST_MEAN, Features
+from streamrnn.legacy.auto.moments import Moments
+from streamrnn.legacy.auto.panels.neighbours import Neighbours
+from streamrnn.legacy.auto.panels.panel import Panel
+from streamrnn.legacy.auto.panels.ridge import Ridge
+from streamrnn.legacy.auto.rehearsal import Rehearsal
 from streamrnn.runtime.settings import Settings
 from streamrnn.stream.neighbours import Examples
 

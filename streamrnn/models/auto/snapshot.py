@@ -1,9 +1,11 @@
-"""What stands in for one of a blend's learners in a rehearsal: its weights as they were when that began."""
+"""A learner's weights as they were at some moment, which go on giving outputs beside it."""
 
 import math
 
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Matrix, Vector, Vector64, copy, dot
+from streamrnn.models.auto.parts import ReadoutOnly
+from streamrnn.models.learner.design import LearnerDesign
 from streamrnn.rnn.network.cell import Activity
 from streamrnn.rnn.network.readout import Network, readout_in
 from streamrnn.rnn.network.tick import LearnerBlock, clear_activity
@@ -11,7 +13,7 @@ from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.scaler import Scaler, standardize
 
 
-class Understudy(Block):
+class Snapshot(Block):
     """For a learner whose cell is fixed, so that an old readout can read the learner's own features."""
 
     learner: LearnerBlock = setting()
@@ -21,7 +23,7 @@ class Understudy(Block):
     outputs: Vector = scratch("learner.n_targets")
 
     @kernel
-    def take_over(self) -> None:
+    def retake(self) -> None:
         keep_readout(self)
 
     @kernel
@@ -29,7 +31,7 @@ class Understudy(Block):
         """Take the tick that the learner has just taken."""
 
     @kernel
-    def vote(self, y: Vector64) -> None:
+    def output(self, y: Vector64) -> None:
         read_out(self, self.learner.leading.features, y)
 
     @kernel
@@ -37,7 +39,7 @@ class Understudy(Block):
         pass
 
 
-class RecurrentUnderstudy(Understudy):
+class RecurrentSnapshot(Snapshot):
     """For a learner whose cell is trained. It runs a network of its own, only forward."""
 
     network: Network = setting()
@@ -45,7 +47,7 @@ class RecurrentUnderstudy(Understudy):
     input_scaler: Scaler = setting()
 
     @kernel
-    def take_over(self) -> None:
+    def retake(self) -> None:
         learner = self.learner
         keep_readout(self)
         copy(self.network.weights.values, learner.weights.values)
@@ -66,7 +68,7 @@ class RecurrentUnderstudy(Understudy):
             clear_activity(activity)
 
     @kernel
-    def vote(self, y: Vector64) -> None:
+    def output(self, y: Vector64) -> None:
         read_out(self, self.activity.features, y)
 
     @kernel
@@ -75,19 +77,28 @@ class RecurrentUnderstudy(Understudy):
 
 
 @inline
-def keep_readout(understudy: Understudy) -> None:
-    learner = understudy.learner
+def keep_readout(snapshot: Snapshot) -> None:
+    learner = snapshot.learner
     readout = readout_in(learner.network, learner.weights.values)
     for k in range(learner.n_targets):
-        copy(understudy.readout[k], readout[k])
-    copy(understudy.centres, learner.target_scaler.centres)
-    copy(understudy.spreads, learner.target_scaler.spreads)
+        copy(snapshot.readout[k], readout[k])
+    copy(snapshot.centres, learner.target_scaler.centres)
+    copy(snapshot.spreads, learner.target_scaler.spreads)
 
 
 @inline
-def read_out(understudy: Understudy, features: Vector, y: Vector64) -> None:
+def read_out(snapshot: Snapshot, features: Vector, y: Vector64) -> None:
     for k in range(len(y)):
-        understudy.outputs[k] = dot(features, understudy.readout[k])
-    understudy.learner.loss.link(understudy.outputs, y)
-    for k in range(len(y) if understudy.learner.target_scaler.active else 0):
-        y[k] = understudy.centres[k] + understudy.spreads[k] * y[k]
+        snapshot.outputs[k] = dot(features, snapshot.readout[k])
+    snapshot.learner.loss.link(snapshot.outputs, y)
+    for k in range(len(y) if snapshot.learner.target_scaler.active else 0):
+        y[k] = snapshot.centres[k] + snapshot.spreads[k] * y[k]
+
+
+def snapshot_for(learner: LearnerBlock, design: LearnerDesign) -> Snapshot:
+    if isinstance(design.algorithm, ReadoutOnly):
+        return Snapshot(learner=learner)
+    twin = design.build(is_member=True)
+    return RecurrentSnapshot(
+        learner=learner, network=twin.network, activity=twin.leading, input_scaler=twin.input_scaler
+    )

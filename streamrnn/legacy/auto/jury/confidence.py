@@ -3,10 +3,10 @@
 import math
 
 from streamrnn.compiler.kernels import inline
+from streamrnn.legacy.auto.jury.ages import N_BRACKETS, Ages
+from streamrnn.legacy.auto.moments import within
 from streamrnn.linalg import Vector, Vector64, copy, dot, fill
 from streamrnn.models.auto.estimator import ENOUGH_TARGETS
-from streamrnn.models.auto.jury.ages import N_BRACKETS, Ages
-from streamrnn.models.auto.moments import within
 from streamrnn.rnn.network.loss import LogitBlock
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 

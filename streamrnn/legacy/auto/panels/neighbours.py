@@ -10,11 +10,11 @@ that acts through a curve, so a further stretch is learned, down the gradient of
 import math
 
 from streamrnn.compiler.kernels import inline
+from streamrnn.legacy.auto.features import Features, centre_of, in_spreads
+from streamrnn.legacy.auto.panels.panel import Panel
+from streamrnn.legacy.auto.panels.ridge import Ridge
+from streamrnn.legacy.auto.rehearsal import scatter
 from streamrnn.linalg import Matrix64, Vector64, at_least, at_most, copy, dot, fill, lanes
-from streamrnn.models.auto.features import Features, centre_of, in_spreads
-from streamrnn.models.auto.panels.panel import Panel
-from streamrnn.models.auto.panels.ridge import Ridge
-from streamrnn.models.auto.rehearsal import scatter
 from streamrnn.runtime.block import kernel, scratch, setting, state
 from streamrnn.stream.neighbours import Examples
 from streamrnn.stream.search import lowest

@@ -4,12 +4,12 @@ from dataclasses import dataclass, fields
 from statistics import NormalDist
 from typing import Any
 
-from streamrnn.models.auto.jury.ages import Ages
-from streamrnn.models.auto.jury.confidence import Bands, Calibration, Confidence
-from streamrnn.models.auto.jury.jury import Jury
-from streamrnn.models.auto.jury.recent import Recent
-from streamrnn.models.auto.jury.shares import Shares
-from streamrnn.models.auto.moments import Moments
+from streamrnn.legacy.auto.jury.ages import Ages
+from streamrnn.legacy.auto.jury.confidence import Bands, Calibration, Confidence
+from streamrnn.legacy.auto.jury.jury import Jury
+from streamrnn.legacy.auto.jury.recent import Recent
+from streamrnn.legacy.auto.jury.shares import Shares
+from streamrnn.legacy.auto.moments import Moments
 from streamrnn.rnn.losses.named import LOSSES
 from streamrnn.runtime.settings import Settings
 

@@ -7,8 +7,8 @@ ticks that have such a target, and votes on those outputs in place of the first.
 
 import math
 
+from streamrnn.legacy.auto.moments import Moments, fading_rate
 from streamrnn.linalg import Matrix64, Vector64, fill
-from streamrnn.models.auto.moments import Moments, fading_rate
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
 SCARCE = 0.5  # the share of examples that lack an output's target

@@ -16,9 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrnn.compiler.kernels import inline
+from streamrnn.legacy.auto.features import Features
+from streamrnn.legacy.auto.panels.panel import Panel
 from streamrnn.linalg import Matrix64, Vector64, add_scaled, copy, dot, fill, lanes, tanh, vector_matrix
-from streamrnn.models.auto.features import Features
-from streamrnn.models.auto.panels.panel import Panel
 from streamrnn.runtime.block import kernel, scratch, setting, state
 
 UNIT_VARIANCE = 0.25  # what a unit is penalised as having, so that a saturated one is not magnified

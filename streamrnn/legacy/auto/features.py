@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from streamrnn.compiler.kernels import inline
+from streamrnn.legacy.auto.moments import Moments, fading_rate, within
 from streamrnn.linalg import Matrix64, Vector64, copy, fill
-from streamrnn.models.auto.moments import Moments, fading_rate, within
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.scaler import EXTREME, Scaler
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from streamrnn.compiler.kernels import inline
+from streamrnn.legacy.auto.jury.ages import N_BRACKETS, Ages, membership, place_of
+from streamrnn.legacy.auto.jury.confidence import Confidence
+from streamrnn.legacy.auto.jury.recent import LATEST, LIVE, REHEARSED, Recent
+from streamrnn.legacy.auto.jury.shares import Shares
+from streamrnn.legacy.auto.moments import Moments, within
 from streamrnn.linalg import Matrix64, Vector64, at_least, at_most, copy, dot, fill, lanes
-from streamrnn.models.auto.jury.ages import N_BRACKETS, Ages, membership, place_of
-from streamrnn.models.auto.jury.confidence import Confidence
-from streamrnn.models.auto.jury.recent import LATEST, LIVE, REHEARSED, Recent
-from streamrnn.models.auto.jury.shares import Shares
-from streamrnn.models.auto.moments import Moments, within
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
 # A ballot is one output's votes on one tick, live or rehearsed. These are the rows of notes beside it.

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from streamrnn.compiler.kernels import inline
+from streamrnn.legacy.auto.jury.ages import AGE_RATIO, N_BRACKETS, Ages
 from streamrnn.linalg import Matrix64, Vector64, add_scaled, copy, dot, fill, lanes, total, zero_pack
-from streamrnn.models.auto.jury.ages import AGE_RATIO, N_BRACKETS, Ages
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
 LEAST_SQUARE = 1e-300

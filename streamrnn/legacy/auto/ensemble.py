@@ -3,15 +3,15 @@
 import math
 
 from streamrnn.compiler.kernels import inline
+from streamrnn.legacy.auto.features import Features
+from streamrnn.legacy.auto.jury.jury import ESTIMATE, Jury, first_ballot
+from streamrnn.legacy.auto.jury.recent import LATEST, LIVE, REHEARSED
+from streamrnn.legacy.auto.moments import Moments
+from streamrnn.legacy.auto.panels.panel import Panel
+from streamrnn.legacy.auto.rehearsal import Rehearsal
+from streamrnn.legacy.auto.scarce_outputs import ScarceOutputs
 from streamrnn.linalg import Matrix64, Vector64
 from streamrnn.models.auto.estimator import Estimator, novelty
-from streamrnn.models.auto.features import Features
-from streamrnn.models.auto.jury.jury import ESTIMATE, Jury, first_ballot
-from streamrnn.models.auto.jury.recent import LATEST, LIVE, REHEARSED
-from streamrnn.models.auto.moments import Moments
-from streamrnn.models.auto.panels.panel import Panel
-from streamrnn.models.auto.rehearsal import Rehearsal
-from streamrnn.models.auto.scarce_outputs import ScarceOutputs
 from streamrnn.rnn.network.delay import note_loss, slot_of
 from streamrnn.runtime.block import Blocks, item, kernel, scratch, setting, state
 from streamrnn.stream.scaler import EXTREME, REPLACED, STARTED_UP, Scaler, has_settled_scale, take_in

@@ -1,7 +1,7 @@
 """What a panel is."""
 
+from streamrnn.legacy.auto.rehearsal import Rehearsal
 from streamrnn.linalg import Matrix64, Vector64
-from streamrnn.models.auto.rehearsal import Rehearsal
 from streamrnn.runtime.block import Block, kernel, setting
 
 

@@ -2,17 +2,17 @@
 
 import math
 
+from streamrnn.legacy.auto.panels.panel import Panel
+from streamrnn.legacy.auto.weighing import BlendBlock
 from streamrnn.linalg import Matrix64, Vector64, as_matrix, copy, fill
-from streamrnn.models.auto.panels.panel import Panel
-from streamrnn.models.auto.panels.understudy import Understudy
-from streamrnn.models.auto.weighing import BlendBlock
+from streamrnn.models.auto.snapshot import Snapshot
 from streamrnn.runtime.block import Blocks, item, kernel, setting, state
 from streamrnn.stream.moments import COUNT
 
 
 class Tracker(Panel):
     blend: BlendBlock = setting()
-    understudies: Blocks[Understudy] = setting()  # one for each of the blend's members
+    understudies: Blocks[Snapshot] = setting()  # one for each of the blend's members
     rehearsed_shares: Matrix64 = state("blend.n_rows", "blend.n_targets")
 
     @kernel
@@ -28,7 +28,7 @@ class Tracker(Panel):
             understudy.follow()
             if self.rehearsal.amount:
                 outputs = rehearsed[member.row, member.first_output :]
-                understudy.vote(outputs[: member.learner.n_results])
+                understudy.output(outputs[: member.learner.n_results])
         for k in range(blend.n_targets if self.rehearsal.amount else 0):
             rehearsed[last, k] = blend.combine(rehearsed, self.rehearsed_shares, k)
         # It may still be waiting for `max_delay` when other panels have had targets. Its zeros are no votes.
@@ -45,7 +45,7 @@ class Tracker(Panel):
         for row in range(self.blend.n_rows):
             copy(self.rehearsed_shares[row], self.blend.shares[row])
         for index in range(self.blend.n_members):
-            item(self.understudies, index).take_over()
+            item(self.understudies, index).retake()
 
     @kernel
     def end_sequence(self) -> None:

@@ -6,20 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrnn.models.auto.design import BlendDesign
-from streamrnn.models.auto.ensemble import EnsembleBlock
+from streamrnn.legacy.auto.design import BlendDesign
+from streamrnn.legacy.auto.ensemble import EnsembleBlock
+from streamrnn.legacy.auto.jury.design import JuryDesign
+from streamrnn.legacy.auto.panels.design import NAMES, SteadyDesign
+from streamrnn.legacy.auto.panels.panel import Panel
+from streamrnn.legacy.auto.panels.tracker import Tracker
+from streamrnn.legacy.auto.rehearsal import Rehearsal
+from streamrnn.legacy.auto.scarce_outputs import ScarceOutputs
+from streamrnn.legacy.auto.upgrade import upgraded
 from streamrnn.models.auto.estimator import EstimatorDesign
-from streamrnn.models.auto.jury.design import JuryDesign
-from streamrnn.models.auto.panels.design import NAMES, SteadyDesign
-from streamrnn.models.auto.panels.panel import Panel
-from streamrnn.models.auto.panels.tracker import Tracker
-from streamrnn.models.auto.panels.understudy import RecurrentUnderstudy, Understudy
-from streamrnn.models.auto.parts import ReadoutOnly
-from streamrnn.models.auto.rehearsal import Rehearsal
-from streamrnn.models.auto.scarce_outputs import ScarceOutputs
-from streamrnn.models.learner.design import LearnerDesign
+from streamrnn.models.auto.snapshot import snapshot_for
 from streamrnn.rnn.losses.named import LOSSES
-from streamrnn.rnn.network.tick import LearnerBlock
 from streamrnn.stream.health import Health
 from streamrnn.stream.scaler import Scaler
 
@@ -27,6 +25,8 @@ from streamrnn.stream.scaler import Scaler
 @dataclass(frozen=True)
 class EnsembleDesign(EstimatorDesign):
     """The first blend waits `max_delay` ticks to learn. Any other waits less, and misses later targets."""
+
+    SUPERSEDED = True
 
     min_delay: int
     loss: str
@@ -71,6 +71,9 @@ class EnsembleDesign(EstimatorDesign):
         names = *NAMES[: len(sizes)], "mean", "latest_targets", "latest_errors"
         parts = np.split(rows, np.cumsum([*sizes, 1, len(self.jury.rates)]))
         return named | {name: part.sum(axis=0) for name, part in zip(names, parts, strict=True)}
+
+    def upgrade(self, model: Any) -> Any:
+        return upgraded(model)
 
     def count_skipped_updates(self, fields: Any) -> int:
         pairs = zip(self.blends, fields.panels, strict=False)
@@ -122,14 +125,5 @@ class EnsembleDesign(EstimatorDesign):
 
 def _tracker(design: BlendDesign, rehearsal: Rehearsal) -> Tracker:
     blend = design.build(is_member=True)
-    understudies = tuple(_understudy(own.learner, design.members[own.row].design) for own in blend.members)
+    understudies = tuple(snapshot_for(own.learner, design.members[own.row].design) for own in blend.members)
     return Tracker(n_rows=blend.n_rows + 1, blend=blend, understudies=understudies, rehearsal=rehearsal)
-
-
-def _understudy(learner: LearnerBlock, design: LearnerDesign) -> Understudy:
-    if isinstance(design.algorithm, ReadoutOnly):
-        return Understudy(learner=learner)
-    twin = design.build(is_member=True)
-    return RecurrentUnderstudy(
-        learner=learner, network=twin.network, activity=twin.leading, input_scaler=twin.input_scaler
-    )

@@ -1,0 +1,64 @@
+"""AutoLearner's study. The real streams are those of bench/scarce.py."""
+
+import json
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scarce import SCHEDULES, Case
+
+from streamrnn import AutoLearner
+from train.simulator.plants import plant
+
+
+def without_kalman(prefix, design):
+    kept = tuple(member for member in design.kalman_members if not member.name.startswith(prefix))
+    return replace(design, kalman_members=kept)
+
+
+VARIANTS = {
+    "replay": partial(replace, replay=None),
+    "the Kalman-trained network": partial(without_kalman, "elman"),
+    "the linear Kalman filters": partial(without_kalman, "linear"),
+    "neighbours": partial(replace, n_neighbours=0),
+    "the ridge's tanh units": partial(replace, n_units=0),
+    "the ridge on lags": partial(replace, n_lags=0),
+    "its resonators": partial(replace, n_resonators=0),
+    "simulated outages": partial(replace, outages=(1.0, 1.0)),
+    "slow means of the latest errors": partial(replace, rates=(1.0,)),
+    "the discount of dissent": partial(replace, tolerance=1e9),
+    "screening of inputs": partial(replace, patience=0.0),
+}
+
+
+def scores(case, kind, make, seed):
+    loss = "cross_entropy" if case.is_classes else "squared"
+    sizes = case.inputs.shape[1], case.targets.shape[1]
+    learner = make(AutoLearner(*sizes, loss=loss, max_delay=case.delay, seed=seed))
+    return {kind: np.log(case.score(learner.run(case.inputs, case.given)))}
+
+
+def with_fault(case, rng):
+    """One input is stuck or far out for a tenth of the rows, while targets come."""
+    n, j = len(case.inputs), rng.integers(case.inputs.shape[1])
+    spell, column = slice(n * 4 // 10, n * 5 // 10), case.inputs[:, j]
+    column[spell] = column[spell.start] if rng.random() < 0.5 else column[spell] + 20 * column.std()
+    return case
+
+
+def simulated(i):
+    """Of ten: two each of `stop`, `outages` and `lab`, two of classes, one with a fault, and one dense."""
+    kind = ["scarce"] * 6 + ["classes"] * 2 + ["fault", "dense"]
+    kind, made = kind[i % 10], plant(i // 10 * 11 + i % 10, classes=kind[i % 10] == "classes")
+    schedule = {"fault": "stop", "dense": "dense"}.get(kind, list(SCHEDULES)[i % 3])
+    case = Case(made.family, made.inputs, made.targets, kind == "classes", schedule)
+    return partial(scores, with_fault(case, np.random.default_rng(i)) if kind == "fault" else case, kind)
+
+
+def real(folder):
+    cases = []
+    for entry in json.loads((folder / "streams.json").read_text()):
+        table = pd.read_csv(folder / entry["file"])
+        cases += [Case.read(entry, table, schedule) for schedule in SCHEDULES]
+    return [partial(scores, case, "classes" if case.is_classes else "scarce") for case in cases]

@@ -1,0 +1,78 @@
+"""Keeps faulty readings from the members, and tells when a target would teach a false relation."""
+
+import math
+
+from streamrnn.compiler.kernels import inline
+from streamrnn.linalg import Vector64, copy, fill
+from streamrnn.runtime.block import Block, kernel, setting, state
+from streamrnn.stream.health import LEAST_REPEATS, PATIENCE, Health
+from streamrnn.stream.scaler import LARGEST_READING, Scaler, take_in
+
+
+class Screen(Block):
+    """A reading is suspect if it jumps far out of the channel's range so far, or the channel is stuck.
+
+    A channel that has been suspect for long enough has really changed, and is believed again.
+    """
+
+    scaler: Scaler = setting()
+    health: Health = setting()  # of no channel, if being stuck is no fault
+    margin: float = setting()  # in widths of the range
+    patience: float = setting()  # in ticks. It is at most a quarter of the sound ones so far
+    horizon: float = setting()  # the ticks in which a fault is forgotten
+    suspicion: int = state()  # ticks left. It outlasts a fault, as the features remember that
+    lowest: Vector64 = state("scaler.n_channels", initial=math.nan)
+    highest: Vector64 = state("scaler.n_channels", initial=math.nan)
+    sound_ticks: Vector64 = state("scaler.n_channels")
+    suspect_ticks: Vector64 = state("scaler.n_channels")
+
+    @kernel
+    def admit(self, readings: Vector64, accepted: Vector64, is_frozen: bool) -> int:
+        """Copy the readings, with NaN for the wild ones. Returns the scaler's events."""
+        events, is_suspect = take_in(self.scaler, readings, accepted, is_frozen), False
+        for j in range(len(accepted)):
+            reading, width = readings[j], self.highest[j] - self.lowest[j]
+            if not abs(reading) < LARGEST_READING:
+                continue
+            beyond = max(self.lowest[j] - reading, reading - self.highest[j])
+            # A scale that has settled on a quiet spell finds the usual readings wild.
+            if math.isnan(accepted[j]) and beyond <= 0:
+                accepted[j] = reading
+                self.scaler.outliers -= 1
+            has_jumped = beyond > self.margin * width > 0
+            is_odd = has_jumped or math.isnan(accepted[j]) or (width > 0 and is_stuck(self.health, j))
+            if is_odd and self.suspect_ticks[j] < min(
+                self.patience, (self.sound_ticks[j] - LEAST_REPEATS) / 4
+            ):
+                is_suspect = True
+                if has_jumped and not math.isnan(accepted[j]):
+                    accepted[j] = math.nan
+                    self.scaler.outliers += 1
+            if not is_frozen:
+                self.note(j, accepted[j], is_odd)
+        self.suspicion = (
+            min(self.suspicion + 1, int(LEAST_REPEATS)) if is_suspect else max(self.suspicion - 1, 0)
+        )
+        return events
+
+    @kernel
+    def note(self, j: int, accepted: float, is_odd: bool) -> None:
+        self.sound_ticks[j] += not is_odd
+        self.suspect_ticks[j] += 1.0 if is_odd else -self.suspect_ticks[j] / self.horizon
+        if not math.isnan(accepted):
+            if not accepted >= self.lowest[j]:
+                self.lowest[j] = accepted
+            if not accepted <= self.highest[j]:
+                self.highest[j] = accepted
+
+    @kernel
+    def forget(self) -> None:
+        fill(self.lowest, math.nan)
+        copy(self.highest, self.lowest)
+        fill(self.sound_ticks, 0.0)
+
+
+@inline
+def is_stuck(health: Health, j: int) -> bool:
+    """Sooner than `stats.stuck` says so, as a false alarm only costs a few examples."""
+    return j < health.n_inputs and health.repeats[j] >= PATIENCE * (health.longest_runs[j] + 2)
