@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 upgrade(flags.old, flags.new, flags.max_bytes)
             else:
                 with suppress(BrokenPipeError):
-                    inspect(flags.checkpoint)
+                    inspect(flags.checkpoint, as_json=flags.json)
     except Stopped as stop:
         return stop.status
     except (CommandError, ImportError) as error:

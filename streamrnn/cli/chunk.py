@@ -76,6 +76,12 @@ class Chunk:
         is_replayed: NDArray[np.bool_] = (self.origins[:, NEW] == 0) & (self.origins[:, REPLAYED] > 0)
         return is_replayed
 
+    @property
+    def ends_outage(self) -> NDArray[np.bool_]:
+        if self.follows_outage is None or self.gaps is None:
+            return np.zeros(len(self), bool)
+        return self.follows_outage & (self.gaps > 1)
+
     def by_time(self) -> "Chunk":
         return self[np.argsort(self.seconds, kind="stable")]
 

@@ -15,6 +15,7 @@ from streamrnn.cli.timing.parsing import COUNTS, ORDERS
 from streamrnn.cli.timing.zones import zone_named
 from streamrnn.models.base.times import interval_seconds
 from streamrnn.models.forecaster.arguments import MOST_HORIZONS
+from streamrnn.service.access import Listen
 
 
 def _kind(
@@ -102,6 +103,7 @@ size = _kind("a size such as 500MB or 2GiB", _bytes, lambda count: count > 0)
 interval = _kind(
     "a fixed length such as 10s, 15min, 1h, 1d or 1w, or months as in 1mo, 3mo or 1y", interval_seconds
 )
+listen = _kind("a port, or an address such as 0.0.0.0:8080 or [::1]:8080", Listen.parse)
 encoding = _kind("a known text encoding", str, lambda name: io.TextIOWrapper(io.BytesIO(), encoding=name))
 horizons = _kind(
     f"a whole number of at least 1, or up to {MOST_HORIZONS:,} such, as in 1-48 or 1,6,24",

@@ -52,9 +52,12 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
         _add_time_flags(command)
         _add_result_flags(command, name)
         _add_reading_flags(command)
+        if name != "backtest":
+            _add_service_flags(command, name)
         if name != "watch":
             _add_network_flags(command)
     commands["inspect"].add_argument("checkpoint", metavar="CHECKPOINT")
+    commands["inspect"].add_argument("--json", action="store_true", help="for programs, with the incidents")
     add = commands["upgrade"].add_argument
     add("old", metavar="OLD", help="the checkpoint, which is not changed")
     add("new", metavar="NEW", help="the file to make")
@@ -133,6 +136,16 @@ def _add_result_flags(command: argparse.ArgumentParser, name: str) -> None:
     elif name == "backtest":
         add("--warmup", metavar="N", type=types.whole(0), help="leave the first N ticks unscored (0)")
         add("--season", metavar="N", type=types.whole(1), help="its ticks (default a day, a week or a year)")
+
+
+def _add_service_flags(command: argparse.ArgumentParser, name: str) -> None:
+    add = command.add_argument_group("as a service").add_argument
+    add(
+        "--listen", metavar="[HOST:]PORT", type=types.listen, help="serve a status page, /metrics and /health"
+    )
+    if name == "watch":
+        add("--verdicts", metavar="TOPIC", help="take verdicts on this topic, or mqtt://HOST/TOPIC")
+    add("--keep", metavar="N", type=types.whole(1), help="keep a copy of --checkpoint for each of N days")
 
 
 def _add_reading_flags(command: argparse.ArgumentParser) -> None:

@@ -1,9 +1,9 @@
 """What a command line asks for, and the combinations of flags that make no sense."""
 
 from argparse import Namespace
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from streamrnn.cli import simulated
+from streamrnn.cli import plant, simulated
 from streamrnn.cli.columns import Columns
 from streamrnn.cli.feed import ReadOptions
 from streamrnn.cli.flags import DECIMAL_MARKS, SEPARATORS
@@ -12,6 +12,7 @@ from streamrnn.cli.jobs.job import STREAM_FLAGS
 from streamrnn.cli.mqtt import payloads
 from streamrnn.cli.mqtt.address import Address, is_address
 from streamrnn.cli.table import as_class
+from streamrnn.service.access import Listen
 
 _MODEL_FLAGS = (
     *("--interval", "--horizon", "--coverage", "--alarm-rate", "--bounds", "--wrap"),
@@ -35,6 +36,9 @@ class Request:
     freeze: bool
     specialize: bool
     max_bytes: int | None
+    listen: Listen | None
+    verdicts: Address | None
+    keep: int | None
 
 
 def request_of(flags: Namespace) -> Request:
@@ -57,7 +61,12 @@ def request_of(flags: Namespace) -> Request:
         raise ValueError("--freeze needs --checkpoint, with a model that has learned")
     if (flags.time_format or flags.timezone) and not (flags.interval or flags.checkpoint):
         raise ValueError("times are parsed only with --interval, so --time-format and --timezone need it")
-    if source is None:
+    listen, keep = getattr(flags, "listen", None), getattr(flags, "keep", None)
+    if keep and not flags.checkpoint:
+        raise ValueError("--keep needs --checkpoint, of which it keeps copies")
+    if source is None and listen:
+        columns, typed = plant.COLUMNS, plant.settings(flags.command, typed)
+    elif source is None:
         typed = simulated.settings(
             flags.command, typed, writes_rows=output is not None or bool(asked.get("--quantiles"))
         )
@@ -87,7 +96,23 @@ def request_of(flags: Namespace) -> Request:
         freeze=flags.freeze,
         specialize=flags.specialize,
         max_bytes=flags.max_bytes,
+        listen=listen,
+        verdicts=_verdicts(getattr(flags, "verdicts", None), source, output),
+        keep=keep,
     )
+
+
+def _verdicts(text: str | None, *ends: str | Address | None) -> Address | None:
+    """A bare topic is on the source's broker, or else on the output's."""
+    if text is None:
+        return None
+    brokers = [end for end in ends if isinstance(end, Address)]
+    if not (is_address(text) or brokers):
+        raise ValueError("with no broker as the source or the output, give --verdicts as mqtt://HOST/TOPIC")
+    address = Address.parse(text, wildcards=True) if is_address(text) else replace(brokers[0], topic=text)
+    if not text or {"+", "#", "\0"} & set(address.topic) or address.topic in [end.topic for end in brokers]:
+        raise ValueError("--verdicts needs one topic of its own, with no wildcard")
+    return address
 
 
 def _given(flags: Namespace, names: tuple[str, ...]) -> Settings:

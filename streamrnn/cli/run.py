@@ -1,6 +1,7 @@
 """One run of a command: chunks go from the feed, through the model, to the sink and the checkpoint."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
 
@@ -14,9 +15,11 @@ from streamrnn.cli.output import Sink
 from streamrnn.cli.report import Report
 from streamrnn.cli.resume.checkpoint import Checkpoint
 from streamrnn.cli.resume.resumption import Resumption
+from streamrnn.cli.serving import Service
 from streamrnn.cli.signals import Stopped, StopSignals
 from streamrnn.cli.table import Table
 from streamrnn.cli.timing.order import OrderCheck
+from streamrnn.cli.timing.outage import outage_cuts
 from streamrnn.cli.timing.schedule import Schedule, TimedSchedule
 
 LAST_WAIT_SECONDS = 5.0  # For a sink that has stopped confirming rows, when the run is told to stop.
@@ -35,11 +38,13 @@ class Run:
         notes: dict[str, Any],
         report: Report,
         signals: StopSignals,
+        service: Service | None,
     ) -> None:
         """`notes` are those of the checkpoint that do not change as rows come."""
         self._job, self._model, self._feed, self._table, self._sink = job, model, feed, table, sink
         self._checkpoint, self._fixed_notes, self._report, self._signals = checkpoint, notes, report, signals
         self._resumption, self._schedule = resumption, Schedule(job, report.counts)
+        self._service, self._model_lock = service, service.board.model_lock if service else nullcontext()
         if job.interval:
             ticks = checkpoint.notes.get("ticks") if checkpoint else None
             # Only by the times of arrival can it be known now that a sensor has sent nothing.
@@ -86,6 +91,8 @@ class Run:
             self._report.count(read[~read.is_replayed] if read.is_replayed.any() else read)
             self._has_taken_rows |= len(chunk) > 0
             self._resumption.note_taken(chunk)
+            if self._service:
+                self._service.note_rows(read)
             if self._order:
                 self._order.check(chunk)
             self._answer(self._schedule.add(chunk, self._feed.waited))
@@ -107,17 +114,38 @@ class Run:
             if self._feed.waited - self._polled_at >= WAIT_SECONDS / 2:
                 self._polled_at = self._feed.waited
                 self._answer(self._schedule.due(self._feed.waited))
+            if self._service:
+                self._serve(self._service)
             if self._checkpoint and self._checkpoint.is_due:
                 self._save(WAIT_SECONDS)
+
+    def _serve(self, service: Service) -> None:
+        service.note_counts(self._report.counts, self._table.bad_lines.skipped.count)
+        if self._checkpoint and self._checkpoint.is_stale:
+            service.vitals.note_unsaved()
+        # A verdict is applied only when it can be saved at once.
+        if service.has_verdicts() and (not self._checkpoint or self._sink.is_safe(WAIT_SECONDS)):
+            service.take_verdicts(self._save_verdicts)
+
+    def _save_verdicts(self) -> None:
+        if self._checkpoint:
+            self._checkpoint.note_verdict()
+            self._write_checkpoint()
 
     def _answer(self, chunk: Chunk) -> None:
         if not len(chunk):
             return
         is_replayed, results = chunk.is_replayed, []
-        for start, stop in pairwise([0, *np.flatnonzero(np.diff(is_replayed)) + 1, len(chunk)]):
-            answers = self._job.answer(self._model, part := chunk[start:stop])
+        cuts = {*np.flatnonzero(np.diff(is_replayed)) + 1, *outage_cuts(chunk, self._job.columns)}
+        for start, stop in pairwise([0, *sorted(cuts), len(chunk)]):
+            with self._model_lock:
+                answers = self._job.answer(self._model, part := chunk[start:stop])
             if not is_replayed[start]:
-                self._report.add(part, answers)
+                outcomes = self._report.add(part, answers)
+                if self._service:
+                    self._service.note_ticks(part, answers, outcomes, self._report.stream_numbers)
+            if self._service:
+                self._service.note_incidents(answers)
             if self._sink.went_back or not is_replayed[start]:
                 results.append(answers.columns)
             elif self._checkpoint:
@@ -160,10 +188,16 @@ class Run:
     def _save(self, seconds: float, *, is_complete: bool = False) -> bool:
         """The results must be safe first, as a restart gives again only those since the last save."""
         is_safe = self._sink.is_safe(seconds)
-        if is_safe and self._checkpoint and self._checkpoint.is_stale:
+        if is_safe:
+            self._write_checkpoint(is_complete=is_complete)
+        return is_safe
+
+    def _write_checkpoint(self, *, is_complete: bool = False) -> None:
+        if self._checkpoint and self._checkpoint.is_stale:
             self._checkpoint.save(self._notes(), is_complete=is_complete)
             self._feed.note_saved()
-        return is_safe
+            if self._service:
+                self._service.vitals.note_saved()
 
     def _finish(self, *, is_complete: bool = False) -> None:
         with self._signals.held():

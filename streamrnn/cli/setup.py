@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any, BinaryIO
 
-from streamrnn.cli import parquet, simulated
+from streamrnn.cli import parquet, plant, simulated
 from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.feed import Feed, ReadOptions
 from streamrnn.cli.jobs import Classify, Job, job_class
@@ -32,19 +32,25 @@ from streamrnn.cli.resume.by_time import ByTime
 from streamrnn.cli.resume.checkpoint import Checkpoint
 from streamrnn.cli.resume.settings import check_columns, check_flags, column_settings, spellings
 from streamrnn.cli.run import Run
+from streamrnn.cli.serving import Service, listen
 from streamrnn.cli.signals import StopSignals
 from streamrnn.cli.table import Table
 from streamrnn.cli.timing.zones import zone_named
 from streamrnn.models.base.times import is_in_months
+from streamrnn.service.status import Status
 
 
 def run(request: Request, signals: StopSignals) -> None:
     with ExitStack() as stack:
+        status = Status(f"streamrnn {request.command}")
+        if request.listen:
+            listen(request.listen, status, stack)
         feed = _open_feed(request, stack)
         sink = _open_sink(request, feed, signals, stack)
         checkpoint = None
         if request.checkpoint:
-            checkpoint = stack.enter_context(closing(Checkpoint(request.checkpoint, feed, request.max_bytes)))
+            checkpoint = Checkpoint(request.checkpoint, feed, request.max_bytes, request.keep)
+            stack.callback(checkpoint.close)
         saved = checkpoint.notes if checkpoint else {}
         job = _job(request, saved)
         report = Report(job, request.plot, feed.name)
@@ -75,7 +81,10 @@ def run(request: Request, signals: StopSignals) -> None:
         notes |= {"timezone": options.timezone and str(options.timezone)}
         notes |= {"spellings": saved.get("spellings") or spellings(job.columns, feed.header)}
         notes |= {"output_name": _output_name(request)}
-        running = Run(job, model, feed, table, sink, checkpoint, resumption, notes, report, signals)
+        service = None
+        if request.listen or request.verdicts:
+            service = stack.enter_context(closing(Service(request, status, job, model, feed, sink)))
+        running = Run(job, model, feed, table, sink, checkpoint, resumption, notes, report, signals, service)
 
         # A live feed will not bring its rows again, so its results are kept even if nothing was saved.
         adds = bool(saved) or (bool(checkpoint) and feed.live)
@@ -112,8 +121,11 @@ def _open_feed(request: Request, stack: ExitStack) -> Feed:
             journal = Journal(stack.enter_context(claimed(path, path)), path)
         else:
             warn("without --checkpoint, a restart loses the models, and the readings sent meanwhile")
-        own_topic = request.output.topic if isinstance(request.output, Address) else None
-        return stack.enter_context(closing(MqttFeed(source, journal, own_topic)))
+        own_topics = [each.topic for each in (request.output, request.verdicts) if isinstance(each, Address)]
+        return stack.enter_context(closing(MqttFeed(source, journal, own_topics)))
+    if stream is None and request.listen:
+        say(plant.DESCRIPTION)
+        return plant.PlantFeed()
     if stream is None:
         say(simulated.DESCRIPTION.format(command=request.command))
         return TextFeed(io.BytesIO(simulated.text().encode()), simulated.NAME)
@@ -142,6 +154,8 @@ def _open_sink(request: Request, feed: Feed, signals: StopSignals, stack: ExitSt
         stdout = CsvStream(sys.stdout.buffer, "standard output")
         if request.command == "backtest":
             return AlignedTable(sys.stdout.buffer, "standard output") if sys.stdout.isatty() else stdout
+        if request.source is None and request.listen:
+            return stdout if request.command == "watch" else plant.Unwritten()
         return stdout if request.source is not None else simulated.Excerpt(stdout)
     if isinstance(output, Address):
         return stack.enter_context(closing(MqttSink(output, lambda: signals.received, request.source)))

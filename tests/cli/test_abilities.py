@@ -1,5 +1,6 @@
 """Each flag and command gives what the library gives."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -134,6 +135,25 @@ def test_inspect_shows_each_model(command, log, line):
     streamrnn.load("model.npz")["7"].save("one.npz")
     assert ["ticks:", str(log.keys.count("7"))] in map(str.split, command("inspect one.npz").lines)
     assert "cannot load log.csv" in command("inspect log.csv").err
+
+
+def test_inspect_gives_json_with_names(command):
+    values = np.random.default_rng(0).normal(size=(420, 2))
+    values[400:, 1] += 30
+    np.savetxt("log.csv", values, delimiter=",", header="flow,pressure", comments="")
+    for line in "watch --checkpoint w.npz", "forecast --units 4 --horizon 1,500 --checkpoint f.npz":
+        command(f"{line} log.csv --target flow --target pressure")
+    watch, forecast = (
+        json.loads(command(f"inspect {name}.npz --json").out, parse_constant=int) for name in "wf"
+    )
+    assert (watch["command"], watch["flags"]["--target"]) == ("watch", ["flow", "pressure"])
+    (monitor,) = watch["models"]
+    assert (monitor["ticks"], monitor["stats"]["in_incident"]) == (420, {"flow": False, "pressure": True})
+    assert [(each["channels"], each["is_open"]) for each in monitor["incidents"]] == [(["pressure"], True)]
+    assert ["in", "incident:", "pressure=yes"] in map(str.split, command("inspect w.npz").lines)
+    first, *_, last = forecast["models"][0]["by_horizon"]
+    assert first["error"] == streamrnn.load("f.npz").stats.by_horizon.error[0, 0]
+    assert (last["horizon"], last["channel"], last["error"]) == (500, "pressure", None)
 
 
 def test_compile_makes_the_models_and_a_terminal_sees_its_progress(command, monkeypatch):

@@ -18,7 +18,7 @@ from queue import SimpleQueue
 import numpy as np
 import paho.mqtt.client as mqtt
 import pytest
-from services import need, wait_for
+from services import ask, free_port, is_listening, need, plant_rows, wait_for
 
 from streamrnn import Elman, Forecaster, Monitor, OnlineLearner, cli, load
 from streamrnn.cli.messages import CommandError
@@ -36,8 +36,7 @@ class Plant:
         self.mosquitto = need(shutil.which("mosquitto", path=search_path), "mosquitto")
         self.folder, self.cleanup = folder, cleanup
         self.checkpoint, self.answers = folder / "plant.npz", []
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.url = f"mqtt://127.0.0.1:{self.port}"
 
     def spawn(self, *command, **options):
@@ -51,11 +50,7 @@ class Plant:
             f"user {getpass.getuser()}\nset_tcp_nodelay true\nlistener {self.port} 127.0.0.1\n{settings}\n"
         )
         self.broker = self.spawn(self.mosquitto, "-c", config, stderr=subprocess.DEVNULL)
-        wait_for(self._is_listening)
-
-    def _is_listening(self):
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        wait_for(lambda: is_listening(self.port))
 
     def listen(self):
         subscribed = SimpleQueue()
@@ -356,3 +351,32 @@ def test_results_keep_their_order_while_a_connection_is_being_made(running):
             write_five()
             wait_for(partial(is_done_after_passing_on, near, far, count))
     assert [answer["y"] for answer in running.answers] == list(range(20))
+
+
+def test_verdicts_come_by_topic_outlive_a_kill_and_wait_for_a_broker_that_is_away(running):
+    plant, port = running, free_port()
+    flags = f"watch --target y --verdicts plant/verdicts --listen {port}"
+    plant.start(flags)
+    plant.wait_for_log("Subscribed", times=2)
+    plant.send([row["y"] for row in plant_rows(["pump"], ["pump"])])
+    plant.wait_for_answers(1)
+    verdict = plant.answers[0] | {"incident": 1, "verdict": "fault"}
+    plant.send(["{", json.dumps(verdict)], "plant/verdicts")
+    plant.wait_for_log("Incident 1 of 'plant/pump' is judged fault")
+    plant.stop(signal.SIGKILL)
+    assert "a verdict is not taken: it must be a JSON object" in plant.log.read_text()
+    assert load(plant.checkpoint)["plant/pump"].incidents[0].verdict == "fault"
+
+    plant.send([json.dumps({"key": "plant/pump", "verdict": "mute"})], "plant/verdicts")  # Nobody listens.
+    plant.start(flags)
+    plant.wait_for_log("is muted")
+    assert 'streamrnn_broker_connected{role="source"} 1.0' in ask(port, "/metrics")[1]
+    assert ask(port, "/health") == (200, "ok\n")
+    plant.kill_broker()
+    plant.wait_for(lambda: "broker: " in ask(port, "/health")[1])
+    assert ask(port, "/health")[0] == 503
+    assert 'streamrnn_broker_connected{role="source"} 0.0' in ask(port, "/metrics")[1]
+    plant.stop()
+    fleet = load(plant.checkpoint)
+    assert list(fleet) == ["plant/pump"] and fleet["plant/pump"].stats.muted == (True,)
+    assert "0 messages skipped" in plant.log.read_text()

@@ -45,7 +45,7 @@ class Rig:
         """Runs until it has subscribed so many times, and returns what it said."""
         self._said = ""
         with self.path.open("a+b", 0) as file:
-            feed = MqttFeed(self.address(topic), Journal(file, str(self.path)), None)
+            feed = MqttFeed(self.address(topic), Journal(file, str(self.path)))
             with contextlib.closing(feed):
                 feed.open()
                 wait_for(lambda: feed._receive(0) or self.said().count("Subscribed") >= times)

@@ -74,4 +74,7 @@ class Forecast(Job):
             ends = [[dict(asked)[f"{name}_total{end}"] for end in ("", "_lower", "_upper")] for name in names]
             totals = np.array(ends).transpose(2, 0, 1)
         paths = mean, lower, upper
-        return Answers(columns, readings, mean[:, -1], lower[:, -1], upper[:, -1], alarms, paths, totals)
+        ends_of_paths = mean[:, -1], lower[:, -1], upper[:, -1]
+        return Answers(
+            columns, readings, *ends_of_paths, alarms, paths, totals, scores=forecast.score[:, None]
+        )

@@ -37,6 +37,7 @@ class Answers:
     totals: Floats | None = None  # With --total: its mean, lower and upper, on a last axis.
     abnormal: Floats | None = None  # An event's reading, which may have come a few rows before it.
     rows: Indices | None = None  # Those of the chunk that `columns` are about, if not all.
+    scores: Floats | None = None  # With one column, if the targets share it.
     incidents: Sequence[Any] = ()  # Those that opened or closed.
 
 

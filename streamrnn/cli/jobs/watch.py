@@ -27,10 +27,13 @@ class Watch(Job):
     def _answer(self, model: Any, chunk: Chunk) -> Answers:
         if wants_incidents := self.settings.get("--incidents"):
             check_has_incidents(getattr(model, "_template", model), "--incidents")
+        for key in chunk[chunk.ends_outage].keys(self.columns) if chunk.follows_outage is not None else ():
+            if not (monitor := model[key] if self.columns.keys else model)._design.SUPERSEDED:
+                monitor._excuse_gap()
         report = self._run_on_readings(model, chunk)
         rows = np.array(report.rows, np.intp)
         kinds, is_wanted = event_kinds(report), np.ones(len(rows), bool)
-        if chunk.follows_outage is not None:  # It was the service that was silent.
+        if chunk.follows_outage is not None:  # Earlier designs cannot excuse a gap.
             is_wanted = ~chunk.follows_outage[rows] | np.array(
                 [e.kind != "silent" for e in report.events], bool
             )
@@ -50,4 +53,6 @@ class Watch(Job):
             ticks = [[it.start if it.is_open else it.end, it.start] for it in incidents]
             now, start = np.array(ticks, int).reshape(-1, 2).T
             written = [("tick", now), *incident_fields(incidents, self.columns.targets), ("start", start)]
-        return Answers(written, readings, alarms=kinds, abnormal=abnormal, rows=rows, incidents=incidents)
+        mean, lower, upper = [None] * 3 if report.bands is None else report.bands.swapaxes(0, 1)
+        found = {"abnormal": abnormal, "rows": rows, "scores": report.scores, "incidents": incidents}
+        return Answers(written, readings, mean, lower, upper, kinds, **found)

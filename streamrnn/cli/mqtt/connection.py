@@ -45,6 +45,7 @@ class Connection:
         self._failure: str | None = None
         self._causes: set[str] = set()  # Those that were told since the last good connection.
         self._brief = self._unanswered = 0  # Links in a row.
+        self._away_since: float | None = time.monotonic()
         self._closing = threading.Event()
         self._wakeup, self._waker = socket.socketpair()
         self._waker.setblocking(False)
@@ -56,6 +57,11 @@ class Connection:
     def wake(self) -> None:
         with suppress(BlockingIOError):  # It has enough to wake it.
             self._waker.send(b"!")
+
+    def seconds_away(self) -> float | None:
+        """None while it is connected."""
+        since = self._away_since
+        return None if since is None else time.monotonic() - since
 
     def check(self) -> None:
         if self._failure:
@@ -106,6 +112,7 @@ class Connection:
                 if link.exchange(min(seconds, IDLE_SECONDS), self._wakeup):
                     self._wakeup.recv(2**16)
         finally:
+            self._away_since = self._away_since or time.monotonic()
             link.close()
         return link
 
@@ -114,7 +121,7 @@ class Connection:
             say(f"Connected to {self._address} with MQTT 3.1.1, as it did not accept MQTT 5.")
         elif self._causes:
             say(f"Connected to {self._address}.")
-        self._version = link.version
+        self._version, self._away_since = link.version, None
         self._causes.clear()
         self._on_accepted(link)
 

@@ -31,7 +31,7 @@ class MqttSink(Sink):
         client_id = os.environ.get(CLIENT_ID)
         if client_id and isinstance(source, Address):  # One broker has many names, so do not compare them.
             client_id += "out"
-        self._connection = Connection(
+        self.connection = Connection(
             address, client_id or f"streamrnn{os.urandom(7).hex()}", self._on_accepted, self._send
         )
         self._unconfirmed = 0
@@ -46,25 +46,25 @@ class MqttSink(Sink):
         self._too_large, self._over_quota = Repeated(), Repeated()
 
     def start(self, blank: Named, *, adds: bool, position: Any, replays: bool) -> None:
-        self._connection.open()
+        self.connection.open()
 
     def check(self) -> None:
-        self._connection.check()
+        self.connection.check()
 
     def close(self) -> None:
-        self._connection.close()
+        self.connection.close()
 
     def write(self, columns: Named) -> None:
         table = distinct(columns)
         for row in zip(*(column.tolist() for column in table.values()), strict=True):
             if self._unconfirmed > MOST_UNCONFIRMED:
-                self._connection.wake()
+                self.connection.wake()
                 self._wait_for_at_most(MOST_UNCONFIRMED)
             cells = (None if isinstance(cell, float) and not math.isfinite(cell) else cell for cell in row)
             with self._change:
                 self._waiting.append(json.dumps(dict(zip(table, cells, strict=True))))
                 self._unconfirmed += 1
-        self._connection.wake()
+        self.connection.wake()
         self.check()
 
     def is_safe(self, seconds: float) -> bool:

@@ -9,7 +9,7 @@ from streamrnn.cli.columns import fold
 from streamrnn.cli.jobs import Answers, Job
 from streamrnn.cli.messages import Repeated, quoted, say
 from streamrnn.cli.report.counts import Counts
-from streamrnn.cli.report.outcomes import Matcher
+from streamrnn.cli.report.outcomes import Matcher, Outcomes
 from streamrnn.cli.report.plot import Plot
 from streamrnn.cli.report.summary import Summary
 
@@ -22,9 +22,9 @@ class Report:
         self._matcher, self._summary = Matcher(job), Summary(job, self.counts)
         self._keys: dict[str, str] = {}  # As first met, by what a person would take them for.
         self._n_keys, self._lookalikes = 0, Repeated()
-        self.count = self._summary.count
+        self.count, self.stream_numbers = self._summary.count, self._matcher.stream_numbers
 
-    def add(self, chunk: Chunk, answers: Answers) -> None:
+    def add(self, chunk: Chunk, answers: Answers) -> Outcomes:
         outcomes = self._matcher.match(chunk, answers)
         self._summary.add(answers, outcomes)
         if self._plot:
@@ -37,6 +37,7 @@ class Report:
                         f"the keys {pair} have a model each", "they are spelled differently"
                     )
             self._n_keys = len(keys)
+        return outcomes
 
     def finish(self, bad_lines: BadLines, model: Any) -> None:
         keys = list(self._matcher.stream_numbers) if self._job.columns.keys else []

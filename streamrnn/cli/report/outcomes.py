@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamrnn.cli.chunk import Chunk
-from streamrnn.cli.jobs import Answers, Job
+from streamrnn.cli.jobs import Answers, Classify, Job
 from streamrnn.models.base.arguments import Floats
 from streamrnn.tables.streams import Indices
 
@@ -26,6 +26,16 @@ class Outcomes:
     lower: Floats
     upper: Floats
     alarms: NDArray[Any]  # True or an event's kind, and otherwise the empty text or False.
+
+    def errors(self, job: Job) -> tuple[Floats, Floats]:
+        """The model's and the baseline's, where both have one. Then the reading, in the model's turn."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            errors = np.stack([self.mean, self.baseline]) - self.reading
+            whole_turns, turns = np.zeros((2, 1, 1)), np.array(job.wraps, float)
+            if any(job.wraps):
+                whole_turns = np.nan_to_num(np.round(errors / turns) * turns)
+            errors = np.sign(errors) if isinstance(job, Classify) else errors - whole_turns
+        return np.where(np.isnan(errors).any(axis=0), np.nan, errors), self.reading + whole_turns[0]
 
 
 class Matcher:

@@ -16,7 +16,6 @@ class Summary:
         self.rows = self._missing = self._alarms = self._incidents = 0
         n_targets = len(job.columns.targets)
         self._latest_totals: list[str] = []
-        self._turns = np.array(job.wraps, float)
         self._scored, self._banded, self._covered = np.zeros((3, n_targets), int)
         self._error_norms = np.zeros((2, n_targets))  # The model's, and that of repeating the last value.
 
@@ -40,17 +39,12 @@ class Summary:
                 )
             ]
         self._alarms += int(outcomes.alarms[:, 0].sum())
-        with np.errstate(over="ignore", invalid="ignore"):
-            errors = np.stack([outcomes.mean, outcomes.baseline]) - outcomes.reading
-            whole_turns = np.zeros((2, 1, 1))
-            if any(self._job.wraps):
-                whole_turns = np.nan_to_num(np.round(errors / self._turns) * self._turns)
-            errors = np.sign(errors) if isinstance(self._job, Classify) else errors - whole_turns
-            scored = ~np.isnan(errors).any(axis=0)  # Both are scored on the same rows.
+        errors, reading = outcomes.errors(self._job)
+        scored = ~np.isnan(errors[0])
+        with np.errstate(over="ignore"):
             # A sum of squares would overflow on one wild reading.
             norms = np.hypot.reduce(np.where(scored, errors, 0), axis=1, initial=0)
             self._error_norms = np.hypot(self._error_norms, norms)
-        reading = outcomes.reading + whole_turns[0]
         self._scored += scored.sum(axis=0)
         self._banded += (~np.isnan(reading) & ~np.isnan(outcomes.lower)).sum(axis=0)
         self._covered += ((outcomes.lower <= reading) & (reading <= outcomes.upper)).sum(axis=0)

@@ -14,6 +14,7 @@ from streamrnn.checkpoint.files import sync_folder
 from streamrnn.cli.feed import Feed
 from streamrnn.cli.messages import CommandError, say, warn
 from streamrnn.cli.paths import beside
+from streamrnn.cli.resume import daily
 from streamrnn.cli.resume.settings import LEFT_ALONE
 
 # The wait doubles from the first to the second, so a short run loses little and a long one spares its disk.
@@ -45,8 +46,9 @@ def _design(model: Any) -> Any:
 
 
 class Checkpoint:
-    def __init__(self, path: str, feed: Feed, max_bytes: int | None) -> None:
+    def __init__(self, path: str, feed: Feed, max_bytes: int | None, n_days: int | None) -> None:
         self.path, self._before, self._max_bytes = path, beside(path, "before"), max_bytes
+        self._n_days = n_days
         self.model: Any = None
         self.notes: dict[str, Any] = {}
         self.is_stale = False  # The file lacks something.
@@ -56,7 +58,7 @@ class Checkpoint:
         self._snapshot: dict[str, Any] | None = None  # What the notes will say of it.
         self._new_snapshot = beside(path, "before.new")
         self.output_follows_snapshot = False  # It has the row of every tick since.
-        for each in (path, self._before, self._new_snapshot):
+        for each in (path, self._before, self._new_snapshot, beside(path, daily.DRAFT)):
             _remove_drafts(each)
         if os.path.exists(path):
             self._load(path)
@@ -87,8 +89,14 @@ class Checkpoint:
         elif not self._unfinished:
             with suppress(FileNotFoundError):
                 os.unlink(self._before)
+        if self._n_days:
+            daily.keep_daily(self.path, self.model, notes, self._n_days)
         self.is_stale, self._saved_at = False, time.monotonic()
         self._wait = min(2 * self._wait, SAVE_EVERY_SECONDS)
+
+    def note_verdict(self) -> None:
+        """No row would bring it again, so no later run may go back to a model from before it."""
+        self._snapshot, self._unfinished, self.is_stale = None, None, True
 
     def close(self) -> None:
         with suppress(OSError):

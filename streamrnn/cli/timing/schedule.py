@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from streamrnn.cli.chunk import NEW, REPLAYED, Chunk
-from streamrnn.cli.jobs import Job
+from streamrnn.cli.jobs import Job, Watch
 from streamrnn.cli.messages import Repeated, quoted
 from streamrnn.cli.report.counts import Counts
 from streamrnn.cli.timing.clocks import Clocks
+from streamrnn.cli.timing.outage import with_outage
 from streamrnn.cli.timing.plan import Lookahead, is_plan
 from streamrnn.cli.timing.silence import Silences
 from streamrnn.cli.timing.ticks import Averager
@@ -65,12 +66,16 @@ class TimedSchedule(Schedule):
         self._clocks = Clocks(job.columns, job.interval)
         self._silences = Silences(job.columns, job.interval, saved or {}) if notices_silence else None
         self._late, self._saves_held_rows = Repeated(), not live
+        self._outage: dict[str, float] = saved.get("outage", {}) if saved else {}
         if saved:
             self._averager.resume(saved)
             self._clocks.resume(saved)
             if self._lookahead and saved.get("held"):
                 self._lookahead.held = Chunk.restored(saved["held"], job.columns)
             counts.read += int(self._waiting().new_rows.sum())
+            if saved.get("is_daily_copy") and isinstance(job, Watch) and not counts.passed_over:
+                waiting = zip(self.waiting_keys(), self._waiting().seconds.tolist(), strict=True)
+                self._outage = {} if self._silences else self._clocks.latest() | dict(waiting)
 
     def add(self, chunk: Chunk, waited: float) -> Chunk:
         return self._onward(self._averager.add(chunk, waited))
@@ -93,7 +98,7 @@ class TimedSchedule(Schedule):
             is_new = (ticks.new_rows > 0) & (not as_replayed)
             return replace(ticks, origins=np.column_stack([is_new, ~is_new]).astype(np.intp))
 
-        saved = self._averager.saved(carried_over) | {"clocks": self._clocks.saved()}
+        saved = self._averager.saved(carried_over) | {"clocks": self._clocks.saved(), "outage": self._outage}
         if self._lookahead and self._saves_held_rows:
             saved["held"] = carried_over(self._lookahead.held).saved()
         return saved | ({"pauses": self._silences.pauses} if self._silences else {})
@@ -122,4 +127,6 @@ class TimedSchedule(Schedule):
         counts.empty_ticks += int((chunk.gaps[is_first] - 1).clip(0).sum())
         for text in late.time_texts(self._columns):
             self._late.warn(f"the row at {quoted(text)} is late", "its tick has passed, so it is not learned")
+        if self._outage:
+            chunk = with_outage(chunk, self._columns, self._outage)
         return self._silences.with_outages(chunk) if self._silences else chunk
