@@ -67,6 +67,7 @@ def run_frame(
         result = run(**rows.arguments(slice(None)))
         columns = _stream_columns(rows.template, result, names, readings)
         columns += results.incident_columns(result, names) if incidents else []
+    rows.keep_names()
     back = np.argsort(rows.order)
     return rows.table.like(rows.labels, [(name, column[back]) for name, column in columns])  # type: ignore[no-any-return]
 

@@ -51,7 +51,7 @@ class FrameRows:
         keys = table.keys(self.key_names)
         streams = np.zeros(len(table), np.intp) if keys is None else number_streams(keys, {})
         self.interval = getattr(design, "interval", 0.0)
-        with template._names.reading() as read:
+        with template._names.reading(keep=False) as read:
             times = None
             if self.interval:
                 times = time_table(table.times(time), self.interval, len(table), known=read.known)
@@ -67,6 +67,12 @@ class FrameRows:
             if known_names:  # Laid out for each row, the future has no names to match.
                 plan = read.table("future", table.numbers(known_names, order), len(known_names))
                 self._future = self._futures(plan, max(design.shown))
+        self._names_read = read.known
+
+    def keep_names(self) -> None:
+        """Once the model has taken the rows: it does not see the future's names, or the times' zone."""
+        names = self.template._names
+        names.known = self._names_read | names.known
 
     def ticks(self, own: Indices) -> Floats:
         """Of one stream's rows."""

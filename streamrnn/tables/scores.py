@@ -96,7 +96,8 @@ class Scores:
             channel.drop_before(self.latest_tick - 2 * longest - self.season - 1)
 
     def finish(self) -> None:
-        self._score(len(self._issued))
+        if len(self._issued):
+            self._score(len(self._issued))
 
     def _score(self, count: int) -> None:
         issued, waiting = self._issued[:count, None], self._waiting[:count]

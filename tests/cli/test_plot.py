@@ -86,3 +86,21 @@ def test_a_long_run_is_thinned_without_losing_its_extremes():
     assert_array_equal(lows[:, 0], values.reshape(-1, 16).min(axis=1))
     assert_array_equal(highs[:, 0], values.reshape(-1, 16).max(axis=1))
     assert trace.bucket_times == [str(row) for row in range(0, len(values), 16)]
+
+
+def test_the_parts_beside_a_path_add_up_to_it(command, log, figures):
+    command("forecast log.csv --target y --known u --horizon 1-4 --plot run.svg")
+    _, end, side = figures[0].axes
+    (path,) = (line for line in end.lines if line.get_label().startswith("latest"))
+    parts = {line.get_label(): line.get_ydata() for line in side.lines}
+    assert {"u", "recent"} <= parts.keys()
+    level = float(side.get_title("left").split()[-1])
+    np.testing.assert_allclose(level + sum(parts.values()), path.get_ydata(), atol=1e-5)
+
+
+def test_a_backtest_draws_its_errors_beside_the_baselines(command, log, figures):
+    result = command("backtest log.csv --target y --horizon 1,3 --season 25 --units 4 --plot run.svg")
+    lines = {line.get_label(): line.get_ydata() for line in figures[0].axes[-1].lines}
+    assert_array_equal(lines["forecast"], result.numbers("mae"))
+    for name, column in {"last value": "mae_vs_last", "last season": "mae_vs_season"}.items():
+        np.testing.assert_allclose(lines["forecast"] / lines[name], result.numbers(column))

@@ -9,7 +9,9 @@ from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.columns import Columns
 from streamrnn.cli.jobs.job import Answers, Job, Settings
 from streamrnn.cli.jobs.network import network_learner
+from streamrnn.cli.jobs.scoreboard import Scoreboard
 from streamrnn.models.base.arguments import Floats
+from streamrnn.models.forecaster.paths_design import PretrainedDesign
 from streamrnn.tables.answers import Questions
 from streamrnn.tables.results import forecast_columns
 
@@ -25,19 +27,23 @@ class Forecast(Job):
         self.lead = self.baseline_age = self.horizons[-1]  # A path is scored on its far end.
         self.coverage = settings["--coverage"]
         self._questions = Questions.of(settings.get("--quantiles", ()), "--total" in settings)
+        self.scoreboard: Scoreboard | None = None
 
     def parts(self, model: Any, key: str | None) -> dict[str, Floats] | None:
         """Of a stream's latest path, if its model can tell them."""
         forecaster = model if key is None else model[key]
-        try:
-            parts: dict[str, Floats] = forecaster.explain()
-        except ValueError:
+        if not isinstance(forecaster._design, PretrainedDesign):
             return None
+        parts = forecaster.explain()
         known = {f"known {j}": name for j, name in enumerate(self.columns.known)}
         return {
             known.get(name, name) + " (input)" * (known.get(name) in parts): part
             for name, part in parts.items()
         }
+
+    def _needs_scoreboard(self) -> bool:
+        """The summary's own scores know nothing of restarts, or of readings that hold."""
+        return "--cumulative" in self.settings or "--hold" in self.settings
 
     def _new_model(self, limit: dict[str, Any]) -> Any:
         bounds = self._for_each_target("--bounds")
@@ -57,6 +63,9 @@ class Forecast(Job):
         )
 
     def _answer(self, model: Any, chunk: Chunk) -> Answers:
+        if not self.scoreboard and self._needs_scoreboard():
+            design = (model._template if self.columns.keys else model)._design
+            self.scoreboard = Scoreboard(self.columns, self.settings, design)
         readings, names = self._split(chunk.values)[0], self.columns.targets
         if self._questions:
             keys = chunk.keys(self.columns) if self.columns.keys else None

@@ -6,7 +6,7 @@ from typing import Any
 from streamrnn.cli.bad_lines import BadLines
 from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.columns import fold
-from streamrnn.cli.jobs import Answers, Job
+from streamrnn.cli.jobs import Answers, Forecast, Job
 from streamrnn.cli.messages import Repeated, quoted, say
 from streamrnn.cli.report.counts import Counts
 from streamrnn.cli.report.outcomes import Matcher, Outcomes
@@ -27,6 +27,8 @@ class Report:
     def add(self, chunk: Chunk, answers: Answers) -> Outcomes:
         outcomes = self._matcher.match(chunk, answers)
         self._summary.add(answers, outcomes)
+        if isinstance(self._job, Forecast) and self._job.scoreboard:
+            self._job.scoreboard.add(chunk, answers)
         if self._plot:
             self._plot.add(chunk, answers, outcomes)
         if len(keys := self._matcher.stream_numbers) > self._n_keys:

@@ -150,8 +150,10 @@ class Plot:
     def _side_panel(
         self, model: Any, keys: Sequence[str], stream: int, target: int
     ) -> Callable[[Any], None] | None:
-        if isinstance(job := self._job, Backtest):
-            return partial(draw_errors, scores=job.scores[stream], target=target, horizons=job.horizons)
+        if isinstance(job := self._job, Backtest) and job.scoreboard:
+            return partial(
+                draw_errors, scores=job.scoreboard.final()[stream], target=target, horizons=job.horizons
+            )
         if (
             isinstance(job, Forecast)
             and job.is_path

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamrnn.cli.bad_lines import BadLines
 from streamrnn.cli.chunk import Chunk
-from streamrnn.cli.jobs import Answers, Backtest, Classify, Forecast, Job, Watch
+from streamrnn.cli.jobs import Answers, Classify, Forecast, Job, Watch
 from streamrnn.cli.messages import counted
 from streamrnn.cli.report.counts import Counts
 from streamrnn.cli.report.outcomes import Outcomes
@@ -69,8 +69,8 @@ class Summary:
         job, name = self._job, self._job.columns.targets[target]
         if isinstance(job, Watch):
             return name
-        if isinstance(job, Backtest):
-            return job.verdict(target)
+        if isinstance(job, Forecast) and job.scoreboard:
+            return job.scoreboard.verdict(target)
         if isinstance(job, Forecast) and job.is_path:
             name += f", {counted(job.lead, 'tick')} ahead"
         if not self._scored[target]:
