@@ -14,9 +14,9 @@ COLUMNS = {"targets": ["y", "z"], "time": "time", "key": "site"}
 
 @pytest.fixture
 def long():
-    y, z = np.random.default_rng(0).normal(10, 1, (2, 60))
-    times = pd.date_range("2025-03-04", periods=30, freq="1h").repeat(2)
-    return pd.DataFrame({"time": times, "site": ["a", "b"] * 30, "y": y, "z": z})
+    y, z = np.random.default_rng(0).normal(10, 1, (2, 36))
+    times = pd.date_range("2025-03-04", periods=18, freq="1h").repeat(2)
+    return pd.DataFrame({"time": times, "site": ["a", "b"] * 18, "y": y, "z": z})
 
 
 @pytest.mark.parametrize(("horizon", "suffixes"), [(2, [""]), ([1, 3], ["_1", "_3"])])
