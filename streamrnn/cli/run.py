@@ -138,15 +138,17 @@ class Run:
         is_replayed, results = chunk.is_replayed, []
         cuts = {*np.flatnonzero(np.diff(is_replayed)) + 1, *outage_cuts(chunk, self._job.columns)}
         for start, stop in pairwise([0, *sorted(cuts), len(chunk)]):
+            is_written = self._sink.went_back or not is_replayed[start]
+            job = self._job if is_written else self._job.for_learning_alone()
             with self._model_lock:
-                answers = self._job.answer(self._model, part := chunk[start:stop])
+                answers = job.answer(self._model, part := chunk[start:stop])
             if not is_replayed[start]:
                 outcomes = self._report.add(part, answers)
                 if self._service:
                     self._service.note_ticks(part, answers, outcomes, self._report.stream_numbers)
             if self._service:
                 self._service.note_incidents(answers)
-            if self._sink.went_back or not is_replayed[start]:
+            if is_written:
                 results.append(answers.columns)
             elif self._checkpoint:
                 self._checkpoint.output_follows_snapshot = False

@@ -64,6 +64,19 @@ def test_new_columns_come_only_while_they_are_asked_for(command, meter):
     assert command(f"{LINE} --checkpoint a.npz --total").lines[0].startswith(f"{plain},kWh_total,")
 
 
+def test_totals_for_the_new_rows_alone_are_those_of_one_run(command, meter, monkeypatch):
+    meter[:-2].to_csv("meter.csv", index=False)
+    command(f"{LINE} --cumulative --checkpoint a.npz")
+    meter.to_csv("meter.csv", index=False)
+    model = Forecaster(1, [1, 2, 3], interval="1h", cumulative=True)
+    model.run(meter["kWh"], times=meter["time"])
+    expected, asked, total = model.total().upper[0], [], Forecaster.total
+    monkeypatch.setattr(Forecaster, "total", lambda model: asked.append(model) or total(model))
+    found = command(f"{LINE} --checkpoint a.npz --total").numbers("kWh_total_upper")
+    assert (len(found), found[-1]) == (2, expected)
+    assert len(asked) < 10
+
+
 def test_a_held_target_takes_the_last_value_of_its_tick(command):
     rows = ["0,2000,1", "10,0,3", "20,,5", "600,,1", "610,7,1"]
     Path("heater.csv").write_text("\n".join(["t,W,u", *rows, ""]))

@@ -45,7 +45,7 @@ def test_the_latest_path_runs_on_past_the_last_reading(command, log, figures):
 
 def test_events_are_named_at_their_readings(command, log, figures):
     result = command("watch log.csv --target y --plot run.svg")
-    marks = [(text.get_text(), text.xy[1]) for text in figures[0].axes[0].texts]
+    marks = [(text.get_text(), text.xy[1]) for text in figures[0].axes[0].texts if hasattr(text, "xy")]
     assert marks == list(zip(result.texts("kind"), result.numbers("reading"), strict=True)) != []
 
 

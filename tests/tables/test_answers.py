@@ -64,3 +64,13 @@ def test_a_fleet_asks_the_keys_own_model_and_adds_no_key(long):
         assert_equal(getattr(fleet, name)("b", *arguments), getattr(fleet["b"], name)(*arguments))
         getattr(fleet, name)("new", *arguments)
     assert list(fleet) == ["a", "b"]
+
+
+@pytest.mark.parametrize("kind", [Forecaster, Monitor])
+def test_a_model_remembers_that_its_frame_had_no_zone(long, kind):
+    run_frame(model := kind(interval="1h"), long[::2], targets="y", time="time")
+    model, zoned = pickle.loads(pickle.dumps(model)), pd.Timestamp("2025-03-05", tz="Asia/Tokyo")
+    with pytest.raises(ValueError, match="has a zone"):
+        model.update(1, time=zoned)
+    with pytest.raises(ValueError, match="has a zone"):
+        model.run([1], times=[zoned])

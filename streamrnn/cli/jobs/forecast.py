@@ -1,5 +1,6 @@
 """streamrnn forecast."""
 
+import copy
 from typing import Any, ClassVar
 
 import numpy as np
@@ -28,6 +29,11 @@ class Forecast(Job):
         self.coverage = settings["--coverage"]
         self._questions = Questions.of(settings.get("--quantiles", ()), "--total" in settings)
         self.scoreboard: Scoreboard | None = None
+
+    def for_learning_alone(self) -> Job:
+        job = copy.copy(self)
+        job._questions = Questions()
+        return job
 
     def parts(self, model: Any, key: str | None) -> dict[str, Floats] | None:
         """Of a stream's latest path, if its model can tell them."""

@@ -70,6 +70,10 @@ class Job:
         chunk = Chunk.empty(self.columns, timed=bool(self.interval))
         return self.answer(model, chunk).columns
 
+    def for_learning_alone(self) -> "Job":
+        """This job without any costly columns, for rows that will not be written."""
+        return self
+
     def last_columns(self) -> Named:
         """What is written when the input has ended."""
         return []
