@@ -50,7 +50,7 @@ class RidgeRegression(Block):
     def __init__(
         self, subsets: list[int], penalties: tuple[float, ...], n_targets: int, ticks: int, n_bounded: int = 0
     ) -> None:
-        """Each penalty is solved within `ticks` calls of `solve`."""
+        """Each penalty is solved within `ticks` calls of `solve(steps_per_tick)`."""
         self._subsets, self._penalties = sorted(set(subsets)), penalties
         size, n_subsets = max(subsets), len(self._subsets)
         super().__init__(
@@ -96,8 +96,7 @@ class RidgeRegression(Block):
         self.owed = self.n_penalties
 
     @kernel
-    def solve(self) -> None:
-        """Do one tick's share."""
+    def solve(self, n_steps: int) -> None:
         if self.step == 0:
             if not self.owed:
                 return
@@ -105,7 +104,7 @@ class RidgeRegression(Block):
             copy(self.solved_means, self.means)
             for i in range(self.size):
                 copy(self.factor[i, i - i % ALIGNED :], self.covariance[i, i - i % ALIGNED :])
-        stop = min(self.step + self.steps_per_tick, self.n_steps)
+        stop = min(self.step + n_steps, self.n_steps)
         for step in range(self.step, stop):
             if step < self.size:
                 self.factorize_row(step)

@@ -21,7 +21,7 @@ from streamrnn.stream.mixing import LEAST_SQUARE, Stacking, normalize
 from streamrnn.stream.scale import ExampleScale
 
 LIVE, HELD_OUT = range(2)
-AGE, ORIGIN, CONSENSUS, ESTIMATE, VARIANCE = range(5)  # what is noted of each output's predictions
+AMOUNT, AGE, ORIGIN, CONSENSUS, ESTIMATE, VARIANCE = range(6)  # what is noted of each output's predictions
 AGE_RATIO = 4.0  # from one bucket to the next
 
 
@@ -66,11 +66,16 @@ class Combiner(Block):
         values.rates[:], values.weights[:] = self._rates, 1 / self.by_age.n_experts
 
     @kernel
-    def combine(self, slot: int, kind: int, tick: int, predictions: Matrix64, novelty: float) -> None:
-        """Note the estimates, from a row for each member. `novelty` is in variances of a target."""
+    def combine(
+        self, slot: int, kind: int, tick: int, amount: float, predictions: Matrix64, novelty: float
+    ) -> None:
+        """Note the estimates, from a row for each member, to count for `amount` ticks.
+
+        `novelty` is in variances of a target.
+        """
         notes, first = self.notes, first_kept(self, slot, kind)
-        if predictions.rows == 0:
-            fill(notes[AGE, first : first + self.n_outputs], 0.0)
+        fill(notes[AMOUNT, first : first + self.n_outputs], amount)
+        if amount == 0:
             return
         for k in range(self.n_outputs):
             notes[AGE, first + k] = tick - self.last_ticks[kind * self.n_outputs + k]
@@ -176,21 +181,21 @@ class Combiner(Block):
     def judge(self, group: int, kind: int, at: int, gap: float, targets: Vector64) -> None:
         notes, age = self.notes, self.notes[AGE, at]
         limit = self.largest_error * self.scale.deviations[group] if self.screen.scaler.active else 1.0
-        if age <= 0 or limit == 0:
+        if notes[AMOUNT, at] == 0 or limit == 0:
             return
         for k in range(self.width):
             offsets, errors, target = self.offsets[at + k], self.errors[k], targets[k] - notes[ORIGIN, at + k]
             for i in lanes(errors):
                 errors[i] = at_least(at_most(offsets[i] - target, limit), -limit)
         if kind == HELD_OUT:
-            self.consensus.take(group, self.errors[:, : self.consensus.n_experts], 1.0)
+            self.consensus.take(group, self.errors[:, : self.consensus.n_experts], notes[AMOUNT, at])
         nearest, share = place_of(self, group, age)
         # The errors of one outage are much alike, so each is only part of a trial.
-        independence, y = min(AGE_RATIO * gap / age, 1.0), notes[ESTIMATE, at : at + self.width]
+        independence, y = min(AGE_RATIO * gap / max(age, 1.0), 1.0), notes[ESTIMATE, at : at + self.width]
         for cell in range(group * self.n_buckets, (group + 1) * self.n_buckets):
             # Every bucket takes a little, so that one with no errors of its own has its neighbours'.
             distance = abs(nearest + share - cell)
-            amount = max(1 - distance, 0.0) + self.leak ** (1 + distance)
+            amount = notes[AMOUNT, at] * (max(1 - distance, 0.0) + self.leak ** (1 + distance))
             if amount > 1e-3 * self.leak * self.by_age.evidence[cell]:
                 rate = self.by_age.take(cell, self.errors, amount)
                 self.confidence.take(cell, rate, amount * independence, notes[VARIANCE, at], y, targets)
@@ -207,7 +212,7 @@ class Combiner(Block):
     def forget(self) -> None:
         fill(self.clocks, 0.0)
         fill(self.counts, 0.0)
-        fill(self.notes[AGE], 0.0)
+        fill(self.notes[AMOUNT], 0.0)
         fill(self.by_age.evidence, 0.0)
         fill(self.consensus.evidence, 0.0)
         clear(self.latest_errors)
@@ -220,7 +225,9 @@ def first_kept(combiner: Combiner, slot: int, kind: int) -> int:
 
 @inline
 def place_of(combiner: Combiner, group: int, age: float) -> tuple[int, float]:
-    """The cell of the bucket below an age, and how far the age is toward the next."""
-    place = min(math.log(age) / math.log(AGE_RATIO), combiner.n_buckets - 1.0) if age > 1 else 0.0
-    below = min(int(place), combiner.n_buckets - 2)
-    return group * combiner.n_buckets + below, place - below
+    """The cell of the bucket below an age, and how far the age is toward the next.
+
+    The last bucket has seen few outages, so it never has more than half the say.
+    """
+    place = min(math.log(age) / math.log(AGE_RATIO), combiner.n_buckets - 1.5) if age > 1 else 0.0
+    return group * combiner.n_buckets + int(place), place % 1.0

@@ -54,10 +54,11 @@ class StackedDesign(EstimatorDesign):
     n_remembered: int = 2**16  # values, for replay. The neighbours have half as many
     horizon: float = 8192.0
     slack: float = 0.5
-    margin: float = 1.0
+    margin: float = 1.5
     patience: float = 1000.0
     outages: tuple[float, ...] = (96.0, 864.0)  # the shortest and the longest that are simulated
     outage_growth: float = 1.25
+    stride: float = 4.0
     n_buckets: int = 6
     rates: tuple[float, ...] = (1.0, 1 / 8, 1 / 64)
     memory: float = 500.0
@@ -139,6 +140,7 @@ class StackedDesign(EstimatorDesign):
             shortest_outage=self.outages[0],
             longest_outage=self.outages[1],
             outage_growth=self.outage_growth,
+            stride=self.stride,
         )
         block.row_names = row_names
         return block

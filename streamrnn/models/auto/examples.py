@@ -11,6 +11,7 @@ class Example(Block):
     scale: ExampleScale = setting()  # of the trends
     target_scale: ExampleScale = setting()
     count: int = state()  # of the examples so far
+    is_judged: bool = scratch()  # whether this tick's held-out predictions are wanted
     slot: int = scratch()
     age: int = scratch()  # in ticks
     gap: int = scratch()  # since the example before

@@ -23,6 +23,7 @@ from streamrnn.stream.moments import COUNT
 from streamrnn.stream.neighbours import NeighbourRegression
 from streamrnn.stream.regression import RidgeRegression
 from streamrnn.stream.scale import in_spreads, restate
+from streamrnn.stream.scaler import WARMUP
 from streamrnn.stream.windows import scatter
 
 
@@ -108,6 +109,7 @@ class RidgeExpert(Expert):
     ridge: RidgeRegression = setting()
     first: int = setting()
     n_units: int = setting()
+    is_busy: bool = state()  # an example has just come and changed little, so the solving need not hurry
     mixing: Matrix64 = state("example.scale.size", "n_units")
     biases: Vector64 = state("n_units")
     old_fits: Matrix64 = state("ridge.n_fits", "ridge.width", initial=math.nan)
@@ -142,7 +144,7 @@ class RidgeExpert(Expert):
     def give(self, x: Vector64, live: Matrix64, held_out: Matrix64) -> None:
         self.gather()
         self.ridge.predict(self.ridge.fits, live)
-        if held_out.rows:
+        if self.example.is_judged:
             self.ridge.predict(self.old_fits, held_out)
 
     @kernel
@@ -160,11 +162,15 @@ class RidgeExpert(Expert):
             if example.target_scale.counts[k] > 1:
                 absences = example.count / example.target_scale.counts[k] - 1
                 targets[k] += absences * (targets[k] - example.estimates[k])
-        self.ridge.take(self.example.weight)
+        self.ridge.take(example.weight)
+        self.is_busy = example.count > WARMUP
 
     @kernel
     def work(self) -> None:
-        self.ridge.solve()
+        self.ridge.solve(
+            max(self.ridge.steps_per_tick // 2, 1) if self.is_busy else self.ridge.steps_per_tick
+        )
+        self.is_busy = False
 
     @kernel
     def forget_examples(self) -> None:
@@ -185,7 +191,7 @@ class NeighbourExpert(Expert):
     @kernel
     def give(self, x: Vector64, live: Matrix64, held_out: Matrix64) -> None:
         self.neighbours.predict(self.example.standard, live)
-        if held_out.rows:
+        if self.example.is_judged:
             self.neighbours.predict_without(self.n_since_snapshot, self.example.standard, held_out)
 
     @kernel

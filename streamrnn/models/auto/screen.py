@@ -12,6 +12,7 @@ from streamrnn.stream.scaler import LARGEST_READING, Scaler, take_in
 class Screen(Block):
     """A reading is suspect if it jumps far out of the channel's range so far, or the channel is stuck.
 
+    One that mostly rests, as a switch or a set point does, may do both.
     A channel that has been suspect for long enough has really changed, and is believed again.
     """
 
@@ -24,6 +25,7 @@ class Screen(Block):
     lowest: Vector64 = state("scaler.n_channels", initial=math.nan)
     highest: Vector64 = state("scaler.n_channels", initial=math.nan)
     sound_ticks: Vector64 = state("scaler.n_channels")
+    resting_ticks: Vector64 = state("scaler.n_channels")  # of those, the ones that repeated a reading
     suspect_ticks: Vector64 = state("scaler.n_channels")
 
     @kernel
@@ -39,8 +41,9 @@ class Screen(Block):
             if math.isnan(accepted[j]) and beyond <= 0:
                 accepted[j] = reading
                 self.scaler.outliers -= 1
-            has_jumped = beyond > self.margin * width > 0
-            is_odd = has_jumped or math.isnan(accepted[j]) or (width > 0 and is_stuck(self.health, j))
+            is_lively = width > 0 and 2 * self.resting_ticks[j] < self.sound_ticks[j]
+            has_jumped = is_lively and beyond > self.margin * width
+            is_odd = has_jumped or math.isnan(accepted[j]) or (is_lively and is_stuck(self.health, j))
             if is_odd and self.suspect_ticks[j] < min(
                 self.patience, (self.sound_ticks[j] - LEAST_REPEATS) / 4
             ):
@@ -58,6 +61,7 @@ class Screen(Block):
     @kernel
     def note(self, j: int, accepted: float, is_odd: bool) -> None:
         self.sound_ticks[j] += not is_odd
+        self.resting_ticks[j] += not is_odd and j < self.health.n_inputs and self.health.repeats[j] > 0
         self.suspect_ticks[j] += 1.0 if is_odd else -self.suspect_ticks[j] / self.horizon
         if not math.isnan(accepted):
             if not accepted >= self.lowest[j]:
@@ -70,6 +74,7 @@ class Screen(Block):
         fill(self.lowest, math.nan)
         copy(self.highest, self.lowest)
         fill(self.sound_ticks, 0.0)
+        fill(self.resting_ticks, 0.0)
 
 
 @inline

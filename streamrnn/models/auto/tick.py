@@ -31,10 +31,13 @@ class StackedBlock(Estimator):
     outage_growth: float = (
         setting()
     )  # of the examples, after which a snapshot is of another learner altogether
+    stride: float = setting()
     n_outages: int = state()
     outage_end: float = state()  # a tick
     most_examples: float = state()
+    span: float = state()  # about the ticks that the examples cover
     last_example: int = state()
+    is_dense: bool = state()  # that example followed another at once
     repeats: int = state()
     last_values: Vector64 = state("n_inputs")
     suspects: Vector64 = state("n_slots")  # 1 for a tick with a stuck or wild input
@@ -54,7 +57,12 @@ class StackedBlock(Estimator):
         example.turn_to(slot)
         if self.is_frozen:
             self.outage_end = 0.0
-        holds_out = self.ticks <= self.outage_end
+        # With a target on every tick, held-out errors are much alike, so one stands for several.
+        is_dense = (
+            example.count > WARMUP and self.ticks - self.last_example == self.min_delay + 2 and self.is_dense
+        )
+        amount, holds_out = self.stride if is_dense else 1.0, self.ticks <= self.outage_end
+        example.is_judged = holds_out and scatter(self.ticks) * amount < 1
         for index in range(self.n_experts):
             expert = item(self.experts, index)
             if not self.is_frozen:
@@ -63,8 +71,10 @@ class StackedBlock(Estimator):
             expert.give(x, self.live[row : row + expert.n_rows], held_out)
             row += expert.n_rows
         strangeness = novelty(self.health)
-        self.combiner.combine(slot, HELD_OUT, self.ticks - 1, self.held_out[: row * holds_out], strangeness)
-        self.combiner.combine(slot, LIVE, self.ticks - 1, self.live, strangeness)
+        self.combiner.combine(
+            slot, HELD_OUT, self.ticks - 1, amount * example.is_judged, self.held_out, strangeness
+        )
+        self.combiner.combine(slot, LIVE, self.ticks - 1, 1.0, self.live, strangeness)
         self.combiner.conclude(slot, y, self.half_widths)
 
     @kernel
@@ -90,7 +100,7 @@ class StackedBlock(Estimator):
             self.consider_starting_again(events)
         if n_accepted:
             example.age, example.gap = age, max(tick - self.last_example, 1)
-            self.last_example = max(tick, self.last_example)
+            self.is_dense, self.last_example = tick == self.last_example + 1, max(tick, self.last_example)
             self.repeats = self.repeats + 1 if is_repeat(self, slot) else 0
             # More of one example would only crowd out what the plant did when it ran.
             if self.repeats < WARMUP and not is_suspect:
@@ -106,7 +116,7 @@ class StackedBlock(Estimator):
     def take_example(self, slot: int) -> None:
         example, row = self.example, self.example.history.rows[slot]
         self.health.note_target(row)
-        example.count += 1
+        example.count, self.span = example.count + 1, self.span + min(example.gap, 2 * self.stride)
         example.weight = fading_rate(example.count, example.scale.horizon)
         if example.scale.take(row) | example.target_scale.take(example.targets):
             self.outage_end = 0.0  # the snapshots are in the old scale
@@ -135,16 +145,16 @@ class StackedBlock(Estimator):
     def consider_starting_again(self, events: int) -> None:
         """After a scale is replaced: forget the examples if they were bad readings, idling, or far from these.
 
-        Once there are many, readings that are merely much narrower than they may be a quiet spell.
+        Once they cover a long time, readings that are merely much narrower than they may be a quiet spell.
         """
         example, inputs, targets = self.example, self.input_scaler, self.target_scaler
-        ratio = WILD if example.count < 2 * WARMUP else EXTREME**2
+        ratio = 3 * WILD if self.span < 2 * WARMUP else EXTREME**2
         if (
             (events & STARTED_UP and not has_settled_scale(inputs) and not has_settled_scale(targets))
             or is_outdated(example.scale, inputs, ratio)
             or is_outdated(example.target_scale, targets, ratio)
         ):
-            example.count = self.outage_end = 0
+            example.count = self.span = self.outage_end = 0
             example.history.end_sequence()
             example.scale.forget()
             example.target_scale.forget()
