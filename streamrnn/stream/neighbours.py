@@ -98,11 +98,11 @@ class NeighbourRegression(Block):
     def average(self, query: Vector64, means: Matrix64) -> None:
         examples, distances = self.examples, self.distances
         # The search is in float32, which is too coarse for a derivative by the query.
-        for rank in range(self.found):
-            slot, square = int(examples.nearest_slots[rank]), 0.0
-            for i in range(examples.n_features):
-                square += self.metric[i] * (examples.features[i, slot] - query[i]) ** 2
-            distances[rank] = square
+        fill(distances, 0.0)
+        for i in range(examples.n_features):
+            stored, wanted, weight = examples.features[i], query[i], self.metric[i]
+            for rank in range(self.found if weight > 0 else 0):
+                distances[rank] += weight * (stored[int(examples.nearest_slots[rank])] - wanted) ** 2
         for row in range(2):
             count, whole = self.found if row else min(self.found, self.n_few + 1), 0.0
             fill(means[row], 0.0)

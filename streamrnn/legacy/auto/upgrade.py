@@ -194,7 +194,7 @@ def _old_rows(ours: Any, theirs: Any, design: Any) -> list[int]:
             penalty, subset = divmod(rows, expert.ridge.n_subsets)
             sources += list(starts[0] + 3 * penalty + np.minimum(expert.ridge.n_subsets - 1 - subset, 2))
         elif name == "neighbours" and not expert.only_scarce:
-            sources += list(starts[1] + rows)
+            sources += [starts[1], starts[1] + 1, -1, -1]
         elif name == "ridge_on_lags" and design.steady.n_lags:
             sources += list(starts[2] + rows // expert.ridge.n_subsets)
         else:

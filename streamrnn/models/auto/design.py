@@ -194,7 +194,8 @@ class StackedDesign(EstimatorDesign):
         on_trends = ridge.n_subsets - 1 - (self.n_units > 0)
         return NeighbourExpert(
             example=example,
-            n_rows=2,
+            n_rows=4,
+            on_levels=NeighbourRegression(examples=memory, n_few=self.n_neighbours // 3),
             neighbours=NeighbourRegression(examples=memory, n_few=self.n_neighbours // 3),
             ridge=ridge,
             linear_fit=(ridge.n_penalties // 2 * ridge.n_subsets + on_trends) * self.n_outputs,

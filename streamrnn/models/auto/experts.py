@@ -178,9 +178,13 @@ class RidgeExpert(Expert):
 
 
 class NeighbourExpert(Expert):
-    """In the distance, each trend counts by the size of its effect in a linear fit."""
+    """In the distance, each trend counts by the size of its effect in a linear fit.
+
+    That misses a level that acts through a curve, so a second search of the same memory has the levels alone.
+    """
 
     neighbours: NeighbourRegression = setting()
+    on_levels: NeighbourRegression = setting()
     ridge: RidgeRegression = setting()
     linear_fit: int = setting()  # the first row of that fit
     level_effect: float = setting()  # that each level is granted, as plants bend mostly with their levels
@@ -190,9 +194,11 @@ class NeighbourExpert(Expert):
 
     @kernel
     def give(self, x: Vector64, live: Matrix64, held_out: Matrix64) -> None:
-        self.neighbours.predict(self.example.standard, live)
-        if self.example.is_judged:
-            self.neighbours.predict_without(self.n_since_snapshot, self.example.standard, held_out)
+        for row in range(0, self.n_rows, 2):
+            search, query = self.on_levels if row else self.neighbours, self.example.standard
+            search.predict(query, live[row : row + 2])
+            if self.example.is_judged:
+                search.predict_without(self.n_since_snapshot, query, held_out[row : row + 2])
 
     @kernel
     def take_snapshot(self) -> None:
@@ -203,7 +209,9 @@ class NeighbourExpert(Expert):
                 effect = self.ridge.fits[self.linear_fit + k, i] * example.scale.spreads[i]
                 if not math.isnan(effect):
                     square += in_spreads(effect, example.target_scale.spreads[k]) ** 2
-            metric[i] = math.sqrt(square) + self.level_effect * (i < example.history.n_inputs)
+            is_level = i < example.history.n_inputs
+            metric[i] = math.sqrt(square) + self.level_effect * is_level
+            self.on_levels.metric[i] = metric[i] * is_level
 
     @kernel
     def take_example(self) -> None:

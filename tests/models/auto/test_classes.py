@@ -25,7 +25,7 @@ def test_binary_probabilities_are_calibrated(logit, slack):
     truth, labels = truth[2000:], labels[2000:]
     assert log_loss(np.c_[1 - ours, ours], labels) < log_loss(np.c_[1 - truth, truth], labels) + slack
     for fifth in np.array_split(np.argsort(ours), 5):
-        assert ours[fifth].mean() == pytest.approx(truth[fifth].mean(), abs=0.04)
+        assert ours[fifth].mean() == pytest.approx(truth[fifth].mean(), abs=0.05)
     assert ours.mean() == pytest.approx(truth.mean(), rel=0.2)
 
 

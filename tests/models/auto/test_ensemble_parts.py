@@ -77,7 +77,7 @@ def test_neighbours_are_the_nearest_with_weights_that_taper(rested):
         *nearest, edge = np.argsort(distances)[: count + 1]
         d = distances[nearest] / distances[edge]
         expected = np.average(part.examples.targets[nearest, 0], weights=(1 - d) ** 2 / (d + 0.01))
-        assert fields.live[row - 2, 0] == pytest.approx(expected)
+        assert fields.live[row - 4, 0] == pytest.approx(expected)
 
 
 def test_held_out_predictions_are_those_of_a_twin_whose_targets_stopped(stream, rested):
@@ -86,10 +86,13 @@ def test_held_out_predictions_are_those_of_a_twin_whose_targets_stopped(stream, 
     learner.step(X[-1], d[-1])  # which begins a simulated outage
     twin, ours = copy.deepcopy(learner), fields_of(learner)
     twin.freeze()
+    judged = 0
     for x, target in zip(X[:20], d, strict=False):
         learner.step(x, target), twin.step(x)
-        np.testing.assert_allclose(ours.held_out, fields_of(twin).live, atol=1e-6)
-    assert not np.allclose(ours.held_out, ours.live, atol=1e-3)
+        if ours.example.is_judged:
+            np.testing.assert_allclose(ours.held_out, fields_of(twin).live, atol=1e-6)
+            judged += not np.allclose(ours.held_out, ours.live, atol=1e-3)
+    assert judged >= 3
 
 
 @pytest.mark.parametrize("cell", [0, 3])
