@@ -69,6 +69,7 @@ def activity(rng, calendar):
         off = ((1 - mix) * np.roll(usual, int(rng.uniform(0, 0.1) * period)) + mix * off) * rng.uniform(
             0.05, 1.1
         )
+        off *= rng.choice([1, 1, rng.uniform(0, 0.3)])  # an office or a school is all but shut
         rest = np.zeros(7)
         rest[pick(rng, {(5, 6): 10, (6,): 1.5, (4, 5): 0.5}),] = 1
         rest[5] *= rng.choice([1, rng.uniform(0.4, 1)])
@@ -83,8 +84,8 @@ def activity(rng, calendar):
     if rng.random() < 0.15:  # storms and shutdowns
         stopped = switches(rng, n, period * log_uniform(rng, 8, 60), period * log_uniform(rng, 0.2, 5))
         values = values * (1 - rng.uniform(0.3, 1) * lagged(stopped, period / 20))
-    if rng.random() < 0.08:  # less what its own solar panels make
-        values = values - log_uniform(rng, 0.3, 4) * sunlight(rng, calendar)
+    if rng.random() < 0.15:  # less what its own solar panels make
+        values = values - log_uniform(rng, 0.5, 8) * sunlight(rng, calendar)
     busy = (1 + rng.choice([0, 1, 4, 15]) * np.maximum(values, 0)) ** rng.uniform(0.5, 1)
     return values + log_uniform(rng, 0.01, 0.9) * busy / busy.mean() * disturbance(rng, n, period)
 
@@ -140,9 +141,11 @@ def sunlight(rng, calendar, is_cloudy=True):
     clear = np.maximum(season - np.cos(2 * np.pi * (days - rng.normal(0.02, 0.03))), 0) ** rng.uniform(
         0.9, 1.5
     )
-    fronts = rng.uniform(0, 4) + rng.uniform(1, 3) * weather(rng, n, calendar.period / 2)
+    fronts = rng.uniform(-1.5, 4) + rng.uniform(1, 4) * weather(
+        rng, n, calendar.period * log_uniform(rng, 0.1, 0.6)
+    )
     passing = log_uniform(rng, 0.1, 2) * red_noise(rng, n, calendar.period * log_uniform(rng, 0.01, 0.1))
-    return clear * (0.12 + 1 / (1 + np.exp(-fronts - passing)) if is_cloudy else 1)
+    return clear * (rng.uniform(0, 0.25) + 1 / (1 + np.exp(-fronts - passing)) if is_cloudy else 1)
 
 
 def temperature(rng, calendar):
@@ -192,6 +195,21 @@ def unseasonal(rng, calendar):
         down = switches(rng, n, period * log_uniform(rng, 1, 10), period * log_uniform(rng, 0.05, 1))
         values -= log_uniform(rng, 1, 10) * lagged(down, log_uniform(rng, 0.3, 30))
     return values + rng.choice([0, log_uniform(rng, 0.1, 1)]) * standardized(activity(rng, calendar))
+
+
+def with_odd_days(rng, values, calendar):
+    """No two days are alike: each has its own size, a few are far off, and the base moves for hours at a time."""
+    period, n = calendar.period, len(values)
+    day = (calendar.days + 1 - 3 / 24).astype(int)
+    sizes = log_uniform(rng, 0.02, 0.35) * red_noise(rng, day[-1] + 1, log_uniform(rng, 0.2, 3), degrees=3)
+    sizes += (rng.random(len(sizes)) < log_uniform(rng, 0.01, 0.15)) * rng.normal(-0.4, 0.5, len(sizes))
+    base = np.quantile(values, rng.choice([0.03, 0.1, 0.3]))
+    values = base + (values - base) * lagged(np.exp(sizes.clip(-3, 1))[day], period / 20)
+    if rng.random() < 0.4 and values.min() != base:
+        moved = switches(rng, n, period * log_uniform(rng, 2, 20), period * log_uniform(rng, 0.05, 2))
+        stage = np.cumsum(np.diff(moved, prepend=moved[0]) != 0)
+        values += values.std() * log_uniform(rng, 0.1, 1) * moved * rng.standard_normal(stage[-1] + 1)[stage]
+    return values
 
 
 def trade(rng, calendar):

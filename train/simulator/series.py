@@ -15,7 +15,7 @@ INTERVALS = {
     DAY: 12, 7 * DAY: 1.5, YEAR / 12: 3, YEAR / 4: 0.5,
 }  # fmt: skip
 WITHIN_A_DAY = {
-    seasonal.activity: 30, seasonal.crowd: 20, seasonal.temperature: 12, seasonal.surface_temperature: 7,
+    seasonal.activity: 38, seasonal.crowd: 15, seasonal.temperature: 12, seasonal.surface_temperature: 7,
     seasonal.sunlight: 6, seasonal.scheduled: 5, seasonal.unseasonal: 18, seasonal.plain_wave: 2,
 }  # fmt: skip
 OVER_DAYS = {seasonal.trade: 80, seasonal.plain_wave: 5}
@@ -50,7 +50,10 @@ def simulate(rng, n, interval="any", is_clean=False):
         family = pick(rng, WITHIN_A_DAY if seconds < DAY else OVER_DAYS)
         if seconds < DAY and rng.random() < 0.25:  # its times are in UTC, and its people are not
             days = np.maximum(days + rng.integers(-9, 12) / 24, 0)
-        values = family(rng, seasonal.Calendar(period, days + 1e-9, holidays[days.astype(int)]))
+        calendar = seasonal.Calendar(period, days + 1e-9, holidays[days.astype(int)])
+        values = family(rng, calendar)
+        if seconds < DAY and family is not seasonal.plain_wave and not is_clean and rng.random() < 0.55:
+            values = seasonal.with_odd_days(rng, values, calendar) * rng.choice([1] * 9 + [-1])
     is_plain = family in (seasonal.crowd, seasonal.surface_temperature) and rng.random() < 0.6
     if not is_plain and family not in (dynamics.intermittent, seasonal.sunlight, seasonal.plain_wave):
         values = _in_units(rng, values if is_clean else _upset(rng, values), is_timed=bool(period))

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamrnn.models.base.arguments import Floats, as_floats
-from streamrnn.models.forecaster.distribution import PathDistribution, normal_scores
+from streamrnn.models.forecaster.distribution import PathDistribution, normal_scores, random_scores
 from streamrnn.models.forecaster.explanation import remembered, seasonal_parts, seasons_of
 from streamrnn.models.forecaster.paths_design import PretrainedDesign
 from streamrnn.runtime.settings import whole_number
 
 N_PATHS = 1000  # behind a total or a peak
 MOST_DRAWN_VALUES = 2**27
+
+_kept_scores = lru_cache(maxsize=2)(random_scores)  # a table may ask for a total on every row
 
 
 class Aggregate(NamedTuple):
@@ -43,7 +46,6 @@ class Answers:
             paths = channel.error_paths
             found.append(
                 PathDistribution(
-                    steps=np.array(design.steps, float),
                     scores=paths.block.scores,
                     quantiles=channel.quantiles,
                     error_paths=paths.paths[: paths.count].astype(float),
@@ -70,9 +72,14 @@ class Answers:
         design = self.design
         width = max(len(design.steps) * design.n_channels, design.adaptation.n_error_paths)
         count = whole_number("n", count, 1, max(MOST_DRAWN_VALUES // width, N_PATHS))
-        rng = np.random.default_rng(whole_number("seed", seed, 0, 2**128))
-        mixtures = rng.standard_normal((count, design.adaptation.n_error_paths))
-        return self._shown([each.drawn(mixtures, rng) for each in self._distributions()])
+        return self._paths(random_scores, count, whole_number("seed", seed, 0, 2**128))
+
+    def _paths(self, draw: Callable[..., tuple[Floats, list[Floats]]], count: int, seed: int) -> Floats:
+        design = self.design
+        sizes = design.adaptation.n_error_paths, tuple(design.steps), design.metering.cumulative
+        mixtures, assumed = draw(count, seed, *sizes)
+        pairs = zip(self._distributions(), assumed, strict=True)
+        return self._shown([each.drawn(mixtures, own) for each, own in pairs])
 
     def total(self) -> Aggregate:
         return self._aggregate("total", np.sum)._replace(mean=self._amounts(self.mean).sum(axis=0))
@@ -87,7 +94,7 @@ class Answers:
         if any(self.design.wrap):
             raise ValueError(f"angles have no {name}: this forecaster was made with wrap")
         outcomes, tail = (
-            reduce(self._amounts(self.sample(N_PATHS, 0)), axis=1),
+            reduce(self._amounts(self._paths(_kept_scores, N_PATHS, 0)), axis=1),
             (1 - self.design.coverage) / 2,
         )
         return Aggregate(outcomes.mean(axis=0), *np.quantile(outcomes, [tail, 1 - tail], axis=0))
@@ -107,7 +114,7 @@ class Answers:
             predictor = (channel.known[0] if design.n_known else channel).predictor
             features, steps = predictor.features, np.array(design.steps) + predictor.age
             seasons = seasons_of(design.interval, features.block.period)
-            seasons = seasons or {"season": float(features.lags.period) or math.inf}
+            seasons = seasons or {"season": max(float(features.lags.period), 1.0)}
             past = remembered(features.history) + channel.series.origin
             parts = seasonal_parts(past if len(past) else np.zeros(1), steps, seasons)
             if design.metering.cumulative[j]:

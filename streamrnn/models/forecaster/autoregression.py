@@ -9,9 +9,11 @@ from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.moments import followed
 from streamrnn.stream.scaler import Scaler, standardize, take_in
 
-# Its own features are the changes between these lags, and 1. Differences keep them far from collinear.
+# Its own features are the changes between these lags, those between running means, and 1. Differences keep
+# them far from collinear.
 LAGS = 0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 18, 22, 26, 31
-N_RECENT, N_OWN_FEATURES = LAGS[-1] + 1, len(LAGS)
+N_RECENT, N_MEANS = LAGS[-1] + 1, 4
+N_OWN_FEATURES = len(LAGS) + N_MEANS
 
 
 class Covariates(Block):
@@ -23,9 +25,11 @@ class Covariates(Block):
     # What each channel sees: the first inputs, and the channels after its own.
     n_seen_inputs: int = setting()
     n_seen_channels: int = setting()
+    n_steps: int = setting()
     trails: Matrix64 = state("scaler.n_channels", "n_lags")
     values: Vector64 = scratch("scaler.n_channels")
     accepted: Vector64 = scratch("scaler.n_channels")
+    moves: Matrix32 = scratch("n_channels", "n_steps")  # that the network expects of each, in its own scale
 
     @kernel
     def take(self, is_frozen: bool) -> None:
@@ -64,11 +68,10 @@ class Autoregression(Block):
     squares: Vector64 = state("size")  # the features' mean squares, by which they are scaled
     waiting: Matrix32 = state("n_slots", "size")
     units: Vector64 = state("n_slots")  # of the changes
-    noise: float = state()  # the share of the changes' mean square that is left unexplained
     features: Vector64 = scratch("size")  # those after its own are filled in from outside
 
     @kernel
-    def take(self, value: float, ticks: int, adapts: bool) -> None:
+    def take(self, value: float, means: Vector64, ticks: int, adapts: bool) -> None:
         """`ticks` counts from the last break, and is 1 at first."""
         recent, features, slot = self.recent, self.features, ticks % self.n_slots
         if ticks == 1:
@@ -77,6 +80,8 @@ class Autoregression(Block):
             recent[lag] = recent[lag - 1] if lag else value
         for k in range(len(LAGS) - 1):
             features[k] = recent[LAGS[k]] - recent[LAGS[k + 1]]
+        for k in range(N_MEANS):
+            features[len(LAGS) - 1 + k] = (means[k] if k else value) - means[k + 1]
         features[N_OWN_FEATURES - 1] = 1.0
         self.count += adapts
         for k in range(self.size):

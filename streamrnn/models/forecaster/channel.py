@@ -5,7 +5,7 @@ import math
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Matrix64, Vector64, dot, fill
 from streamrnn.models.forecaster.alarm import IDLE_RUN
-from streamrnn.models.forecaster.autoregression import Autoregression
+from streamrnn.models.forecaster.autoregression import N_OWN_FEATURES, Autoregression, Covariates
 from streamrnn.models.forecaster.effects import DateEffects, KnownEffects
 from streamrnn.models.forecaster.error_paths import ErrorPaths
 from streamrnn.models.forecaster.limits import Limits
@@ -24,9 +24,9 @@ from streamrnn.models.forecaster.stacking import ISSUED, N_NOTES, NETWORK, UNIT,
 from streamrnn.models.forecaster.steps import IS_HOLIDAY, Steps
 from streamrnn.runtime.block import Block, Blocks, constant, item, kernel, scratch, setting, state
 
-# The features of a correction. The network's rivals come last.
+# The features of a correction. After the network's own candidates come its forecasts of other channels.
 LINEAR, KNOWN, HOLIDAY, DATE, BIAS, FIRST_CANDIDATE = range(6)
-N_FEATURES = FIRST_CANDIDATE + len(RIVALS)
+FIRST_OTHER = FIRST_CANDIDATE + len(RIVALS)
 # The share of all outcomes that each of the network's quantiles stands for.
 LEVEL_SHARES = 0.025, 0.105, 0.24, 0.26, 0.24, 0.105, 0.025
 
@@ -37,7 +37,9 @@ def _within(value: float, floor: float, ceiling: float) -> float:
 
 
 class Channel(Block):
+    index: int = setting()
     steps: Steps = setting()
+    covariates: Covariates = setting()
     series: Series = setting()
     predictor: Predictor = setting()
     autoregression: Autoregression = setting()
@@ -49,15 +51,18 @@ class Channel(Block):
     error_paths: ErrorPaths = setting()
     positions: Vector64 = constant()  # of each level among the network's own
     n_levels: int = setting()
+    n_features: int = setting()
     network_next: float = state()  # the value that the network alone expects next
     floor: float = state(initial=math.nan)  # of the latest forecasts. NaN for none
     ceiling: float = state(initial=math.nan)
     means: Vector64 = state("steps.count")
     quantiles: Matrix64 = state("steps.count", "n_levels", initial=math.nan)
     changes: Vector64 = scratch("steps.count")
-    features: Vector64 = scratch(N_FEATURES)
+    features: Vector64 = scratch("n_features")
     reaches: Vector64 = scratch("n_levels")
-    sums: Vector64 = scratch(N_FEATURES + 2 + len(LEVELS))  # of the network's outputs, over a total's gains
+    # For a running total, these add up over the steps.
+    sums: Vector64 = scratch("n_features")
+    spread: Vector64 = scratch(len(LEVELS))
     notes: Vector64 = scratch(N_NOTES)
 
     @kernel
@@ -83,25 +88,38 @@ class Channel(Block):
             for row in range(steps.count):
                 self.changes[row] = series.change(start, start + int(steps.lengths[row]))
             self.autoregression.learn(start, self.changes, 1 + series.ages[start % series.n_slots])
-        self.autoregression.take(series.value, ticks, learns and not series.age)
         if learns and ticks > 1:
             self.dates.take(steps.time_of(0.0), value - self.network_next)
         self.predictor.take(value, not is_frozen)
+        self.covariates.show(self.index, self.autoregression.features[N_OWN_FEATURES:])
+        self.autoregression.take(
+            series.value, self.predictor.features.summary.means, ticks, learns and not series.age
+        )
         for index in range(self.n_known_effects):
             item(self.known, index).take(value, not is_frozen)
+
+    @kernel
+    def run_network(self) -> None:
+        """Comes for every channel before `project` does for any."""
+        predictor, shown = self.predictor, self.covariates.moves[self.index]
+        fill(shown, 0.0)
+        if self.series.ticks:
+            predictor.project()
+            for row in range(len(shown)):
+                shown[row] = predictor.moves[MEAN, row] * predictor.features.per_scale
+            for index in range(self.n_known_effects):
+                item(self.known, index).predictor.project()
 
     @kernel
     def project(self, screen: OutlierFilter, latest: float, age: int) -> None:
         """Forecast from the reading `latest`. It may be called again for the same tick, with other known inputs."""
         series, predictor, features, reaches = self.series, self.predictor, self.features, self.reaches
-        predictor.project()
-        for index in range(self.n_known_effects):
-            item(self.known, index).predictor.project()
         self.autoregression.predict(series.ticks, self.changes)
         self.network_next = predictor.features.summary.recent[0] + predictor.moves[MEAN, 0]
         gain = series.origin + series.value
         base = latest + age * max(gain, 0.0) if series.accumulates else gain if series.age else latest
-        fill(self.sums, 0.0)
+        for sums in (self.sums, self.spread, self.notes):
+            fill(sums, 0.0)
         self.set_limits(screen.limits, latest)
         for index in range(self.n_buckets):
             bucket = item(self.buckets, index)
@@ -124,27 +142,30 @@ class Channel(Block):
     def describe(self, row: int) -> None:
         """Set the network's change, the features of its correction, and its quantiles' reaches, for one step."""
         series, moves, steps, sums = self.series, self.predictor.moves, self.steps, self.sums
-        move, features, spread = moves[MEAN, row], self.features, sums[N_FEATURES + 1 :]
+        move, features, spread = moves[MEAN, row], self.features, self.spread
         # In a gap, the network still forecasts from the latest reading.
         value = self.predictor.features.summary.recent[0] + move
         keep = 1.0 if series.accumulates else 0.0
-        sums[N_FEATURES] = keep * sums[N_FEATURES] + value + (series.origin if keep else -series.value)
+        self.notes[NETWORK] = keep * self.notes[NETWORK] + value + (series.origin if keep else -series.value)
         features[KNOWN] = item(self.known, 0).value_at(row) - value if self.n_known_effects else 0.0
         features[HOLIDAY] = steps.table[IS_HOLIDAY, row] * (moves[WEEK_BEFORE, row] - move)
         features[DATE] = self.dates.effect(steps.time_of(steps.lengths[row])) if self.dates.n_dates else 0.0
         features[LINEAR] = features[BIAS] = unit = 0.0
         for k in range(len(RIVALS)):
             features[FIRST_CANDIDATE + k] = moves[FIRST_RIVAL + k, row] - move
+        for k in range(self.n_features - FIRST_OTHER):
+            other = self.covariates.moves[(self.index + 1 + k) % self.covariates.n_channels, row]
+            features[FIRST_OTHER + k] = other * self.predictor.features.summary.scale
         for k in range(len(LEVELS)):
             spread[k] = keep * spread[k] + moves[FIRST_LEVEL + k, row] - move
             unit += LEVEL_SHARES[k] * abs(spread[k])
         if keep:
-            for k in range(N_FEATURES):
+            for k in range(self.n_features):
                 features[k] = sums[k] = sums[k] + features[k]
         # The errors of a total's gains partly cancel. Calibration finds by how much.
         cancelling = steps.lengths[row] ** -0.25 if keep else 1.0
-        self.notes[NETWORK], self.notes[UNIT] = sums[N_FEATURES], cancelling * unit
-        features[LINEAR], features[BIAS] = self.changes[row] - sums[N_FEATURES], cancelling * unit
+        self.notes[UNIT] = cancelling * unit
+        features[LINEAR], features[BIAS] = self.changes[row] - self.notes[NETWORK], cancelling * unit
         for k in range(self.n_levels):
             below = min(max(int(self.positions[k]), 0), len(LEVELS) - 2)
             share = self.positions[k] - below

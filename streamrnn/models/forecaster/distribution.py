@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
@@ -16,8 +15,9 @@ def normal_scores(levels: Iterable[float]) -> Floats:
 
 def positions_among(known: Floats, scores: Floats) -> Floats:
     """The fractional index of each score among rising ones. Beyond them, the outer gaps go on."""
-    below = np.clip(np.searchsorted(known, scores) - 1, 0, len(known) - 2)
-    positions: Floats = below + (scores - known[below]) / (known[below + 1] - known[below])
+    first, last = known[1] - known[0], known[-1] - known[-2]
+    beyond = np.minimum(scores - known[0], 0) / first + np.maximum(scores - known[-1], 0) / last
+    positions: Floats = np.interp(scores, known, np.arange(len(known))) + beyond
     return positions
 
 
@@ -25,7 +25,6 @@ def positions_among(known: Floats, scores: Floats) -> Floats:
 class PathDistribution:
     """One channel's forecast at every step: calibrated quantiles, joined by a Gaussian copula."""
 
-    steps: Floats
     scores: Floats  # the normal scores of the quantiles' levels
     quantiles: Floats  # a row for each step
     error_paths: Floats  # past paths' outcomes as normal scores, a row for each
@@ -37,24 +36,26 @@ class PathDistribution:
         """The values at these normal scores, whose last axis is the steps'. Quantiles are linear between levels."""
         positions = positions_among(self.scores, scores)
         below = np.clip(positions.astype(int), 0, len(self.scores) - 2)
-        rows = np.arange(len(self.steps))
-        low, high = self.quantiles[rows, below], self.quantiles[rows, below + 1]
+        at = below + len(self.scores) * np.arange(len(self.quantiles))
+        low, high = self.quantiles.take(at), self.quantiles.take(at + 1)
         values = np.clip(low + (positions - below) * (high - low), *self.limits)
         return np.maximum.accumulate(values, axis=-1) if self.never_falls else values
 
-    def drawn(self, mixtures: Floats, rng: np.random.Generator) -> Floats:
-        """A path for each row of `mixtures`, which are normal weights on the past paths.
-
-        Channels that share their mixtures go wrong together as they have before.
-        """
+    def drawn(self, mixtures: Floats, assumed: Floats) -> Floats:
+        """A path for each row of the arguments, which come from `random_scores`."""
         past = self.error_paths
-        scores = mixtures[:, : len(past)] @ past + np.sqrt(self.prior_paths) * self._assumed(
-            len(mixtures), rng
-        )
+        scores = mixtures[:, : len(past)] @ past + np.sqrt(self.prior_paths) * assumed
         return self.at(scores / np.sqrt(np.sum(past**2, axis=0) + self.prior_paths))
 
-    def _assumed(self, count: int, rng: np.random.Generator) -> Any:
-        """Unit scores for a model with no past: half white noise, and half a random walk's, as errors build up."""
-        shocks = rng.standard_normal((2, count, len(self.steps)))
-        walk = np.cumsum(shocks[0] * np.sqrt(np.diff(self.steps, prepend=0)), axis=1) / np.sqrt(self.steps)
-        return walk if self.never_falls else (walk + shocks[1]) / np.sqrt(2)
+
+def random_scores(
+    count: int, seed: int, n_error_paths: int, steps: tuple[int, ...], are_totals: tuple[bool, ...]
+) -> tuple[Floats, list[Floats]]:
+    """Weights on the past paths, which channels share so that they go wrong together as they have before, and
+    for each channel the scores that are assumed with no past: a random walk's, as errors build up, and noise."""
+    rng, assumed = np.random.default_rng(seed), []
+    for is_total in are_totals:
+        shocks = rng.standard_normal((2, count, len(steps)))
+        walk = np.cumsum(shocks[0] * np.sqrt(np.diff(steps, prepend=0)), axis=1) / np.sqrt(steps)
+        assumed.append(walk if is_total else (walk + shocks[1]) / np.sqrt(2))
+    return rng.standard_normal((count, n_error_paths)), assumed

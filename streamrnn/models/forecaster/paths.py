@@ -3,7 +3,7 @@
 import math
 
 from streamrnn.linalg import Vector64, copy, fill
-from streamrnn.models.forecaster.autoregression import N_OWN_FEATURES, Covariates
+from streamrnn.models.forecaster.autoregression import Covariates
 from streamrnn.models.forecaster.channel import Channel
 from streamrnn.models.forecaster.regressors import Regressors
 from streamrnn.models.forecaster.steps import Steps
@@ -57,8 +57,10 @@ class PathsBlock(ForecasterBlock):
         for j in range(self.n_targets):
             channel = item(self.channels, j)
             if channel.series.ticks:
-                covariates.show(j, channel.autoregression.features[N_OWN_FEATURES:])
                 channel.learn(item(self.filters, j), self.is_frozen)
+            channel.run_network()
+        for j in range(self.n_targets):
+            channel = item(self.channels, j)
             self.issue(j)
             if channel.series.ticks > 1 and not self.is_frozen:
                 channel.error_paths.take(self.trusted[j], channel.quantiles)
@@ -71,6 +73,8 @@ class PathsBlock(ForecasterBlock):
         self.lay_out()
         for j in range(self.n_targets):
             item(self.channels, j).recall_tick()
+            item(self.channels, j).run_network()
+        for j in range(self.n_targets):
             self.issue(j)
             self.confine(j)
         return 0

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,16 +47,17 @@ class Adaptation(Settings):
     bucket_width: float = 1.6  # its longest step over its shortest
     candidate_variance: float = 0.002
     rival_variance: float = 0.05  # of the autoregression, the known inputs, holidays and dates
-    drift: float = 2e-5  # of those variances
+    drift: float = 3e-6  # of those variances
     largest_error: float = 4.0
+    warmup: float = 300.0
     # Calibrating its quantiles.
     size_rate: float = 0.003
-    caution: float = 30.0
-    conformal_rate: float = 0.05
+    caution: float = 200.0
+    conformal_rate: float = 0.03
     n_error_paths: int = 64
     prior_paths: float = 3.0
     # The autoregression.
-    linear_variance: float = 0.03
+    linear_variance: float = 0.3
     linear_drift: float = 1e-7
     linear_size_rate: float = 1e-3
     largest_feature: float = 8.0
@@ -76,6 +78,16 @@ class Adaptation(Settings):
                 self._check_number(name, zero=True)
             elif name in vars(self) and isinstance(default, int):
                 self._keep(name, whole_number(name, getattr(self, name), 1, 2**24))
+
+
+class _Shared(NamedTuple):
+    """The blocks that a model's channels have in common, and the priors of the regressors' weights."""
+
+    steps: Steps
+    network: PretrainedNetwork
+    covariates: Covariates
+    regressors: Regressors
+    priors: list[tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -110,11 +122,8 @@ class PretrainedDesign(ForecasterDesign):
     def least_bytes(self) -> int:
         if self.n_known > MANY_KNOWN:
             return 8 * self.n_channels * (N_MEANS * self.n_known) ** 2
-        steps, network, (regressors, _) = shared = self._build_shared()
-        own = Layout(self._build_channel(0, *shared)).nbytes
-        own -= sum(
-            Layout(part).nbytes for part in (steps, network, regressors)[: 2 + self._has_known_effects]
-        )
+        shared = self._build_shared()
+        own = Layout(self._build_channel(0, shared)).nbytes - sum(Layout(it).nbytes for it in shared[:-1])
         return super().least_bytes() + self.n_channels * own
 
     @cached_property
@@ -153,18 +162,23 @@ class PretrainedDesign(ForecasterDesign):
             buckets[-1].append(step)
         return buckets
 
+    @property
+    def _n_seen_channels(self) -> int:
+        return min(self.n_channels - 1, self.adaptation.most_seen_channels)
+
     def _build_covariates(self) -> Covariates:
         n_inputs = min(self.n_inputs, self.adaptation.most_seen_inputs)
-        n_channels = min(self.n_channels - 1, self.adaptation.most_seen_channels)
+        n_channels = self._n_seen_channels
         return Covariates(
             scaler=Scaler(self.n_channels + self.n_inputs),
             n_channels=self.n_channels,
             n_lags=min(max(self.adaptation.covariate_features // max(n_inputs + n_channels, 1), 2), 16),
             n_seen_inputs=n_inputs,
             n_seen_channels=n_channels,
+            n_steps=len(self.steps),
         )
 
-    def _build_shared(self) -> tuple[Steps, PretrainedNetwork, tuple[Regressors, list[tuple[float, float]]]]:
+    def _build_shared(self) -> _Shared:
         interval = self.interval if self._has_known_effects else 0.0
         n_rows = len(self.steps) * self._has_known_effects + 1
         regressors, variances = regressors_and_variances(interval, self.n_known, n_rows)
@@ -176,19 +190,23 @@ class PretrainedDesign(ForecasterDesign):
         ]
         priors = [(variance, pace * drift) for variance, drift in zip(variances, drifts, strict=True)]
         steps = Steps(self.steps, self.interval, self.holidays.build())
-        return steps, PretrainedNetwork(self.weights), (regressors, priors)
+        return _Shared(steps, PretrainedNetwork(self.weights), self._build_covariates(), regressors, priors)
 
     def _build_bucket(self, steps: list[int]) -> HorizonBucket:
         tuning, overlap = self.adaptation, math.sqrt(fmean(steps))  # feedback that comes late must be gentle
         variances = [tuning.rival_variance] * channel.BIAS
-        variances += [tuning.candidate_variance] * (channel.N_FEATURES - channel.BIAS)
+        variances += [tuning.candidate_variance] * (channel.FIRST_OTHER - channel.BIAS)
+        variances += [tuning.rival_variance] * self._n_seen_channels
+        if self._n_seen_channels:  # to lean on their forecasts is to shrink its own towards no change
+            variances[channel.FIRST_CANDIDATE] = tuning.rival_variance
         return HorizonBucket(
             first_row=bisect.bisect_left(self.steps, steps[0]),
             n_rows=len(steps),
             steps=steps[-1],
             overlap=overlap,
             regression=Regression([(variance, tuning.drift * variance) for variance in variances]),
-            n_features=channel.N_FEATURES,
+            n_features=len(variances),
+            warmup=tuning.warmup * overlap,
             largest_error=tuning.largest_error,
             levels=shared_vector(np.array(self.levels)),
             n_levels=len(self.levels),
@@ -198,14 +216,8 @@ class PretrainedDesign(ForecasterDesign):
             conformal_rate=tuning.conformal_rate / overlap,
         )
 
-    def _build_channel(
-        self,
-        j: int,
-        steps: Steps,
-        network: PretrainedNetwork,
-        known: tuple[Regressors, list[tuple[float, float]]],
-    ) -> channel.Channel:
-        tuning, (regressors, priors), covariates = self.adaptation, known, self._build_covariates()
+    def _build_channel(self, j: int, shared: _Shared) -> channel.Channel:
+        tuning, (steps, network, covariates, regressors, priors) = self.adaptation, shared
         size = N_OWN_FEATURES + (covariates.n_seen_inputs + covariates.n_seen_channels) * covariates.n_lags
         predictors = [
             Predictor(network=network, features=Features(self.interval), steps=steps) for _ in range(2)
@@ -219,6 +231,9 @@ class PretrainedDesign(ForecasterDesign):
         )
         scores, own_scores = normal_scores(self.levels), normal_scores(LEVELS)
         return channel.Channel(
+            index=j,
+            covariates=covariates,
+            n_features=channel.FIRST_OTHER + self._n_seen_channels,
             steps=steps,
             series=Series(
                 n_slots=steps.longest + 1,
@@ -252,16 +267,16 @@ class PretrainedDesign(ForecasterDesign):
         )
 
     def build(self) -> PathsBlock:
-        steps, _, (regressors, _) = shared = self._build_shared()
+        shared = self._build_shared()
         lower, upper = map(self.levels.index, self._band_levels)
         return PathsBlock(
             **self._shared_settings(),
-            channels=tuple(self._build_channel(j, *shared) for j in range(self.n_channels)),
+            channels=tuple(self._build_channel(j, shared) for j in range(self.n_channels)),
             meters=tuple(map(self.metering.build, range(self.n_channels))),
-            steps=steps,
+            steps=shared.steps,
             rows=shared_vector(np.array(self.rows, float)),
             lower=lower,
             upper=upper,
-            covariates=self._build_covariates(),
-            regressors=regressors,
+            covariates=shared.covariates,
+            regressors=shared.regressors,
         )

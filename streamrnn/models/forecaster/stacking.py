@@ -25,6 +25,7 @@ class HorizonBucket(Block):
     overlap: float = setting()  # neighbouring forecasts share their errors, so each tells less
     regression: Regression = setting()
     n_features: int = setting()
+    warmup: float = setting()  # outcomes before which the rivals are still learning, so that each says little
     largest_error: float = setting()  # in units, beyond which Huber's loss is linear
     levels: Vector64 = constant()
     n_levels: int = setting()
@@ -96,6 +97,7 @@ class HorizonBucket(Block):
 
         error = change - notes[NETWORK] - self.regression.predict(0, features)
         noise = self.overlap * deviation * max(deviation, abs(error) / self.largest_error)
+        noise *= 1 + self.warmup / self.count
         self.regression.correct(0, error * self.regression.observe(features, noise, 1.0))
         for k in range(self.n_levels):
             if abs(change - quantiles[k]) > 1e-6 * deviation:  # else both rest on a limit, which says nothing
