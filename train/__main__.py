@@ -40,9 +40,9 @@ def losses(network, batch, start, norms):
     errors = (mean - outcomes) * is_known
     # Squares keep the mean unbiased. Floors keep a stream that is all but certain from outweighing the rest.
     scaled = errors / (norms[:, 0, None, None] + 0.02**2).sqrt()
-    of_mean = huber_loss(scaled, torch.zeros_like(scaled), delta=4.0, reduction="none")
+    of_mean = huber_loss(scaled, torch.zeros_like(scaled), delta=6.0, reduction="none")
     loss = (of_mean + 0.7 * pinball / (norms[:, 1, None, None] + 0.003)).mean((1, 2))
-    loss = 8 * torch.log1p(loss / 8)  # nor may one surprise outweigh a batch
+    loss = 20 * torch.log1p(loss / 20)  # nor may one surprise outweigh a batch
     return loss.mean(), torch.stack([errors**2, pinball], -1).sum((1, 2)).detach() / count[:, None], last
 
 

@@ -73,7 +73,8 @@ class Network(nn.Module):
         gaps = torch.exp(spacing.clamp(max=shape.LARGEST_EXPONENT))
         below, above = -gaps[..., :MEDIAN].flip(-1).cumsum(-1).flip(-1), gaps[..., MEDIAN + 1 :].cumsum(-1)
         reach = torch.cat([below, torch.zeros_like(unit), above], -1) + spacing[..., MEDIAN, None]
-        return mean, mean[..., None] + unit * reach
+        # The quantiles' loss must not move the mean, or a skewed stream's would slide towards its median.
+        return mean, mean.detach()[..., None] + unit * reach
 
     def packed(self):
         """The weights as the package stores them. Its GRU has the candidate's recurrent weights first."""

@@ -177,10 +177,11 @@ def scheduled(rng, calendar):
         values += (
             rng.lognormal(0, 0.5) * sizes[cycle] * ((days * repeats - starts[cycle]) % 1 < lengths[cycle])
         )
-    if rng.random() < 0.3:
+    if rng.random() < 0.45:
         values *= (days % 7 < 5) & ~calendar.is_holiday
     values = lagged(values, rng.choice([0, 0, period * log_uniform(rng, 0.005, 0.1)]))
-    return values + log_uniform(rng, 0.005, 0.3) * disturbance(rng, n, period) * rng.choice([1, 1, 0])
+    background = disturbance(rng, n, period) if rng.random() < 0.5 else rng.standard_normal(n)
+    return values + log_uniform(rng, 0.005, 0.3) * background * rng.choice([1, 1, 1, 0])
 
 
 def unseasonal(rng, calendar):

@@ -11,12 +11,12 @@ DAY, MONDAY = 86_400, 1_736_121_600
 YEAR = 365.25 * DAY
 
 INTERVALS = {
-    None: 24, 60: 1.5, 300: 9, 600: 2, 900: 6, 1800: 10, 3600: 28, 7200: 1, 14_400: 1, 21_600: 0.5,
+    None: 30, 60: 1.5, 300: 9, 600: 2, 900: 6, 1800: 10, 3600: 28, 7200: 1, 14_400: 1, 21_600: 0.5,
     DAY: 12, 7 * DAY: 1.5, YEAR / 12: 3, YEAR / 4: 0.5,
 }  # fmt: skip
 WITHIN_A_DAY = {
     seasonal.activity: 38, seasonal.crowd: 15, seasonal.temperature: 12, seasonal.surface_temperature: 7,
-    seasonal.sunlight: 6, seasonal.scheduled: 5, seasonal.unseasonal: 18, seasonal.plain_wave: 2,
+    seasonal.sunlight: 6, seasonal.scheduled: 8, seasonal.unseasonal: 18, seasonal.plain_wave: 2,
 }  # fmt: skip
 OVER_DAYS = {seasonal.trade: 80, seasonal.plain_wave: 5}
 UNTIMED = {
@@ -43,7 +43,7 @@ def simulate(rng, n, interval="any", is_clean=False):
     days = (times - MONDAY) / DAY
     holidays = rng.random(int(days[-1]) + 3) < (rng.choice([0, 0.015, 0.03, 0.06]) if seconds <= DAY else 0)
     told = holidays[days.astype(int)] & (rng.random() < 0.4)
-    if rng.random() < (0.85 if interval is None else 0.2 if seconds == DAY else 0.1):
+    if rng.random() < (0.68 if interval is None else 0.2 if seconds == DAY else 0.1):
         family = pick(rng, UNTIMED | ({dynamics.intermittent: 40} if interval == DAY else {}))
         values, period = family(rng, n), 0
     else:

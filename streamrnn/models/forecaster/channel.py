@@ -25,7 +25,7 @@ from streamrnn.models.forecaster.steps import IS_HOLIDAY, Steps
 from streamrnn.runtime.block import Block, Blocks, constant, item, kernel, scratch, setting, state
 
 # The features of a correction. After the network's own candidates come its forecasts of other channels.
-LINEAR, KNOWN, HOLIDAY, DATE, BIAS, FIRST_CANDIDATE = range(6)
+LINEAR, KNOWN, WEEK, HOLIDAY, DATE, BIAS, FIRST_CANDIDATE = range(7)
 FIRST_OTHER = FIRST_CANDIDATE + len(RIVALS)
 # The share of all outcomes that each of the network's quantiles stands for.
 LEVEL_SHARES = 0.025, 0.105, 0.24, 0.26, 0.24, 0.105, 0.025
@@ -67,7 +67,8 @@ class Channel(Block):
 
     @kernel
     def meet(self, screen: OutlierFilter, is_frozen: bool) -> None:
-        if self.series.take(screen, self.predictor.features.summary, not is_frozen):
+        usual_error = item(self.buckets, self.n_buckets - 1).mean_error
+        if self.series.take(screen, self.predictor.features.summary, usual_error, not is_frozen):
             self.restart()
 
     @kernel
@@ -148,7 +149,8 @@ class Channel(Block):
         keep = 1.0 if series.accumulates else 0.0
         self.notes[NETWORK] = keep * self.notes[NETWORK] + value + (series.origin if keep else -series.value)
         features[KNOWN] = item(self.known, 0).value_at(row) - value if self.n_known_effects else 0.0
-        features[HOLIDAY] = steps.table[IS_HOLIDAY, row] * (moves[WEEK_BEFORE, row] - move)
+        is_holiday, week_before = steps.table[IS_HOLIDAY, row], moves[WEEK_BEFORE, row] - move
+        features[WEEK], features[HOLIDAY] = (1 - is_holiday) * week_before, is_holiday * week_before
         features[DATE] = self.dates.effect(steps.time_of(steps.lengths[row])) if self.dates.n_dates else 0.0
         features[LINEAR] = features[BIAS] = unit = 0.0
         for k in range(len(RIVALS)):

@@ -17,7 +17,7 @@ MOST_SKIPPED = (
 )  # so that neither a gap nor a freeze can push all that was real out of the history
 LONGEST_SHIFT = DAY / 8  # of a local clock, as for daylight saving
 
-# The rows of `moves`: the mean, the quantiles, what came a week before, and some of the network's candidates.
+# The rows of `moves`: the mean, the quantiles, what came a week or a season before, and some of the network's candidates.
 MEAN, FIRST_LEVEL, WEEK_BEFORE, FIRST_RIVAL = 0, 1, 1 + len(LEVELS), 2 + len(LEVELS)
 RIVALS = 0, FIRST_MEAN + 2, FIRST_MEAN + 4, *(N_LOCAL + 4 * head + k for head in range(4) for k in (0, 1))
 
@@ -66,11 +66,14 @@ class Predictor(Block):
         return int(ticks)
 
     @kernel
+    def has_days(self) -> bool:
+        return 0 < self.steps.interval < DAY and self.features.period > 0
+
+    @kernel
     def season(self) -> float:
         """A week if that fits in `MOST_SKIPPED`, or else what does."""
         period = max(self.features.period or self.features.lags.period, 1.0)
-        is_daily = 0 < self.steps.interval < DAY and self.features.period > 0
-        return 7 * period if is_daily and 7 * period <= MOST_SKIPPED else min(period, 1.5 * MOST_SKIPPED)
+        return 7 * period if self.has_days() and 7 * period <= MOST_SKIPPED else min(period, 1.5 * MOST_SKIPPED)
 
     @kernel
     def whole_seasons(self, ticks: int) -> int:
@@ -85,7 +88,7 @@ class Predictor(Block):
     def project(self) -> None:
         """Fill `moves`. The features must be those of this tick."""
         network, features, given = self.network, self.features, self.steps.table
-        scale, week = features.summary.scale, FIRST_RECALLED + (6 if self.steps.interval < DAY else 0)
+        scale, week = features.summary.scale, FIRST_RECALLED + 6 * self.has_days()
         network.attend(features, self.units)
         for start in range(0, self.steps.count, BATCH):
             count = min(self.steps.count - start, BATCH)

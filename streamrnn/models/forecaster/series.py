@@ -1,4 +1,4 @@
-"""A channel's readings as one series that float32 can hold, with vast steps taken out."""
+"""A channel's readings as one series that float32 can hold, with wild steps taken out."""
 
 import math
 
@@ -14,8 +14,8 @@ class Series(Block):
 
     n_slots: int = setting()
     accumulates: bool = setting()  # the values are a total's gains, so a change is their sum
-    vast_step: float = setting()  # in ranges of the series
-    least_past: int = setting()  # values before which no step is vast, as a first morning would be
+    vast_step: float = setting()  # across a break, in ranges of the series
+    least_past: int = setting()  # values before which no step is wild, as a first morning would be
     ticks: int = state()  # since the last break. Zero until a reading comes
     has_begun: bool = state()
     origin: float = state()
@@ -27,8 +27,11 @@ class Series(Block):
     ages: Vector64 = state("n_slots")
 
     @kernel
-    def take(self, screen: OutlierFilter, summary: Summary, learns: bool) -> bool:
-        """Returns whether the series has begun afresh, so that nothing learned of it holds."""
+    def take(self, screen: OutlierFilter, summary: Summary, usual_error: float, learns: bool) -> bool:
+        """Returns whether the series has begun afresh, so that nothing learned of it holds.
+
+        A step is wild only if it is so beside `usual_error`, which is that of the longest horizon.
+        """
         if math.isnan(screen.latest):
             return False
         is_out_of_range = not abs(screen.latest - self.origin) < LARGEST_VALUE
@@ -40,7 +43,9 @@ class Series(Block):
         if not (self.ticks and abs(expected) < LARGEST_VALUE):
             expected = summary.recent[0]
         if not screen.age and not begins:
-            self.follow_step(screen, expected, self.vast_step * (summary.high - summary.low), summary.learned)
+            is_wild = screen.has_jumped and summary.learned >= self.least_past
+            wild = screen.wild_errors * usual_error if is_wild else math.inf
+            self.follow_step(screen.latest, expected, wild if self.ticks else self.vast_step * (summary.high - summary.low))
         self.value = expected if screen.age and self.ticks else screen.latest - self.origin
         before = self.levels[self.ticks % self.n_slots] if self.ticks else 0.0
         self.ticks, self.age = self.ticks + 1, screen.age
@@ -53,16 +58,13 @@ class Series(Block):
         return begins
 
     @kernel
-    def follow_step(self, screen: OutlierFilter, expected: float, vast: float, count: int) -> None:
-        """After a vast step, the past is of use only if it is moved along too. But readings may come back."""
-        step, unmoved = (
-            screen.latest - self.origin - expected,
-            screen.latest - self.origin_before_step - expected,
-        )
-        if 4 * abs(unmoved) < abs(step):
+    def follow_step(self, reading: float, expected: float, least: float) -> None:
+        """After a wild step, the past is of most use if it is moved along too. But readings may come back."""
+        step = reading - self.origin - expected
+        if 4 * abs(reading - self.origin_before_step - expected) < abs(step):
             self.origin = self.origin_before_step
-        elif 0 < vast < abs(step) and (not self.ticks or (screen.has_jumped and count >= self.least_past)):
-            self.origin_before_step, self.origin = self.origin, screen.latest - expected
+        elif 0 < least < abs(step):
+            self.origin_before_step, self.origin = self.origin, reading - expected
 
     @kernel
     def change(self, start: int, stop: int) -> float:

@@ -52,5 +52,5 @@ def test_a_reset_raises_no_alarm(learner):
     forecaster.run(values)
     for start in range(0, 2000, 71):
         forecaster.reset()
-        alarms += forecaster.run(values[start : start + 60]).alarm[:10].sum()
+        alarms += forecaster.run(wave(2100, start + 1)[start : start + 60]).alarm[:10].sum()
     assert alarms <= 1
