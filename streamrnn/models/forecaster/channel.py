@@ -52,6 +52,11 @@ class Channel(Block):
     positions: Vector64 = constant()  # of each level among the network's own
     n_levels: int = setting()
     n_features: int = setting()
+    # After a reset, readings whose scale differs by this factor are of another site, which gets no corrections.
+    # If that lasts for so many readings, what was learned of the old site is dropped.
+    foreign_scale: float = setting()
+    patience: int = setting()
+    scale_before_reset: float = state()  # zero once the matter is settled
     network_next: float = state()  # the value that the network alone expects next
     floor: float = state(initial=math.nan)  # of the latest forecasts. NaN for none
     ceiling: float = state(initial=math.nan)
@@ -69,13 +74,23 @@ class Channel(Block):
     def meet(self, screen: OutlierFilter, is_frozen: bool) -> None:
         usual_error = item(self.buckets, self.n_buckets - 1).mean_error
         if self.series.take(screen, self.predictor.features.summary, usual_error, not is_frozen):
+            self.predictor.restart()
             self.restart()
+        elif self.scale_before_reset and self.predictor.features.summary.learned >= self.patience:
+            if self.is_foreign():
+                self.restart()
+            self.scale_before_reset = 0.0
+
+    @kernel
+    def is_foreign(self) -> bool:
+        scale, before = self.predictor.features.summary.scale, self.scale_before_reset
+        return before > 0 and not before / self.foreign_scale < scale < before * self.foreign_scale
 
     @kernel
     def learn(self, screen: OutlierFilter, is_frozen: bool) -> None:
         """Take the series' newest value."""
         series, steps = self.series, self.steps
-        ticks, learns = series.ticks, not is_frozen and screen.alarm.runs[0] < IDLE_RUN
+        ticks, learns = series.ticks, not is_frozen and screen.alarm.runs[0] < IDLE_RUN and not self.is_foreign()
         value = math.nan if series.age else series.value
         for index in range(self.n_buckets if learns else 0):
             bucket = item(self.buckets, index)
@@ -122,13 +137,14 @@ class Channel(Block):
         for sums in (self.sums, self.spread, self.notes):
             fill(sums, 0.0)
         self.set_limits(screen.limits, latest)
+        trust = 0.0 if self.is_foreign() else 1.0
         for index in range(self.n_buckets):
             bucket = item(self.buckets, index)
-            bucket.prepare()
+            bucket.prepare(trust)
             kept = bucket.row_at(series.ticks)
             for row in range(bucket.first_row, bucket.first_row + bucket.n_rows):
                 self.describe(row)
-                change = self.notes[NETWORK] + dot(bucket.regression.weights[0], features)
+                change = self.notes[NETWORK] + trust * dot(bucket.regression.weights[0], features)
                 mean = base + change if abs(change) < math.inf else base
                 bucket.calibrate(reaches, self.notes[UNIT])
                 self.issue(row, mean)
@@ -203,14 +219,15 @@ class Channel(Block):
 
     @kernel
     def reset(self, learns: bool) -> None:
+        self.scale_before_reset = self.scale_before_reset or self.predictor.features.summary.scale
         self.predictor.reset(learns)
         for index in range(self.n_known_effects):
             item(self.known, index).predictor.reset(learns)
 
     @kernel
     def restart(self) -> None:
-        """Forget all that was learned."""
-        self.predictor.restart()
+        """Forget all that was learned on top of the network."""
+        self.scale_before_reset = 0.0
         self.autoregression.restart()
         self.dates.restart()
         self.error_paths.restart()

@@ -68,7 +68,9 @@ class Adaptation(Settings):
     level_drift: float = 2e-3
     known_drift: float = 2e-5
     date_rate: float = 0.2
-    # Vast steps.
+    # Wild steps, and other sites.
+    foreign_scale: float = 3.0
+    patience: int = 256
     vast_step: float = 30.0
     least_past: int = 512
 
@@ -232,6 +234,8 @@ class PretrainedDesign(ForecasterDesign):
         scores, own_scores = normal_scores(self.levels), normal_scores(LEVELS)
         return channel.Channel(
             index=j,
+            foreign_scale=tuning.foreign_scale,
+            patience=tuning.patience,
             covariates=covariates,
             n_features=channel.FIRST_OTHER + self._n_seen_channels,
             steps=steps,

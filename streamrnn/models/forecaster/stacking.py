@@ -6,6 +6,8 @@ Both change slowly with the step, so neighbouring steps share a bucket. It learn
 import math
 
 from streamrnn.linalg import Matrix64, Vector64, copy, fill
+from streamrnn.linalg.vectors import widen
+from streamrnn.linalg.views import Matrix32
 from streamrnn.rnn.optimizers.linear import Regression, ratio
 from streamrnn.runtime.block import Block, constant, kernel, scratch, setting, state
 from streamrnn.stream.conformal import adapted
@@ -39,9 +41,11 @@ class HorizonBucket(Block):
     # The logarithm of a factor on each quantile's distance from the median, and the median's own shift.
     adjustments: Vector64 = state("n_levels")
     # Rings of the forecasts whose time has not come.
-    features: Matrix64 = state("steps", "n_features")
+    features: Matrix32 = state("steps", "n_features")
     quantiles: Matrix64 = state("steps", "n_levels", initial=math.nan)
     notes: Matrix64 = state("steps", N_NOTES, initial=math.nan)
+    recalled: Vector64 = scratch("n_features")
+    shift: float = scratch()
     factors: Vector64 = scratch("n_levels")
 
     @kernel
@@ -56,17 +60,17 @@ class HorizonBucket(Block):
         return 1 + trust * (ratio(self.mean_error, self.mean_unit, 1.0) - 1)
 
     @kernel
-    def prepare(self) -> None:
-        """Comes before a tick's calls of `calibrate`."""
-        widening = self.widening()
+    def prepare(self, trust: float) -> None:
+        """Comes before a tick's calls of `calibrate`. With no trust, those change nothing."""
+        widening, self.shift = 1 + trust * (self.widening() - 1), trust * self.adjustments[self.median]
         for k in range(self.n_levels):
-            self.factors[k] = widening * (1.0 if k == self.median else math.exp(self.adjustments[k]))
+            self.factors[k] = widening * (1.0 if k == self.median else math.exp(trust * self.adjustments[k]))
 
     @kernel
     def calibrate(self, reaches: Vector64, unit: float) -> None:
         """Correct the quantiles' distances from the mean, in place. They never cross."""
         median = reaches[self.median]
-        moved = self.factors[self.median] * (median + self.adjustments[self.median] * unit)
+        moved = self.factors[self.median] * (median + self.shift * unit)
         for k in range(self.n_levels):
             reaches[k] = moved + self.factors[k] * (reaches[k] - median)
         for k in range(self.median + 1, self.n_levels):
@@ -77,7 +81,8 @@ class HorizonBucket(Block):
     @kernel
     def keep(self, ticks: int, features: Vector64, quantiles: Vector64, notes: Vector64) -> None:
         slot = ticks % self.steps
-        copy(self.features[slot], features)
+        for k in range(self.n_features):
+            self.features[slot, k] = features[k]
         copy(self.quantiles[slot], quantiles)
         copy(self.notes[slot], notes)
 
@@ -85,9 +90,10 @@ class HorizonBucket(Block):
     def learn(self, ticks: int, change: float) -> None:
         """Take the change that followed the forecast kept on that tick."""
         slot = ticks % self.steps
-        features, quantiles, notes = self.features[slot], self.quantiles[slot], self.notes[slot]
+        features, quantiles, notes = self.recalled, self.quantiles[slot], self.notes[slot]
         if not notes[UNIT] > 0:
             return
+        widen(features, self.features[slot])
         self.count += 1
         self.mean_unit = followed(self.mean_unit, notes[UNIT], self.size_rate, self.count)
         # Quiet moments, such as nights, must not outweigh all others.

@@ -57,6 +57,7 @@ def test_a_path_on_a_random_walk_is_no_worse_than_repeating():
     assert forecaster.stats.by_horizon.skill.min() > -0.03
 
 
+@pytest.mark.filterwarnings("ignore:a channel's readings have only climbed")
 @pytest.mark.parametrize("interval", [None, HOUR])
 def test_a_meter_that_only_climbs_is_not_drawn_back_to_its_past(interval):
     meter = np.cumsum(1 + 0.1 * noise(3000))  # twelve steps add noise of 0.35
@@ -71,8 +72,8 @@ def test_stats_can_be_logged_as_plain_numbers_and_results_keep_their_pickled_nam
     stats = forecaster.stats
     assert json.loads(json.dumps(dataclasses.asdict(stats))) == vars(stats)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(stats)).by_horizon.error, stats.by_horizon.error)
-    assert pickle.loads(b"cstreamrnn.models.forecaster\nForecastStats\n.") is type(stats)
-    assert pickle.loads(b"cstreamrnn.models.forecaster\nForecast\n.") is type(forecaster.forecast())
+    assert pickle.loads(b"cstreamrnn.forecaster\nForecastStats\n.") is type(stats)
+    assert pickle.loads(b"cstreamrnn.forecaster\nForecast\n.") is type(forecaster.forecast())
 
 
 def test_the_repr_has_the_whole_interval():
@@ -133,7 +134,7 @@ def test_absent_rows_jitter_and_stragglers_equal_a_clean_grid(learner):
     assert (rough.stats.late, rough.ticks) == (len(rows), 400)
 
 
-def test_habits_follow_the_local_clock_through_daylight_saving():
+def test_seasons_follow_the_local_clock_through_daylight_saving():
     start = datetime(2025, 2, 3, tzinfo=ZoneInfo("UTC"))
     times = [(start + timedelta(hours=hour)).astimezone(ZoneInfo("Europe/Berlin")) for hour in range(60 * 24)]
     load = np.array([50.0 * (8 <= time.hour < 18) for time in times]) + noise(len(times))
@@ -282,9 +283,9 @@ def test_a_frozen_path_still_forecasts_and_keeps_nothing():
 
 @pytest.mark.parametrize("options", [{}, {"horizon": range(1, 49), "interval": "5min"}])
 def test_one_channel_fits_in_little_room(options):
-    Forecaster(max_bytes=1_180_000, **options)
-    with pytest.raises(ValueError, match="max_bytes is 500,000"):
-        Forecaster(max_bytes=500_000, **options)
+    Forecaster(max_bytes=400_000, **options)
+    with pytest.raises(ValueError, match="max_bytes is 200,000"):
+        Forecaster(max_bytes=200_000, **options)
 
 
 @pytest.mark.parametrize(
