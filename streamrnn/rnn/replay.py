@@ -209,7 +209,7 @@ class ReplayLearner(Block):
         if self.replay.train():
             self.updates = min(self.updates + 1, self.replay.memory.capacity / self.replay.batch)
             rate = 1 / (1 + self.averaged_share * (self.updates - 1))
-            self.replay.average_into(self.network.weights.values, rate)
+            self.replay.average_into(self.network.weights.values, rate)  # type: ignore[arg-type]
 
     @kernel
     def end_sequence(self) -> None:

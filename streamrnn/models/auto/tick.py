@@ -143,9 +143,9 @@ class StackedBlock(Estimator):
 
     @kernel
     def consider_starting_again(self, events: int) -> None:
-        """After a scale is replaced: forget the examples if they were bad readings, idling, or far from these.
+        """After a scale is replaced: forget the examples if they were bad readings, idling, or far off.
 
-        Once they cover a long time, readings that are merely much narrower than they may be a quiet spell.
+        Once they cover a long time, much narrower readings may be only a quiet spell.
         """
         example, inputs, targets = self.example, self.input_scaler, self.target_scaler
         ratio = 3 * WILD if self.span < 2 * WARMUP else EXTREME**2
