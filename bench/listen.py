@@ -2,7 +2,8 @@
 
     python bench/listen.py [--seconds 4] [--repeats 3]
 
-The cost is in the processor time of all the command's threads, so a spare core hides none of it.
+The cost is in the processor time of all the command's threads, on one core. On a busy machine there are more
+scrapes to a second of that, which overstates it.
 """
 
 import argparse
@@ -19,6 +20,7 @@ from pathlib import Path
 import numpy as np
 from reporting import GOAL_COLUMNS, at_most, print_setup, print_table
 from service_soak import ask, free_port, wait_for
+from timing import use_one_core
 
 from streamrnn.cli import main as command
 
@@ -88,6 +90,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=4, help="of each run")
     parser.add_argument("--repeats", type=int, default=3)
     flags = parser.parse_args()
+    use_one_core()
     print_setup("flask", "waitress", "prometheus_client")
     with tempfile.TemporaryDirectory() as folder:
         rows = [cost(*case, Path(folder, "rows.csv"), flags.seconds, flags.repeats) for case in CASES]

@@ -10,6 +10,7 @@ import argparse
 import contextlib
 import getpass
 import html
+import io
 import itertools
 import json
 import multiprocessing
@@ -69,6 +70,7 @@ def play(broker_port: int, port: int, stop, results) -> None:
     """The sensors, Prometheus and an operator. It sends back what it had confirmed."""
     client, rng = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2), random.Random(0)
     client.connect("127.0.0.1", broker_port)
+    client.socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     client.loop_start()
     confirmed, scrapes = {}, []
 
@@ -92,15 +94,13 @@ def play(broker_port: int, port: int, stop, results) -> None:
     for thread in (threads := [threading.Thread(target=scrape), threading.Thread(target=operate)]):
         thread.start()
     for tick in itertools.count():
-        sent = []
         for number, topic in enumerate(TOPICS):
             is_spike = tick > HEALTHY_TICKS and (tick + 15 * number) % SPIKE_EVERY == 0
             reading = {"t": START + tick, "y": round(rng.gauss(40 * is_spike, 1), 3)}
-            sent.append(client.publish(topic, json.dumps(reading), 1))
-        for message in sent:
-            message.wait_for_publish()
+            last = client.publish(topic, json.dumps(reading), 1)
         if stop.wait((tick > HEALTHY_TICKS) / TICKS_A_SECOND):
             break
+    last.wait_for_publish()
     for thread in threads:
         thread.join()
     results.put((tick + 1, confirmed, sum(scrapes)))
@@ -166,7 +166,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         rows = "".join(f"{START + tick},{tick % 2},1\n" for tick in range(9))
         Path("warm.csv").write_text(f"t,k,y\n{rows}")
-        with contextlib.redirect_stderr(None):  # This loads the kernels that the forks will need.
+        with contextlib.redirect_stderr(io.StringIO()):  # This loads the kernels that the forks will need.
             command(["watch", "warm.csv", "--key", "k", "--output", os.devnull, *FLAGS])
         settings = f"listener {(port := free_port())} 127.0.0.1", f"user {getpass.getuser()}", "log_dest none"
         settings += "allow_anonymous true", "max_queued_messages 1000000", "set_tcp_nodelay true"

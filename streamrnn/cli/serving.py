@@ -110,10 +110,9 @@ class Service:
             is_own = np.diff(rows, append=-1) != 0  # The others are the ticks of a gap.
             scores[is_own] = answers.scores[rows[is_own]]
         fields = outcomes.reading, outcomes.mean, outcomes.lower, outcomes.upper, scores, *errors
-        self.board.add_ticks(streams, fields)
+        latest = self.board.add_ticks(streams, fields)
 
-        streams, from_end = np.unique(streams[::-1], return_index=True)
-        last = rows[::-1][from_end]
+        streams, last = streams[latest], rows[latest]
         paths = np.full((len(last), 3, len(self.board.horizons), len(self.board.targets)), np.nan)
         for index, table in enumerate(answers.paths or (answers.mean, answers.lower, answers.upper)):
             if table is not None:

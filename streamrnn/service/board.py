@@ -43,7 +43,7 @@ class Board:
         self._lock = threading.Lock()  # For the tables below. Only ever held to copy.
         self._numbers: dict[str, int] = {}
         self._counts = np.zeros(0, np.intp)
-        self._rings = np.empty((0, N_FIELDS, len(targets), RECENT_TICKS))
+        self._rings = np.empty((0, RECENT_TICKS, N_FIELDS, len(targets)))
         self._paths = np.empty((0, 3, len(horizons), len(targets)))
         self._times = np.empty((0, n_times), object)
         self._open: dict[str, set[int]] = {}
@@ -67,17 +67,17 @@ class Board:
                 self._paths = _longer(self._paths, room, np.nan)
         return numbers
 
-    def add_ticks(self, streams: Indices, fields: Sequence[Floats]) -> None:
-        """`streams` are the keys' numbers. Each field has a row for each of them, in order of time."""
-        order = np.argsort(streams, kind="stable")
-        stream, index = streams[order], np.arange(len(streams))
-        kept = np.flatnonzero(np.searchsorted(stream, stream, "right") - index <= RECENT_TICKS)
-        stream, rows = stream[kept], order[kept]
-        slots = self._counts[stream] + index[: len(kept)] - np.searchsorted(stream, stream)
-        values = np.stack([field[rows] for field in fields], axis=1)
+    def add_ticks(self, streams: Indices, fields: Sequence[Floats]) -> Indices:
+        """Each field has a row for each of `streams`, the keys' numbers. Returns each key's last row."""
+        order, counts = np.argsort(streams, kind="stable"), np.bincount(streams)
+        ends, stream = counts.cumsum(), streams[order]
+        to_end = ends[stream] - np.arange(len(streams))
+        is_kept = to_end <= RECENT_TICKS
+        stream, values = stream[is_kept], np.stack(fields, axis=1)[order[is_kept]]
         with self._lock:
-            self._rings[stream, :, :, slots % RECENT_TICKS] = values
-            np.add.at(self._counts, stream, 1)
+            self._counts[: len(counts)] += counts
+            self._rings[stream, (self._counts[stream] - to_end[is_kept]) % RECENT_TICKS] = values
+        return order[ends[counts > 0] - 1]
 
     def set_latest(self, streams: Indices, paths: Floats, times: NDArray[Any]) -> None:
         with self._lock:
@@ -111,9 +111,8 @@ class Board:
 
     def worst_first(self, n_keys: int) -> Indices:
         """By open incidents, then the highest recent score or, for models that give none, the least skill."""
-        rings = self._rings[
-            :n_keys
-        ]  # With no lock: a tick that is half written only moves a sensor a little.
+        # With no lock: a tick that is half written only moves a sensor a little.
+        rings = np.moveaxis(self._rings[:n_keys], 1, -1)
         badness = np.fmax.reduce(rings[:, SCORE], axis=-1)
         if np.isnan(badness).all():
             badness = -_skills(rings[:, ERROR], rings[:, NAIVE_ERROR])
@@ -122,10 +121,10 @@ class Board:
     def sensors(self, numbers: Indices) -> Sensors:
         streams, targets = np.divmod(numbers, len(self.targets))
         with self._lock:
-            rings, counts, keys = self._rings[streams, :, targets], self._counts[streams], list(self._numbers)
+            rings, counts, keys = self._rings[streams, :, :, targets], self._counts[streams], list(self._numbers)
             paths, times = self._paths[streams, :, :, targets], self._times[streams]
         slots = (counts[:, None] + np.arange(RECENT_TICKS)) % RECENT_TICKS
-        ticks = np.take_along_axis(rings, slots[:, None], axis=-1)
+        ticks = rings[np.arange(len(rings))[:, None], slots].swapaxes(1, 2)
         texts = list(map(" ".join, times.tolist()))
         return Sensors([keys[stream] for stream in streams], targets.tolist(), ticks, paths, texts)
 

@@ -15,7 +15,7 @@ from streamrnn.service.status import Status
 
 MOST_SENSORS = 1000
 # The sensors' series take time from the models, so they are written anew for at most this share of it.
-LARGEST_SHARE = 0.02
+LARGEST_SHARE = 0.01
 
 Samples = Iterable[tuple[dict[str, str], float]]
 
