@@ -130,7 +130,8 @@ class Service:
     def take_verdicts(self, save: Callable[[], None]) -> None:
         """Applies all that wait, saves once, and only then confirms them, to the client or the broker."""
         received, self._received, began = self._received, [], time.monotonic()
-        published = [(message.payload, Future[str]()) for *_, message in received if is_news(message)]
+        topic = self._topic and self._topic.wanted["topic"]  # The session may still hold an earlier run's.
+        published = [(it.payload, Future[str]()) for *_, it in received if is_news(it) and it.topic == topic]
         waiting, taken = [*published, *self._from_server()], []
         try:
             for payload, outcome in waiting:

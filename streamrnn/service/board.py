@@ -121,7 +121,11 @@ class Board:
     def sensors(self, numbers: Indices) -> Sensors:
         streams, targets = np.divmod(numbers, len(self.targets))
         with self._lock:
-            rings, counts, keys = self._rings[streams, :, :, targets], self._counts[streams], list(self._numbers)
+            rings, counts, keys = (
+                self._rings[streams, :, :, targets],
+                self._counts[streams],
+                list(self._numbers),
+            )
             paths, times = self._paths[streams, :, :, targets], self._times[streams]
         slots = (counts[:, None] + np.arange(RECENT_TICKS)) % RECENT_TICKS
         ticks = rings[np.arange(len(rings))[:, None], slots].swapaxes(1, 2)

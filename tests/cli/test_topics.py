@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
+from streamrnn import load
 from streamrnn.cli import setup
 from streamrnn.cli.mqtt import payloads
 from streamrnn.cli.mqtt.journal import Message
@@ -99,3 +100,5 @@ def test_after_a_restart_only_the_sensor_that_stopped_is_silent(serve):
     result = serve("watch", messages(range(901, 1000), periods), started=START + 900.6)
     events = zip(result.texts("topic"), result.texts("kind"), strict=True)
     assert [topic for topic, kind in events if kind == "silent"] == ["stops"]
+    fleet = load("model.npz")  # So the others have no incident either.
+    assert [key for key in fleet if fleet[key].stats.events_by_kind["silent"]] == ["stops"]
