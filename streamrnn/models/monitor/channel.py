@@ -113,6 +113,7 @@ class Channel(Block):
         self.note_chart(self.level, level, SHIFT, reading - value + modes.centres[mode])
         self.note_chart(innovations.errors, innovations.error_score, SHIFT, forecast)
         self.note(innovations.size_score, SHIFT, forecast, True)
+        finding.steady_score = max(finding.steady_score, self.gain * innovations.sizes.slow_score)
         self.note(self.novelty.bounds_score() / self.gain, SHIFT, forecast, True)
         drift = abs(self.drift.size - self.drift.accepted) / self.drift.limit
         if self.excursion.is_open and self.excursion.last_kind == DRIFT:
@@ -148,7 +149,7 @@ class Channel(Block):
         finding = self.finding
         fill(self.band, math.nan)
         finding.reading = finding.expected = reading
-        finding.score = finding.size = finding.departure = finding.run = 0.0
+        finding.score = finding.steady_score = finding.size = finding.departure = finding.run = 0.0
         finding.holds = finding.may_be_sticking = False
         finding.family = finding.kind = SHIFT
 
@@ -169,6 +170,7 @@ class Channel(Block):
     def note_chart(self, chart: Chart, score: float, family: int, expected: float) -> None:
         finding, means = self.finding, chart.means
         finding.size = max(finding.size, self.gain * chart.single_score)
+        finding.steady_score = max(finding.steady_score, self.gain * chart.slow_score)
         if self.note(score, family, expected, True) and self.gain * chart.single_score <= 1:
             finding.departure = math.copysign(SIDE_ONLY, chart.departure)  # one reading tells only its side
             if means[TREND] / means[SLOW] > self.gradual and abs(means[FAST]) < 2 * abs(means[SLOW]):
@@ -221,16 +223,13 @@ class Channel(Block):
             return
         self.n_fitted, signal = workspace.count, workspace.signal[: len(values)]
         modes.fit(values)
-        noise, spread = modes.least_spread, modes.least_spread
-        for mode in range(modes.count):
-            noise, spread = max(noise, modes.steps[mode]), max(spread, modes.spreads[mode])
         for age in range(len(values)):
             level = standard_level(modes, nearest_mode(modes.centres, modes.count, values[age]), values[age])
             signal[age] = level if math.isnan(level) else clipped(level, LARGEST_SCORE)
         least = max(self.margin * modes.resolution, modes.least_spread)  # a step of one unit is not abnormal
-        self.level.fit(signal, least / spread, 0.0)
+        self.level.fit(signal, least / modes.widest, 0.0, 0.0)
         n_independent = self.level.n_independent if self.level.scale > 0 else self.degrees
-        self.novelty.set_units(values, noise, least, n_independent)
+        self.novelty.set_units(values, modes.noise, least, n_independent)
         self.runs.fit()
         excursion.is_bursty = self.level.tail_share > self.bursty
         self.value[0] = value_at(history, 0)

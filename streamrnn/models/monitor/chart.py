@@ -34,6 +34,7 @@ class Chart(Block):
     n_independent: float = state()
     tail_share: float = state()  # of healthy rows that lie beyond `clip`
     single_score: float = state()
+    slow_score: float = state()
     departure: float = state()  # of the mean with the highest score, in the signal's units
     means: Vector64 = state(TREND + 1)
     limits: Matrix64 = state(2, TREND)  # upwards and downwards
@@ -48,18 +49,20 @@ class Chart(Block):
         means[FAST] += (z - means[FAST]) / self.fast_span
         means[SLOW] += (z - means[SLOW]) / self.slow_span
         means[TREND] += (z - means[TREND]) / self.trend_span
-        self.single_score = 0.0
+        self.single_score = self.slow_score = 0.0
         if not math.isnan(self.scale):
             for k in range(self.n_means):
                 score = min(abs(means[k]) / self.limits[int(means[k] < 0), k], LARGEST_SCORE)
                 if k == SINGLE:
                     self.single_score = score
+                elif k == SLOW:
+                    self.slow_score = score
                 if score > highest:
                     highest, self.departure = score, means[k] * self.scale
         return highest
 
     @kernel
-    def fit(self, signal: Vector32, least: float, noise: float) -> None:
+    def fit(self, signal: Vector32, least: float, noise: float, n_weights: float) -> None:
         """`signal` is by age, with NaN for what is not healthy.
 
         No limit will be under `least`, nor under that of white noise of the deviation `noise`.
@@ -93,21 +96,15 @@ class Chart(Block):
         self.tail_share = max(n_beyond - 2, 0) / count
         n_slow = count / self.rest * decay / (2 - decay)
         self.n_independent = n_slow * single[1] / slow[1] if slow[1] > 0 else float(count)
-        white = (noise * inverse) ** 2
-        self.set_limits(
-            SINGLE, max(single[1] / count, white), single[2], single[3], self.n_independent, least
-        )
-        self.set_limits(
-            FAST,
-            max(fast[1] / count, white / (2 * self.fast_span - 1)),
-            fast[2],
-            fast[3],
-            n_slow * fast[1] / slow[1],
-            least,
-        )
-        self.set_limits(
-            SLOW, max(slow[1] / count, white / (2 * self.slow_span - 1)), slow[2], slow[3], n_slow, least
-        )
+        # Errors in fitted weights do not show on the rows that were fitted, and later they do not average out.
+        bias = single[1] / count * n_weights / self.n_independent
+        for k in range(TREND):
+            sums = single if k == SINGLE else fast if k == FAST else slow
+            span = 1.0 if k == SINGLE else self.fast_span if k == FAST else self.slow_span
+            variance = max(sums[1] / count, (noise * inverse) ** 2 / (2 * span - 1)) + (
+                bias if bias > 0 else 0.0
+            )
+            self.set_limits(k, variance, sums[2], sums[3], n_slow * sums[1] / slow[1], least)
 
     @kernel
     def set_limits(self, k: int, variance: float, high: float, low: float, n: float, least: float) -> None:
@@ -127,6 +124,7 @@ class Chart(Block):
     @kernel
     def restart(self) -> None:
         fill(self.means, 0.0)
+        self.single_score = self.slow_score = 0.0
 
 
 @inline

@@ -69,6 +69,7 @@ class MonitorSettings(Settings):
     doubt: float = 8.0  # independent values, with as few as which the limit is doubled
     # Excursions and incidents.
     rest: int = 32  # ordinary readings that end an excursion. As many before it are not learned either
+    hysteresis: float = 1.65  # by which slow means must be inside their limits, for a reading to be ordinary
     longest_wait: int = 4  # readings that tell a spike from a shift. Twice as many are the shortest run
     far: float = 3.0  # times the longest healthy run for an event, or the peak so far for a new incident
     youth: int = 800  # readings in which what comes and goes is taken for the machine's nature

@@ -30,14 +30,12 @@ class Drift(Block):
         copy(self.centres, modes.centres)
         copy(self.gains, gains)
         self.window = int(season * math.ceil(2 * self.trend_span / season))
-        self.offset, count, squares, noise = 0.0, 0, 0.0, modes.resolution
+        self.offset, count, squares, noise = 0.0, 0, 0.0, max(modes.resolution, modes.noise / math.sqrt(2))
         self.offset = self.mean_departure(values)
         for age in range(0, len(values) - self.window, max(self.window // 2, 1)):
             mean = self.mean_departure(values[age : age + self.window])
             if not math.isnan(mean):
                 count, squares = count + 1, squares + mean * mean
-        for mode in range(modes.count):
-            noise = max(noise, modes.steps[mode] / math.sqrt(2), modes.least_spread)
         self.is_fixed = len(values) >= max(self.baseline, 4 * self.window) and count > 2
         if self.is_fixed:
             self.limit = max(widening * self.deviations * math.sqrt(squares / count), noise)

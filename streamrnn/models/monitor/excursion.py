@@ -46,6 +46,7 @@ class Finding(Block):
 
     score: float = scratch()
     size: float = scratch()  # the score of this reading alone, with no running mean
+    steady_score: float = scratch()  # the highest of a chart's slow mean
     holds: bool = scratch()  # it is of a kind that must not be learned
     family: int = scratch()  # SHIFT, PATTERN, STUCK or SILENT: which detectors found it
     kind: int = scratch()
@@ -69,6 +70,7 @@ class Excursion(Block):
     youth: int = setting()
     far: float = setting()
     precision: float = setting()
+    hysteresis: float = setting()
     slow_span: float = setting()
     is_bursty: bool = state()
     is_open: bool = state()
@@ -109,7 +111,9 @@ class Excursion(Block):
             self.n_rows = self.last_kind = 0
             self.peak = self.earlier_peak = 0.0
         self.n_rows += 1
-        self.n_quiet = 0 if is_abnormal else self.n_quiet + has_reading
+        # One that is held out ends only well inside the limits, or its milder stretches would be learned.
+        is_near = self.is_held and finding.steady_score * self.hysteresis > 1
+        self.n_quiet = 0 if is_abnormal or is_near else self.n_quiet + has_reading
         if is_abnormal:
             precedents.extend(self.incidents.tick - self.onset + 1)
             self.is_excused = self.is_excused and precedents.is_excused()
@@ -217,7 +221,9 @@ class Excursion(Block):
         is_flicker = record[HEALTHY_LOWS] == record[HEALTHY_HIGHS]  # of a constant's last digit
         is_flicker &= record[HIGHS] - record[LOWS] < self.precision * abs(record[LOWS])
         is_burst = (self.is_bursty or is_flicker) and record[LENGTH] <= 2 * self.rest
-        is_its_nature = reason == RECOVERED and (self.readings_before < self.youth or is_burst)
+        # Late in youth only a change as large as a start or a stop is still believed.
+        is_early = self.readings_before < (self.youth if self.peak > self.far else self.youth / 2)
+        is_its_nature = reason == RECOVERED and (is_early or is_burst)
         is_due = self.is_excused and precedents.has_like(IS_DUE, 1.0)
         if is_due:
             for at in range(N_RECORDS if learns else 0):

@@ -9,7 +9,7 @@ from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Vector64, add_scaled, copy, dot, fill
 from streamrnn.models.monitor.chart import LARGEST_SCORE, Chart
 from streamrnn.models.monitor.history import Workspace, clipped
-from streamrnn.models.monitor.modes import Modes, is_at_rest, nearest_mode, step_scale
+from streamrnn.models.monitor.modes import Modes, nearest_mode, step_scale
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
 
@@ -36,6 +36,9 @@ class Innovations(Block):
         modes, steps, scale = self.modes, self.steps, step_scale(self.modes, mode)
         step, error = _step(modes, mode, value, self.last), math.nan
         self.forecast, self.last = self.last, value
+        if value == self.forecast:  # a repeat, as between an analyser's samples, is no step
+            self.error_score = self.errors.single_score = self.size_score = 0.0
+            return
         if math.isnan(step):
             self.n_steps = 0
         else:
@@ -57,13 +60,14 @@ class Innovations(Block):
         for age in range(len(values)):
             value = values[age]
             if not math.isnan(value):
-                if not math.isnan(newer):
+                if not math.isnan(newer) and newer != value:
                     step = _step(modes, nearest_mode(modes.centres, modes.count, newer), newer, value)
                     errors[count] = step if age - newer_age <= longest_gap + 1 else math.nan
                     steps[count] = 0.0 if math.isnan(errors[count]) else clipped(step, self.clip)
                     count += 1
                 newer, newer_age = value, age
         if count <= 2 * order:
+            self.errors.scale = self.sizes.scale = math.nan
             return
         for lag in range(order):
             self.covariances[lag] = dot(steps[: count - lag - 1], steps[lag + 1 : count])
@@ -74,10 +78,10 @@ class Innovations(Block):
         for lag in range(order):
             add_scaled(errors, -self.weights[lag], steps[lag + 1 :])
         least = modes.resolution / step_scale(modes, 0)
-        self.errors.fit(errors, self.precision * self.errors.deviations, 0.0)
+        self.errors.fit(errors, self.precision * self.errors.deviations, 0.0, 0.0)
         for at in range(len(errors)):
             errors[at] = _size(errors[at], least)
-        self.sizes.fit(errors, math.sqrt(self.precision), 0.0)
+        self.sizes.fit(errors, math.sqrt(self.precision), 0.0, 0.0)
 
     @kernel
     def solve(self, variance: float) -> None:
@@ -99,7 +103,7 @@ class Innovations(Block):
 
 @inline
 def _step(modes: Modes, mode: int, value: float, before: float) -> float:
-    if nearest_mode(modes.centres, modes.count, before) != mode or is_at_rest(modes, mode, value):
+    if nearest_mode(modes.centres, modes.count, before) != mode:
         return math.nan
     step = (value - before) / step_scale(modes, mode)
     return step if math.isnan(step) else clipped(step, LARGEST_SCORE)

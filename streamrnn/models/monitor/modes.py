@@ -18,12 +18,15 @@ class Modes(Block):
     count: int = state(most=MOST_MODES)
     resolution: float = state()  # the smallest healthy step, or zero
     centres: Vector64 = state(MOST_MODES)
-    # Deviations of the values and of their steps. The spread of a constant mode is zero.
+    # Deviations of the values, and of their steps other than repeats.
     spreads: Vector64 = state(MOST_MODES)
     steps: Vector64 = state(MOST_MODES)
+    widest: float = state()  # of the spreads
+    noise: float = state()  # the largest deviation of a mode's steps, with its repeats
     least_spread: float = state()
     least_step: float = state()
     sizes: Vector64 = scratch(MOST_MODES)
+    n_steps: Vector64 = scratch(MOST_MODES)
     edges: Vector64 = scratch(MOST_MODES + 1)
     sample: Vector64 = scratch(SAMPLE_SIZE)
 
@@ -104,23 +107,32 @@ class Modes(Block):
         fill(self.spreads, 0.0)
         fill(self.steps, 0.0)
         fill(self.sizes, 0.0)
-        last, last_mode, largest, largest_step = math.nan, -1, 0.0, 0.0
+        fill(self.n_steps, 0.0)
+        last, last_mode = math.nan, -1
         for age in range(len(values)):
             value = values[age]
             if not math.isnan(value):
                 mode = nearest_mode(self.centres, self.count, value)
                 self.sizes[mode] += 1
                 self.spreads[mode] += abs(value - self.centres[mode])
-                self.steps[mode] += abs(value - last) if mode == last_mode else 0.0
+                if mode == last_mode and value != last:
+                    self.steps[mode] += abs(value - last)
+                    self.n_steps[mode] += 1
                 last, last_mode = value, mode
+        to_deviation, largest_step, self.noise, self.widest = math.sqrt(math.pi / 2), 0.0, 0.0, 0.0
         for mode in range(self.count):
-            to_deviation = math.sqrt(math.pi / 2) / max(self.sizes[mode], 1.0)
-            self.spreads[mode] *= to_deviation
-            self.steps[mode] *= to_deviation
-            largest, largest_step = max(largest, self.spreads[mode]), max(largest_step, self.steps[mode])
+            size = max(self.sizes[mode], 1.0)
+            self.noise = max(self.noise, to_deviation * self.steps[mode] / size)
+            self.spreads[mode] *= to_deviation / size
+            self.steps[mode] *= to_deviation / max(self.n_steps[mode], 1.0)
+            self.widest, largest_step = (
+                max(self.widest, self.spreads[mode]),
+                max(largest_step, self.steps[mode]),
+            )
         rounding = max(1e-12 * abs(self.centres[0]), 1e-150)
-        self.least_spread = max(self.precision * max(largest, self.resolution), rounding)
+        self.least_spread = max(self.precision * max(self.widest, self.resolution), rounding)
         self.least_step = max(self.precision * max(largest_step, self.resolution), rounding)
+        self.noise, self.widest = max(self.noise, self.least_spread), max(self.widest, self.least_spread)
 
 
 @inline
@@ -141,7 +153,9 @@ def nearest_mode(centres: Vector64, count: int, value: float) -> int:
 @inline
 def is_at_rest(modes: Modes, mode: int, value: float) -> bool:
     """A stopped machine's exact zeros say nothing of how noisy it should be."""
-    return bool(modes.count > 1 and value == modes.centres[mode] and modes.steps[mode] <= modes.least_step)
+    return bool(
+        modes.count > 1 and value == modes.centres[mode] and modes.spreads[mode] <= modes.least_spread
+    )
 
 
 @inline

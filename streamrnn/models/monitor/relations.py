@@ -88,7 +88,7 @@ class Relations(Block):
         n_rows, n_columns = self.standardize(count), 0
         for c in range(self.size):
             n_columns += spreads[c] > 0
-        if n_rows < 2 * n_columns + self.warm_up // 2:
+        if n_rows < 4 * n_columns + self.warm_up // 2:
             return
         for c in range(self.size):
             for k in range(c):
@@ -100,7 +100,7 @@ class Relations(Block):
             self.pivot(c)
         for j in range(self.n_channels):
             if spreads[first + j]:
-                self.keep_weights(j, count, n_rows / (n_rows - n_columns))
+                self.keep_weights(j, count, n_rows, n_columns)
 
     @kernel
     def standardize(self, count: int) -> int:
@@ -170,8 +170,8 @@ class Relations(Block):
                     fill(gains, 0.0)
 
     @kernel
-    def keep_weights(self, j: int, count: int, optimism: float) -> None:
-        """`optimism` is how much larger errors will be on rows that the fit has not seen."""
+    def keep_weights(self, j: int, count: int, n_rows: int, n_columns: int) -> None:
+        optimism = n_rows / (n_rows - n_columns)  # how much larger errors will be on unseen rows
         own, weights, residuals = self.n_features + j, self.weights[j], self.workspace.signal[:count]
         row, spread = self.matrix[own], self.spreads[own]
         is_explained = self.n_channels > 1 and 1 - optimism / row[own] > self.explained
@@ -185,7 +185,7 @@ class Relations(Block):
                 add_scaled(residuals, optimism * row[c] / row[own], self.standard[c])
         self.constants[j], self.units[j] = self.centres[own] - dot(weights, self.centres), spread
         least = max(self.precision, self.resolutions[j] / spread)
-        item(self.charts, j).fit(residuals[: count if is_explained else 0], least, 0.0)
+        item(self.charts, j).fit(residuals[: count if is_explained else 0], least, 0.0, n_columns)
 
     @kernel
     def remove_effect(self, gains: Vector64, values: Vector64) -> None:

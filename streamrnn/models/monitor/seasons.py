@@ -94,7 +94,7 @@ class Seasons(Block):
             departure = _departure(self, scaled[age : age + width], expected[age : age + width])
             residuals[age] = departure if abs(departure) < self.gross else math.nan
         is_useful = errors < (1 - self.explained) * (variance - total**2 / count)
-        self.chart.fit(residuals[: len(residuals) if is_useful else 0], self.precision, sizes / count)
+        self.chart.fit(residuals[: len(residuals) if is_useful else 0], self.precision, sizes / count, 0.0)
 
     @kernel
     def extend_profile(self) -> None:

@@ -41,6 +41,7 @@ class MonitorRoot(ModelBlock):
     relations: Relations = setting()
     incidents: Incidents = setting()
     first_sensitivity: float = setting()
+    margin: float = setting()
     warm_up: int = setting()
     sensitivity: float = state()  # zero until it is changed
     missing: int = state()
@@ -66,15 +67,25 @@ class MonitorRoot(ModelBlock):
         incidents.tick, now, n_opened = self.ticks - 1, float(self.ticks), incidents.n_opened
         # Gently, as halving the limits would make most noise abnormal.
         gain, is_holiday = math.sqrt(math.sqrt(self.sensitivity or self.first_sensitivity)), False
+        n_held = 0
+        for j in range(self.n_targets):
+            n_held += item(self.channels, j).excursion.is_held
+        # Channels that are at fault together bear each other out, so each must come well back to recover.
+        held_gain = gain * (self.margin * self.margin if n_held > 2 else self.margin if n_held == 2 else 1.0)
         for j in range(self.n_targets):
             channel = item(self.channels, j)
-            channel.gain, channel.excursion.raised[KIND] = gain, 0.0
+            channel.gain, channel.excursion.raised[KIND] = (
+                held_gain if channel.excursion.is_held else gain,
+                0.0,
+            )
         if self.n_context:
             incidents.time, now = self.context_row[TIME], clock.local_time(0) / clock.interval
             is_holiday = self.is_holiday(0)
             if not is_first and (clock.elapsed != 1 or clock.zone != zone):
                 self.pass_gap(passed - 1, round((clock.zone - zone) / clock.interval), now, scores)
-        self.read(inputs, targets, is_holiday)
+        # A fault on several channels is the machine's, and has touched the others too.
+        label = HOLIDAY if is_holiday else FROZEN if self.is_frozen or n_held > 1 else HEALTHY
+        self.read(inputs, targets, label)
         needs_fit = self.excuses_gap = False
         for j in range(self.n_targets):
             channel = item(self.channels, j)
@@ -93,9 +104,8 @@ class MonitorRoot(ModelBlock):
         return self.calendar.is_holiday(self.clock.local_time(ticks_ahead))
 
     @kernel
-    def read(self, inputs: Vector64, targets: Vector64, is_holiday: bool) -> None:
+    def read(self, inputs: Vector64, targets: Vector64, label: float) -> None:
         relations = self.relations
-        label = HOLIDAY if is_holiday else FROZEN if self.is_frozen else HEALTHY
         for i in range(self.n_inputs):
             value, c = inputs[i] if abs(inputs[i]) < LARGEST_READING else math.nan, INPUT_FEATURES * i
             item(self.inputs, i).take(value, relations.centres[c], relations.spreads[c], HEALTHY)
@@ -111,7 +121,7 @@ class MonitorRoot(ModelBlock):
             if math.isnan(reading):
                 channel.miss(1.0)
             else:
-                channel.read(reading, is_holiday, not self.is_frozen)
+                channel.read(reading, label == HOLIDAY, not self.is_frozen)
             self.readings[j], relations.own_scores[j] = reading, min(channel.finding.size, 1.0)
             relations.is_suspect[j] = (
                 math.isnan(reading) or channel.finding.holds or channel.excursion.is_held

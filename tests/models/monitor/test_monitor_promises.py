@@ -183,8 +183,8 @@ def test_modes_are_found_with_their_own_centres_and_spreads():
 
 
 @pytest.mark.parametrize("interval", [None, "1s", "15min"])
-def test_one_channel_fits_in_330_kb(interval):
-    assert Monitor(interval=interval)._layout.nbytes <= 330_000
+def test_one_channel_fits_in_335_kb(interval):
+    assert Monitor(interval=interval)._layout.nbytes <= 335_000
 
 
 @pytest.mark.parametrize(
