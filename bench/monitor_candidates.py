@@ -3,8 +3,8 @@
 - Expectations from the forecaster's pretrained network: a second monitor watches its one-step errors.
 - A detector trained on the simulator's faults: boosted trees on a channel's scores and running means.
 
-Each is tried on the machines with one sensor and on NAB, alone and beside the monitor. An alarm is a flag after
-32 rows with none, for the monitor too, so that all are counted alike.
+Each is tried on the machines with one sensor and on NAB, alone and beside the monitor. An alarm is a flag
+after 32 rows with none, for the monitor too, so that all are counted alike.
 """
 
 import argparse

@@ -96,7 +96,7 @@ class Chart(Block):
         self.tail_share = max(n_beyond - 2, 0) / count
         n_slow = count / self.rest * decay / (2 - decay)
         self.n_independent = n_slow * single[1] / slow[1] if slow[1] > 0 else float(count)
-        # Errors in fitted weights do not show on the rows that were fitted, and later they do not average out.
+        # Errors in fitted weights do not show on the fitted rows, and later they do not average out.
         bias = single[1] / count * n_weights / self.n_independent
         for k in range(TREND):
             sums = single if k == SINGLE else fast if k == FAST else slow

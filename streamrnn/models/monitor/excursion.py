@@ -15,6 +15,7 @@ from streamrnn.models.monitor.incidents import (
     JUDGED_NORMAL,
     KIND,
     N_INCIDENTS,
+    PATTERN,
     READING,
     RECOVERED,
     RETIRED,
@@ -26,6 +27,7 @@ from streamrnn.models.monitor.incidents import (
     Incidents,
 )
 from streamrnn.models.monitor.precedents import (
+    FAMILY,
     HEALTHY_HIGHS,
     HEALTHY_LOWS,
     HIGHS,
@@ -220,7 +222,13 @@ class Excursion(Block):
         record = records[precedents.slot]
         is_flicker = record[HEALTHY_LOWS] == record[HEALTHY_HIGHS]  # of a constant's last digit
         is_flicker &= record[HIGHS] - record[LOWS] < self.precision * abs(record[LOWS])
-        is_burst = (self.is_bursty or is_flicker) and record[LENGTH] <= 2 * self.rest
+        # A broken pattern, such as a missed job, is no burst, unless it barely passed its limit.
+        is_tail = (
+            max(self.peak, self.first_score) < self.hysteresis
+            if record[FAMILY] == PATTERN
+            else self.is_bursty
+        )
+        is_burst = (is_tail or is_flicker) and record[LENGTH] <= 2 * self.rest
         # Late in youth only a change as large as a start or a stop is still believed.
         is_early = self.readings_before < (self.youth if self.peak > self.far else self.youth / 2)
         is_its_nature = reason == RECOVERED and (is_early or is_burst)

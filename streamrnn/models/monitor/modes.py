@@ -33,14 +33,14 @@ class Modes(Block):
     @kernel
     def fit(self, values: Vector64) -> None:
         """`values` is by age, with NaN for what is not healthy."""
-        self.resolution, last, size = math.inf, math.nan, 0
+        known, self.resolution, last, size = self.resolution, math.inf, math.nan, 0
         for age in range(len(values)):
             value = values[age]
             if not math.isnan(value):
                 if 0 < abs(value - last) < self.resolution:
                     self.resolution = abs(value - last)
                 last = value
-        self.resolution = self.resolution if self.resolution < math.inf else 0.0
+        self.resolution = self.resolution if self.resolution < math.inf else known
         for draw in range(
             len(values)
         ):  # out of step with any season, and mostly recent: a new mode shows soon

@@ -31,6 +31,7 @@ class Relations(Block):
     precision: float = setting()
     clip: float = setting()
     warm_up: int = setting()
+    hysteresis: float = setting()
     rest: int = setting()
     centres: Vector64 = state("size")
     spreads: Vector64 = state("size")  # zero for a column that the last fit left out
@@ -52,6 +53,12 @@ class Relations(Block):
     def compare(self, readings: Vector64) -> None:
         """Set `residuals`. A faulty channel would spoil the fits of the rest, so its own fit stands in."""
         first, values, trusted = self.n_features, self.values, self.trusted
+        nearest, highest = -1, 1 / self.hysteresis  # one that creeps is suspect before it can trip the others
+        for j in range(self.n_channels):
+            if item(self.charts, j).slow_score > highest and not self.is_suspect[j]:
+                nearest, highest = j, item(self.charts, j).slow_score
+        if nearest >= 0:
+            self.is_suspect[nearest] = 1.0
         for c in range(self.size):
             value = readings[c - first] if c >= first else value_at(item(self.columns, c), 0)
             if not math.isnan(value):
