@@ -116,7 +116,7 @@ def record(series, described, origins, steps, first=0):
 
 
 def _longest_step(rng, period):
-    kind = pick(rng, {"next": 1, "short": 2, "season": 5 if period else 0, "any": 3, "long": 0.5})
+    kind = pick(rng, {"next": 1, "short": 2, "season": 5 if period else 0, "any": 3, "long": 1})
     if kind == "season":
         return min(round(period * rng.choice([1, 1, 2 if period < 20 else 1])), 288)
     low, high = {"next": (1, 2), "short": (2, 8), "any": (8, 64), "long": (64, 1000)}[kind]

@@ -15,6 +15,8 @@ class History(Block):
     last_slot: int = setting()
     newest: int = state(most="last_slot")
     count: int = state(most="capacity")
+    n_fresh: int = state(most="capacity")  # since its owner last set this to zero
+    hides_older: bool = state()
     values: Vector32 = state("capacity", initial=MISSING)
     day_types: Vector32 = state("capacity")  # 1 on weekends and holidays
 
@@ -22,10 +24,15 @@ class History(Block):
         super().__init__(capacity=capacity, last_slot=capacity - 1)
 
     @kernel
+    def length(self) -> int:
+        """The lags that may be read."""
+        return min(self.n_fresh, self.count) if self.hides_older else self.count
+
+    @kernel
     def append(self, value: float, day_type: float) -> None:
         self.newest = self.newest - 1 if self.newest else self.last_slot
         self.values[self.newest], self.day_types[self.newest] = value, day_type
-        self.count = min(self.count + 1, self.capacity)
+        self.count, self.n_fresh = min(self.count + 1, self.capacity), min(self.n_fresh + 1, self.capacity)
 
     @kernel
     def skip(self, ticks: int) -> None:
@@ -35,9 +42,15 @@ class History(Block):
         for _ in range(min(-ticks, self.count)):
             self.values[self.newest] = MISSING
             self.newest = self.newest + 1 if self.newest < self.last_slot else 0
-            self.count -= 1
+            self.count, self.n_fresh = self.count - 1, max(self.n_fresh - 1, 0)
+
+    @kernel
+    def drop_older(self) -> None:
+        for lag in range(self.n_fresh, self.count):
+            self.values[(self.newest + lag) % self.capacity] = MISSING
+        self.count = min(self.n_fresh, self.count)
 
     @kernel
     def clear(self) -> None:
         fill(self.values, MISSING)
-        self.count = 0
+        self.count, self.hides_older = 0, False

@@ -26,10 +26,10 @@ class DistanceProfiles(Block):
     @kernel
     def compare(self) -> None:
         """Take in the history's latest value."""
-        history = self.history
-        unwrapped = min(history.count, history.capacity - history.newest)
+        history, length = self.history, self.history.length()
+        unwrapped = min(length, history.capacity - history.newest)
         self.compare_lags(0, history.values[history.newest : history.newest + unwrapped])
-        self.compare_lags(unwrapped, history.values[: history.count - unwrapped])
+        self.compare_lags(unwrapped, history.values[: length - unwrapped])
 
     @kernel
     def compare_lags(self, first: int, past: Vector32) -> None:
@@ -55,7 +55,7 @@ class DistanceProfiles(Block):
     @kernel
     def search(self, profile: int, lags: Vector64) -> None:
         """Replace `lags` by those of the profile's lowest dips, the lowest first, and zeros if they are few."""
-        distances, count = self.distances[profile], self.history.count
+        distances, count = self.distances[profile], self.history.length()
         stop = count - min(SPANS[profile] // 2, count // 3) - 1  # a lag that is seldom compared wins by luck
         limit = 1 / LARGEST_VALUE
         for k in range(len(lags)):  # the last ones bound the next, which spares most of the search

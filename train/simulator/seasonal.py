@@ -73,7 +73,7 @@ def activity(rng, calendar):
         rest = np.zeros(7)
         rest[pick(rng, {(5, 6): 10, (6,): 1.5, (4, 5): 0.5}),] = 1
         rest[5] *= rng.choice([1, rng.uniform(0.4, 1)])
-        resting = np.maximum(rest[weekday], calendar.is_holiday * rng.choice([1, 1, 1, rng.random()]))
+        resting = np.maximum(rest[weekday], calendar.is_holiday * rng.choice([1] * 7 + [rng.random()]))
         values = values + lagged(resting, period * log_uniform(rng, 0.005, 0.12)) * (off - usual)[slot]
         own = log_uniform(rng, 0.005, 0.15)  # each day of the week has its own size and shape
         values = values * lagged(1 + own * rng.standard_normal(7)[weekday], period / 12)
@@ -223,7 +223,7 @@ def trade(rng, calendar):
     if period == 7:
         week = rng.standard_normal(7) * log_uniform(rng, 0.05, 1)
         week[5:] += rng.choice([-1, -1, -1, 1]) * rng.uniform(0, 3) * rng.uniform(0.6, 1, 2)
-        on_holiday = week[6] * rng.choice([1, 1, rng.uniform(0, 1.3)])
+        on_holiday = week[6] * rng.choice([1, 1, 1, 1, rng.uniform(0, 1.3)])
         weekly = np.where(calendar.is_holiday, on_holiday, week[days.astype(int) % 7])
         season = season * log_uniform(rng, 0.05, 2) + weekly * (rng.random() < 0.9)
     season = season * np.exp(

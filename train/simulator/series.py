@@ -20,7 +20,7 @@ WITHIN_A_DAY = {
 }  # fmt: skip
 OVER_DAYS = {seasonal.trade: 80, seasonal.plain_wave: 5}
 UNTIMED = {
-    dynamics.noise: 20, dynamics.growth: 9, dynamics.oscillation: 22, dynamics.heartbeat: 12,
+    dynamics.noise: 20, dynamics.growth: 12, dynamics.oscillation: 22, dynamics.heartbeat: 12,
     dynamics.machine: 15, dynamics.chaos: 14, dynamics.intermittent: 8,
 }  # fmt: skip
 
@@ -41,8 +41,10 @@ def simulate(rng, n, interval="any", is_clean=False):
     times = MONDAY + seconds * (rng.integers(max(round(7 * DAY / seconds), 12)) + np.arange(n))
     period = DAY / seconds if seconds < DAY else 7 if seconds == DAY else YEAR / seconds
     days = (times - MONDAY) / DAY
-    holidays = rng.random(int(days[-1]) + 3) < (rng.choice([0, 0.015, 0.03, 0.06]) if seconds <= DAY else 0)
-    told = holidays[days.astype(int)] & (rng.random() < 0.4)
+    is_told = rng.random() < 0.3  # and then they are many, so that there are enough to learn from
+    share = (0.1 if is_told else rng.choice([0, 0.015, 0.03, 0.05])) * (seconds <= DAY)
+    holidays = rng.random(int(days[-1]) + 3) < share
+    told = holidays[days.astype(int)] & is_told
     if rng.random() < (0.68 if interval is None else 0.2 if seconds == DAY else 0.1):
         family = pick(rng, UNTIMED | ({dynamics.intermittent: 40} if interval == DAY else {}))
         values, period = family(rng, n), 0

@@ -20,6 +20,7 @@ from streamrnn.models.forecaster.predictor import (
 )
 from streamrnn.models.forecaster.pretrained.shape import LEVELS
 from streamrnn.models.forecaster.series import Series
+from streamrnn.models.forecaster.sites import SiteCheck
 from streamrnn.models.forecaster.stacking import ISSUED, N_NOTES, NETWORK, UNIT, HorizonBucket
 from streamrnn.models.forecaster.steps import IS_HOLIDAY, Steps
 from streamrnn.runtime.block import Block, Blocks, constant, item, kernel, scratch, setting, state
@@ -52,11 +53,7 @@ class Channel(Block):
     positions: Vector64 = constant()  # of each level among the network's own
     n_levels: int = setting()
     n_features: int = setting()
-    # After a reset, readings whose scale differs by this factor are of another site, which gets no corrections.
-    # If that lasts for so many readings, what was learned of the old site is dropped.
-    foreign_scale: float = setting()
-    patience: int = setting()
-    scale_before_reset: float = state()  # zero once the matter is settled
+    site: SiteCheck = setting()
     network_next: float = state()  # the value that the network alone expects next
     floor: float = state(initial=math.nan)  # of the latest forecasts. NaN for none
     ceiling: float = state(initial=math.nan)
@@ -75,22 +72,19 @@ class Channel(Block):
         usual_error = item(self.buckets, self.n_buckets - 1).mean_error
         if self.series.take(screen, self.predictor.features.summary, usual_error, not is_frozen):
             self.predictor.restart()
+            self.site.accept()
             self.restart()
-        elif self.scale_before_reset and self.predictor.features.summary.learned >= self.patience:
-            if self.is_foreign():
-                self.restart()
-            self.scale_before_reset = 0.0
-
-    @kernel
-    def is_foreign(self) -> bool:
-        scale, before = self.predictor.features.summary.scale, self.scale_before_reset
-        return before > 0 and not before / self.foreign_scale < scale < before * self.foreign_scale
+        elif self.site.has_changed():
+            self.restart()
 
     @kernel
     def learn(self, screen: OutlierFilter, is_frozen: bool) -> None:
         """Take the series' newest value."""
         series, steps = self.series, self.steps
-        ticks, learns = series.ticks, not is_frozen and screen.alarm.runs[0] < IDLE_RUN and not self.is_foreign()
+        ticks, learns = (
+            series.ticks,
+            not is_frozen and screen.alarm.runs[0] < IDLE_RUN and not self.site.is_foreign,
+        )
         value = math.nan if series.age else series.value
         for index in range(self.n_buckets if learns else 0):
             bucket = item(self.buckets, index)
@@ -106,6 +100,7 @@ class Channel(Block):
             self.autoregression.learn(start, self.changes, 1 + series.ages[start % series.n_slots])
         if learns and ticks > 1:
             self.dates.take(steps.time_of(0.0), value - self.network_next)
+        self.site.review()
         self.predictor.take(value, not is_frozen)
         self.covariates.show(self.index, self.autoregression.features[N_OWN_FEATURES:])
         self.autoregression.take(
@@ -137,7 +132,7 @@ class Channel(Block):
         for sums in (self.sums, self.spread, self.notes):
             fill(sums, 0.0)
         self.set_limits(screen.limits, latest)
-        trust = 0.0 if self.is_foreign() else 1.0
+        trust = 0.0 if self.site.is_foreign else 1.0
         for index in range(self.n_buckets):
             bucket = item(self.buckets, index)
             bucket.prepare(trust)
@@ -219,7 +214,7 @@ class Channel(Block):
 
     @kernel
     def reset(self, learns: bool) -> None:
-        self.scale_before_reset = self.scale_before_reset or self.predictor.features.summary.scale
+        self.site.doubt(learns)
         self.predictor.reset(learns)
         for index in range(self.n_known_effects):
             item(self.known, index).predictor.reset(learns)
@@ -227,7 +222,6 @@ class Channel(Block):
     @kernel
     def restart(self) -> None:
         """Forget all that was learned on top of the network."""
-        self.scale_before_reset = 0.0
         self.autoregression.restart()
         self.dates.restart()
         self.error_paths.restart()

@@ -36,7 +36,9 @@ class ErrorPaths(Block):
                 copy(self.quantiles[row], quantiles[row])
             self.is_following, self.age, self.row = True, 0, 0
         elif self.row < self.n_steps and self.age >= self.steps[self.row]:
-            self.current[self.row] = self.score(reading, self.quantiles[self.row])
+            score = self.score(reading, self.quantiles[self.row])
+            # An outcome that says nothing must not make its neighbours look independent.
+            self.current[self.row] = self.current[max(self.row - 1, 0)] if math.isnan(score) else score
             self.row += 1
             # The next starts a tick later, so that paths of a whole day do not all start at one hour.
             if self.row == self.n_steps:
@@ -46,12 +48,12 @@ class ErrorPaths(Block):
 
     @kernel
     def score(self, reading: float, quantiles: Vector64) -> float:
-        """Zero for a reading that is missing, or that rests on a limit with some quantiles."""
+        """NaN for a reading that is missing, or that rests on a limit with some quantiles."""
         k, scores = 1, self.scores
         while k < self.n_levels - 1 and reading > quantiles[k]:
             k += 1
         if not abs(reading - quantiles[0]) > 0:
-            return 0.0
+            return math.nan
         share = ratio(reading - quantiles[k - 1], quantiles[k] - quantiles[k - 1], 0.0)
         return float(scores[k - 1] + min(max(share, -1.0), 2.0) * (scores[k] - scores[k - 1]))
 

@@ -24,6 +24,7 @@ from streamrnn.models.forecaster.pretrained.shape import LEVELS
 from streamrnn.models.forecaster.pretrained.weights import LATEST, weights_named
 from streamrnn.models.forecaster.regressors import N_MEANS, Regressors, regressors_and_variances
 from streamrnn.models.forecaster.series import Series
+from streamrnn.models.forecaster.sites import SiteCheck
 from streamrnn.models.forecaster.stacking import HorizonBucket
 from streamrnn.models.forecaster.steps import Steps
 from streamrnn.rnn.optimizers.linear import Regression
@@ -54,7 +55,7 @@ class Adaptation(Settings):
     size_rate: float = 0.003
     caution: float = 200.0
     conformal_rate: float = 0.03
-    n_error_paths: int = 64
+    n_error_paths: int = 48
     prior_paths: float = 3.0
     # The autoregression.
     linear_variance: float = 0.3
@@ -234,8 +235,9 @@ class PretrainedDesign(ForecasterDesign):
         scores, own_scores = normal_scores(self.levels), normal_scores(LEVELS)
         return channel.Channel(
             index=j,
-            foreign_scale=tuning.foreign_scale,
-            patience=tuning.patience,
+            site=SiteCheck(
+                features=predictors[0].features, largest_ratio=tuning.foreign_scale, patience=tuning.patience
+            ),
             covariates=covariates,
             n_features=channel.FIRST_OTHER + self._n_seen_channels,
             steps=steps,

@@ -7,7 +7,7 @@ from streamrnn.linalg.views import Matrix32, Vector32
 from streamrnn.models.forecaster.pretrained.features import CAPACITY, FIRST_RECALLED, N_GIVEN, STEPS, Features
 from streamrnn.models.forecaster.pretrained.network import BATCH, PretrainedNetwork
 from streamrnn.models.forecaster.pretrained.shape import LEVELS, N_UNITS
-from streamrnn.models.forecaster.pretrained.summary import FIRST_MEAN, N_LOCAL
+from streamrnn.models.forecaster.pretrained.summary import N_LOCAL
 from streamrnn.models.forecaster.steps import Steps
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.clock import DAY
@@ -19,7 +19,7 @@ LONGEST_SHIFT = DAY / 8  # of a local clock, as for daylight saving
 
 # The rows of `moves`: the mean, the quantiles, what came a week or a season before, and some of the network's candidates.
 MEAN, FIRST_LEVEL, WEEK_BEFORE, FIRST_RIVAL = 0, 1, 1 + len(LEVELS), 2 + len(LEVELS)
-RIVALS = 0, FIRST_MEAN + 2, FIRST_MEAN + 4, *(N_LOCAL + 4 * head + k for head in range(4) for k in (0, 1))
+RIVALS = 0, *(N_LOCAL + 4 * head + k for head in range(4) for k in (0, 1))
 
 
 class Predictor(Block):
@@ -47,6 +47,8 @@ class Predictor(Block):
             self.borrowed = 0 if keeps else max(self.borrowed + gap, 0)
             if self.borrowed > MOST_SKIPPED:
                 self.take_back(self.whole_seasons(self.borrowed - 1))
+            if not features.summary.count:
+                features.history.n_fresh = 0
             features.take(value, max(gap, 1) if features.summary.count else 1, steps.day_type, keeps)
             features.lags.choose(features.period)
             self.age, self.time = 0, steps.time
@@ -73,7 +75,9 @@ class Predictor(Block):
     def season(self) -> float:
         """A week if that fits in `MOST_SKIPPED`, or else what does."""
         period = max(self.features.period or self.features.lags.period, 1.0)
-        return 7 * period if self.has_days() and 7 * period <= MOST_SKIPPED else min(period, 1.5 * MOST_SKIPPED)
+        return (
+            7 * period if self.has_days() and 7 * period <= MOST_SKIPPED else min(period, 1.5 * MOST_SKIPPED)
+        )
 
     @kernel
     def whole_seasons(self, ticks: int) -> int:

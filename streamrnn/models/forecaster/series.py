@@ -45,7 +45,9 @@ class Series(Block):
         if not screen.age and not begins:
             is_wild = screen.has_jumped and summary.learned >= self.least_past
             wild = screen.wild_errors * usual_error if is_wild else math.inf
-            self.follow_step(screen.latest, expected, wild if self.ticks else self.vast_step * (summary.high - summary.low))
+            self.follow_step(
+                screen.latest, expected, wild if self.ticks else self.vast_step * (summary.high - summary.low)
+            )
         if learns and not self.ticks and self.origin != self.learned_origin:
             screen.errors = 0  # another site's say nothing of what is wild here
         self.value = expected if screen.age and self.ticks else screen.latest - self.origin

@@ -22,7 +22,12 @@ def hours(count):
 
 def answers_along(values, ask, horizon=12, every=13):
     """What is answered at origins in the later part of a stream, and the readings that follow each."""
-    model, origins, start, answers = Forecaster(horizon=range(1, horizon + 1)), range(1500, 6000, every), 0, []
+    model, origins, start, answers = (
+        Forecaster(horizon=range(1, horizon + 1)),
+        range(1500, 6000, every),
+        0,
+        [],
+    )
     for stop in origins:
         model.run(values[start:stop])
         start = stop
@@ -34,14 +39,18 @@ def answers_along(values, ask, horizon=12, every=13):
 def test_totals_and_peaks_hold_however_the_errors_hang_together(persistence):
     values = lfilter([1], [1, -persistence], noise(6020))
     bands, paths = answers_along(values, lambda model: [model.total(), model.peak()])
-    for (mean, lower, upper), outcomes in zip(bands.transpose(1, 2, 0), [paths.sum(1), paths.max(1)], strict=True):
+    for (mean, lower, upper), outcomes in zip(
+        bands.transpose(1, 2, 0), [paths.sum(1), paths.max(1)], strict=True
+    ):
         assert 0.85 < np.mean((lower <= outcomes) & (outcomes <= upper)) < 0.975
         assert abs(np.mean(mean - outcomes)) < 0.2 * outcomes.std()
 
 
 def test_any_quantile_of_a_skewed_stream_is_near_its_level():
     levels = np.array([0.02, 0.1, 0.35, 0.5, 0.8, 0.97])
-    quantiles, paths = answers_along(np.exp(0.7 * noise(6020)), lambda model: model.quantiles(levels), every=7)
+    quantiles, paths = answers_along(
+        np.exp(0.7 * noise(6020)), lambda model: model.quantiles(levels), every=7
+    )
     assert (np.diff(quantiles, axis=1) >= 0).all()
     np.testing.assert_allclose(np.mean(paths[:, None] < quantiles, axis=(0, 2)), levels, atol=0.03)
 
@@ -51,10 +60,14 @@ def test_answers_have_the_shape_of_the_mean_agree_with_the_band_and_change_nothi
     model = Forecaster(2, horizon, coverage=0.8, bounds=(-1, None), wrap=[None, None])
     forecast = model.run(noise((300, 2)))
     before, paths = pickle.dumps(model), model.sample(4000)
-    np.testing.assert_allclose(model.quantiles([0.1, 0.9]), [forecast.lower[-1], forecast.upper[-1]], atol=1e-9)
+    np.testing.assert_allclose(
+        model.quantiles([0.1, 0.9]), [forecast.lower[-1], forecast.upper[-1]], atol=1e-9
+    )
     np.testing.assert_allclose(np.quantile(paths, [0.3, 0.7], axis=0), model.quantiles([0.3, 0.7]), atol=0.08)
     assert paths.shape == (4000, *shape) and paths.min() == -1
-    assert (model.sample(5, seed=1) == model.sample(5, seed=1)).all() and (model.sample(5, 2) != paths[:5]).any()
+    assert (model.sample(5, seed=1) == model.sample(5, seed=1)).all() and (
+        model.sample(5, 2) != paths[:5]
+    ).any()
     np.testing.assert_allclose(model.total().mean, forecast.mean[-1].reshape(-1, 2).sum(axis=0))
     np.testing.assert_allclose(sum(model.explain().values()), forecast.mean[-1])
     assert model.peak().upper.shape == (2,) and pickle.dumps(model) == before
@@ -82,7 +95,12 @@ def test_the_parts_of_an_explanation_are_those_that_made_the_stream():
     parts, ahead = model.explain(), slice(now, now + 24)
     assert list(parts) == ["level", "daily", "weekly", "heat", "recent"]
     np.testing.assert_allclose(sum(parts.values()), model.forecast().mean)
-    truths = {"level": 98 + 0 * daily, "daily": daily, "weekly": weekend + 2, "heat": 8 * (heat - heat.mean())}
+    truths = {
+        "level": 98 + 0 * daily,
+        "daily": daily,
+        "weekly": weekend + 2,
+        "heat": 8 * (heat - heat.mean()),
+    }
     for name, truth in truths.items():
         np.testing.assert_allclose(parts[name][:, 0], truth[ahead], atol=2.5, err_msg=name)
     assert model.total(future={"heat": heat[ahead] + 1}).mean - model.total().mean > 24 * 5
@@ -95,12 +113,18 @@ def test_a_meter_is_forecast_as_well_as_its_gains_and_never_to_fall(modulus):
     total[700:] -= total[700] * np.isinf(modulus)
     options, rows = {"horizon": range(1, 25), "interval": "1h"}, np.arange(500, 1470)
     meter = Forecaster(cumulative=True, **options)
-    forecast, of_gains = meter.run(total, times=hours(1500)), Forecaster(**options).run(gains, times=hours(1500))
+    forecast, of_gains = (
+        meter.run(total, times=hours(1500)),
+        Forecaster(**options).run(gains, times=hours(1500)),
+    )
     used = gains[np.add.outer(rows, np.arange(1, 25))].sum(axis=1)
     mean, lower, upper = (field[rows, -1, 0] - total[rows] for field in forecast[:3])
     assert np.std(mean - used) < 1.1 * np.std(of_gains.mean[rows].sum(axis=(1, 2)) - used)
     assert 0.8 < np.mean((lower <= used) & (used <= upper)) < 0.98
-    for paths in (*(field[5:] - total[5:, None, None] for field in forecast[:3]), meter.sample(50) - total[-1]):
+    for paths in (
+        *(field[5:] - total[5:, None, None] for field in forecast[:3]),
+        meter.sample(50) - total[-1],
+    ):
         assert (np.diff(paths, axis=1, prepend=0) >= 0).all()
     assert meter.total().mean == pytest.approx(forecast.mean[-1, -1] - total[-1])
     assert meter.stats.by_horizon.error[-1] < 2 * np.std(mean - used) and meter.stats.missing_readings == 0
@@ -159,7 +183,10 @@ def test_two_pairs_that_could_be_lows_and_highs_are_read_as_pairs_with_a_warning
 @pytest.mark.parametrize(
     ("options", "ask", "message"),
     [
-        *(({}, lambda model, bad=bad: model.quantiles([0.5, bad]), "between 0 and 1") for bad in (0, 1, 90, np.nan)),
+        *(
+            ({}, lambda model, bad=bad: model.quantiles([0.5, bad]), "between 0 and 1")
+            for bad in (0, 1, 90, np.nan)
+        ),
         ({}, lambda model: model.sample(0), "n must be"),
         ({}, lambda model: model.sample(10**12), "n must be"),
         ({"wrap": 360}, Forecaster.total, "angles have no total"),

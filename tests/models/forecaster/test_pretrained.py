@@ -75,7 +75,9 @@ def test_torch_training_resumes_and_writes_weights_that_fit(tmp_path, monkeypatc
 
 
 def test_all_models_share_one_small_copy_that_no_checkpoint_holds():
-    shipped = [it for it in files("streamrnn.models.forecaster.pretrained").iterdir() if it.name.endswith(".npy")]
+    shipped = [
+        it for it in files("streamrnn.models.forecaster.pretrained").iterdir() if it.name.endswith(".npy")
+    ]
     assert sum(len(file.read_bytes()) for file in shipped) < 1_000_000
     fleet, weights = Fleet(Forecaster(2, 5)), weights_named(LATEST)
     fleet.update("a", [1, 2])

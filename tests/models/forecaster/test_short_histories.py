@@ -73,7 +73,8 @@ def test_the_first_day_after_a_gap_is_near_an_unbroken_twins(weeks):
     hourly(model := day_ahead(), values[: 168 * 5])
     hourly(twin := copy.deepcopy(model), values[168 * 5 : back], 168 * 5)
     ours, theirs = (
-        rms(path_errors(hourly(each, values[back:], back), values[back:], np.arange(24))) for each in (model, twin)
+        rms(path_errors(hourly(each, values[back:], back), values[back:], np.arange(24)))
+        for each in (model, twin)
     )
     assert ours < 1.25 * theirs
 
@@ -83,7 +84,9 @@ def test_a_template_from_a_site_of_another_scale_does_no_harm(scale):
     hourly(template := day_ahead(), scale * np.roll(load_of(2000, 1), 7) ** 2 / 50)
     template.reset()
     values, rows = load_of(264), np.arange(240)
-    ours, new = (rms(path_errors(hourly(each, values, 168 * 20), values, rows)) for each in (template, day_ahead()))
+    ours, new = (
+        rms(path_errors(hourly(each, values, 168 * 20), values, rows)) for each in (template, day_ahead())
+    )
     assert ours < 1.1 * new
 
 

@@ -73,7 +73,7 @@ class Features(Block):
         sizes, period = inputs[FIRST_SIZE:], max(lags.period, 1.0)
         for k in range(N_SIZES):
             sizes[k] = 3 * self.sizes[k]
-        sizes[6], sizes[7] = min(summary.count, 1000) / 100, min(history.count / period, 50.0) / 5
+        sizes[6], sizes[7] = min(summary.count, 1000) / 100, min(history.length() / period, 50.0) / 5
         sizes[8], sizes[9] = period / 48, min(self.gap, 1000.0)
         for profile in range(N_PROFILES):
             sizes[10 + profile] = 3 * lags.best[profile]
@@ -97,13 +97,14 @@ class Features(Block):
                 local = move + slope * steps[i] / (1 + damping * steps[i])
                 table[FIRST_LOCAL + k, i] = at_most(at_least(local, -300.0), 300.0)
         turn = math.tau / self.lags.period if self.lags.period > 0 else 0.0
+        n_past = self.history.length() + 1
         has_hours = 1.0 if 0 < self.interval < DAY else 0.0
         for i in lanes(steps):
             about[0, i], about[1, i] = soft_log(at_most(steps[i], 2000.0) / 10), 1 / steps[i]
             about[2, i], about[3, i] = cos_sin(turn * steps[i])
             cos, sin = cos_sin(math.tau * table[HOUR, i])
             about[4, i], about[5, i], about[6, i] = has_hours * cos, has_hours * sin, table[DAY_TYPE, i]
-            about[7, i] = soft_log(at_most(steps[i] / (self.history.count + 1), 30.0)) / 2 + 0.5
+            about[7, i] = soft_log(at_most(steps[i] / n_past, 30.0)) / 2 + 0.5
         self.lags.recall(steps, table[DAY_TYPE], self.per_scale, table[FIRST_RECALLED:])
 
     @kernel

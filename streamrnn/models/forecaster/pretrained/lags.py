@@ -6,7 +6,7 @@ from streamrnn.linalg import Vector64, at_least, at_most, fill, is_positive, lan
 from streamrnn.linalg.views import Matrix32, Vector32
 from streamrnn.models.forecaster.pretrained.compression import compressed, soft_log
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
-from streamrnn.stream.history import LARGEST_VALUE
+from streamrnn.stream.history import LARGEST_VALUE, MISSING
 from streamrnn.stream.profiles import LASTING, N_PROFILES, SPANS, DistanceProfiles
 
 # A seasonal lag is so many seasons, and a shift either way that smooths over neighbouring times.
@@ -56,11 +56,12 @@ class Lags(Block):
         """Set the keys and the offsets. `per_scale` is 1 over the series' scale."""
         profiles, history, keys, offsets = self.profiles, self.profiles.history, self.keys, self.offsets
         value, day_type = history.values[history.newest], history.day_types[history.newest]
+        length = history.length()
         fill(self.best, FARTHEST)
         for k in range(N_LAGS):
             lag = int(self.lags[k]) if 0 < self.lags[k] < history.capacity else 0
             at = history.newest + lag - (history.capacity if history.newest + lag > history.last_slot else 0)
-            novelty = profiles.novelty[lag] if lag else 1.0
+            novelty = profiles.novelty[lag] if 0 < lag < length else 1.0
             for profile in range(N_PROFILES):
                 distance = min(profiles.distances[profile, lag] * per_scale, FARTHEST) if novelty < 1 else 1.0
                 keys[profile, k] = distance
@@ -68,9 +69,15 @@ class Lags(Block):
             for row in range(1, N_OFFSETS):
                 offset = profiles.offsets[row - 1, lag] * per_scale
                 offsets[row, k] = offset if novelty < 1 and abs(offset) < FARTHEST else 0.0
-            apart, is_known = (value - history.values[at]) * per_scale, history.values[at] < LARGEST_VALUE
+            apart, is_known = (
+                (value - history.values[at]) * per_scale,
+                history.values[at] < LARGEST_VALUE and lag < length,
+            )
             offsets[0, k] = apart if is_known and abs(apart) < FARTHEST else offsets[1, k]
-            keys[SAME_DAY_TYPE, k], keys[NOVELTY, k] = history.day_types[at] == day_type, math.sqrt(novelty)
+            keys[SAME_DAY_TYPE, k], keys[NOVELTY, k] = (
+                (history.day_types[at] if lag < length else 0.0) == day_type,
+                math.sqrt(novelty),
+            )
             seasons = SEASONS[k] if k < N_SEASONAL else 1
             keys[IS_SEASONAL, k], keys[N_SEASONS, k], keys[IS_WEEKS, k] = (
                 k < N_SEASONAL,
@@ -98,14 +105,15 @@ class Lags(Block):
         `out` has those three in turn, each with a row for each lag. A lag that is shorter than the step repeats.
         """
         history = self.profiles.history
-        values, value = history.values, history.values[history.newest]
+        values, value, length = history.values, history.values[history.newest], history.length()
         for k in range(N_LAGS):
             lag, moves, weights, alike = int(self.lengths[k]), out[k], out[N_LAGS + k], out[2 * N_LAGS + k]
             for column in range(len(steps)):
                 back = lag - int(steps[column])
-                at = history.newest + (back if back >= 0 else back % max(lag, 1))
+                back = back if back >= 0 else back % max(lag, 1)
+                at = history.newest + back
                 at -= history.capacity if at > history.last_slot else 0
-                moves[column], alike[column] = values[at], history.day_types[at]
+                moves[column], alike[column] = values[at] if back < length else MISSING, history.day_types[at]
             discount = 0.0 if k < N_SEASONAL else 1 - REPEATED
             for i in lanes(steps):
                 is_known = is_positive(LARGEST_VALUE - moves[i]) * min(lag, 1)
