@@ -109,6 +109,8 @@ def _add_task_flags(command: argparse.ArgumentParser, name: str) -> None:
         )
     frozen = argparse.SUPPRESS if name == "backtest" else "answer from --checkpoint, but learn nothing"
     add("--freeze", action="store_true", help=frozen)
+    if name != "backtest":
+        add("--revise", action="store_true", help="let these flags change the model in --checkpoint")
     add("--max-bytes", metavar="SIZE", type=types.size, help="for all models, such as 500MB (default 4GiB)")
     add(
         "--specialize", action="store_true", help="compile for this model's sizes: faster, after some seconds"

@@ -39,6 +39,7 @@ class Request:
     listen: Listen | None
     verdicts: Address | None
     keep: int | None
+    revise: bool
 
 
 def request_of(flags: Namespace) -> Request:
@@ -64,6 +65,8 @@ def request_of(flags: Namespace) -> Request:
     listen, keep = getattr(flags, "listen", None), getattr(flags, "keep", None)
     if keep and not flags.checkpoint:
         raise ValueError("--keep needs --checkpoint, of which it keeps copies")
+    if (revise := getattr(flags, "revise", False)) and not flags.checkpoint:
+        raise ValueError("--revise needs --checkpoint, whose model it changes")
     if source is None and listen:
         columns, typed = plant.COLUMNS, plant.settings(flags.command, typed)
     elif source is None:
@@ -99,6 +102,7 @@ def request_of(flags: Namespace) -> Request:
         listen=listen,
         verdicts=_verdicts(getattr(flags, "verdicts", None), source, output),
         keep=keep,
+        revise=revise,
     )
 
 

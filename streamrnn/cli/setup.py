@@ -31,6 +31,7 @@ from streamrnn.cli.resume.by_place import ByPlace
 from streamrnn.cli.resume.by_time import ByTime
 from streamrnn.cli.resume.checkpoint import Checkpoint
 from streamrnn.cli.resume.settings import check_columns, check_flags, column_settings, spellings
+from streamrnn.cli.revision import revise
 from streamrnn.cli.run import Run
 from streamrnn.cli.serving import Service, listen
 from streamrnn.cli.signals import StopSignals
@@ -51,6 +52,8 @@ def run(request: Request, signals: StopSignals) -> None:
         if request.checkpoint:
             checkpoint = Checkpoint(request.checkpoint, feed, request.max_bytes, request.keep)
             stack.callback(checkpoint.close)
+            if request.revise and checkpoint.notes:
+                revise(request, checkpoint)
         saved = checkpoint.notes if checkpoint else {}
         job = _job(request, saved)
         report = Report(job, request.plot, feed.name)

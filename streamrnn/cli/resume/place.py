@@ -8,6 +8,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,13 @@ from numpy.typing import NDArray
 
 from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.messages import CommandError
+from streamrnn.models.revision.axes import Axis
 
 ROWS_REMEMBERED = 8
 # A running checksum is kept at this many rows for each doubling of age, and where the latest inputs began.
 SUMS_PER_DOUBLING, STARTS_REMEMBERED = 32, 16
 _MODULUS = 2**64
+_UNKNOWN = "?"
 _HAS_DATE = re.compile(
     r"\d{4}([-/. ])\d\d?\1\d|\d([-/ ])\w+\2\d+ |\d/\w+/\d|\d[-.]\w+[-.]\d{4}|^\d{10}"
 ).search
@@ -84,6 +87,20 @@ def _marks(chunk: Chunk) -> list[RowMark]:
     return [[*labels, repr(values)] for labels, values in rows]
 
 
+def revised_mark(mark: RowMark, columns: Axis) -> RowMark:
+    """For other columns. The value of a new one is not known."""
+    return [*mark[:-1], f"[{', '.join(columns.pick(_cells(mark), _UNKNOWN))}]"]
+
+
+def _cells(mark: RowMark) -> list[str]:
+    return mark[-1][1:-1].split(", ")
+
+
+def _agrees(mark: RowMark, learned: RowMark) -> bool:
+    cells = zip_longest(_cells(mark), _cells(learned))
+    return mark[:-1] == learned[:-1] and all(then in (now, _UNKNOWN) for now, then in cells)
+
+
 def _checksums(chunk: Chunk) -> NDArray[np.uint64]:
     texts = map("\0".join, chunk.labels.tolist())
     mixed = np.array([zlib.crc32(text.encode(errors="replace")) for text in texts], np.uint64)
@@ -110,8 +127,8 @@ def _propose(learned: list[RowMark], passes: Passes) -> list[int]:
         for row in np.flatnonzero(chunk.labels[:, 0] == last[0]).tolist():
             nearby = _marks(chunk[max(row - len(before), 0) : row + 1])
             *context, candidate = (previous + nearby)[-len(learned) :]
-            is_last = candidate[:-1] == last[:-1] if context else candidate == last
-            if is_last and context == before[len(before) - len(context) :]:
+            is_last = candidate[:-1] == last[:-1] if context else _agrees(candidate, last)
+            if is_last and all(map(_agrees, context, before[len(before) - len(context) :])):
                 proposed.append(count + row + 1)
         previous = (previous + _marks(chunk[-ROWS_REMEMBERED:]))[-ROWS_REMEMBERED:]
         count += len(chunk)

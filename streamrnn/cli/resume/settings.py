@@ -28,22 +28,35 @@ def check_flags(path: str, notes: dict[str, Any], command: str, columns: Columns
         then = f"streamrnn {command_of(notes)} {as_typed(saved)}"
         now = f"streamrnn {command} {as_typed(asked | job_class(command, typed).defaults | typed)}"
         raise CommandError(f"{path} was made by {then}, but this run is {now}. {LEFT_ALONE}")
-    if command == "learn" and not saved.keys() & {"--cell", "--classes"}:
+    if differing := differing_flags(notes, columns, typed):
+        then, now = (flags_typed(differing, side) for side in (_with_coverage(notes), asked))
+        raise CommandError(f"{path} was made with {then}, but this run has {now}. {LEFT_ALONE}")
+
+
+def _with_coverage(notes: dict[str, Any]) -> Settings:
+    saved = dict(notes["settings"])
+    if command_of(notes) == "learn" and not saved.keys() & {"--cell", "--classes"}:
         saved.setdefault("--coverage", _BLEND_COVERAGE)
+    return saved
+
+
+def differing_flags(notes: dict[str, Any], columns: Columns, typed: Settings) -> list[str]:
+    saved, asked = _with_coverage(notes), column_settings(columns) | typed
     if asked.get("--classes") == [] and "--classes" in saved:
         del asked["--classes"]
-    differing = [
+    return [
         flag
         for flag in dict.fromkeys([*COLUMN_FLAGS, *asked])
         if (
-            list(map(fold, _names(saved, flag))) != list(map(fold, _names(asked, flag)))
+            list(map(fold, names_after(saved, flag))) != list(map(fold, names_after(asked, flag)))
             if flag in COLUMN_FLAGS
             else saved.get(flag) != asked[flag]
         )
     ]
-    if differing:
-        then, now = (", ".join(_typed(flag, side) for flag in differing) for side in (saved, asked))
-        raise CommandError(f"{path} was made with {then}, but this run has {now}. {LEFT_ALONE}")
+
+
+def flags_typed(flags: Sequence[str], settings: Settings) -> str:
+    return ", ".join(_typed(flag, settings) for flag in flags)
 
 
 def spellings(columns: Columns, header: Sequence[str]) -> dict[str, list[str]]:
@@ -59,7 +72,9 @@ def check_columns(path: str, notes: dict[str, Any], columns: Columns, header: Se
     """Names match whatever their case, but where `t` and `T` are two columns, a model of one is no use."""
     asked, now = column_settings(columns), spellings(columns, header)
     for flag in COLUMN_FLAGS:
-        for then_name, name in zip(_names(notes["settings"], flag), _names(asked, flag), strict=True):
+        for then_name, name in zip(
+            names_after(notes["settings"], flag), names_after(asked, flag), strict=True
+        ):
             by_header = [header[index] for index in positions(then_name, header)]
             column, *others = notes.get("spellings", {}).get(then_name) or by_header or [then_name]
             found = now[name][0] if now[name] else name
@@ -73,7 +88,7 @@ def as_typed(settings: Settings) -> str:
     return " ".join(_typed(flag, settings) for flag in settings)
 
 
-def _names(settings: Settings, flag: str) -> list[str]:
+def names_after(settings: Settings, flag: str) -> list[str]:
     names = settings.get(flag, [])
     return [names] if isinstance(names, str) else names  # Format 1 has one key, and not in a list.
 

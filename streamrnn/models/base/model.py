@@ -161,6 +161,17 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
         new._set_frozen(self.frozen)
         return new.specialize() if self._is_specialized else new
 
+    def revised(self, *, inputs: Any = None, targets: Any = None, **options: Any) -> Self:
+        """A copy with other columns or options, which keeps what was learned of the columns that stay.
+
+        Columns are given by name, or by old number with None for a new one. `options` are the constructor's,
+        and one that cannot be changed raises ValueError. This model is unchanged.
+        """
+        from streamrnn.models.revision import revised  # which imports every model
+
+        new: Self = revised(self, inputs, targets, options)
+        return new
+
     @property
     def _is_specialized(self) -> bool:
         return bool(header(self._buffer)[PLAN] != self._layout.plan.address)

@@ -19,5 +19,7 @@ class FixedOptions:
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._options:
             kind = type(self).__name__
-            raise AttributeError(f"{name} is fixed once the {kind} is made: pass {name}= to a new {kind}")
+            raise AttributeError(
+                f"{name} is fixed once the {kind} is made: pass {name}= to a new {kind}, or to revised()"
+            )
         super().__setattr__(name, value)

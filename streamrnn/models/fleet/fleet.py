@@ -2,7 +2,7 @@
 
 import copy
 import threading
-from collections.abc import Iterator, KeysView
+from collections.abc import Callable, Iterator, KeysView
 from itertools import chain, islice
 from typing import Any, Self
 
@@ -148,11 +148,21 @@ class Fleet(checkpoint.Saveable, FixedOptions):
 
     def upgraded(self) -> Self:
         """A fleet of each model's `upgraded()`, and the template's. This one is unchanged."""
+        return self._remade(lambda model: model.upgraded())
+
+    def revised(self, *, inputs: Any = None, targets: Any = None, **options: Any) -> Self:
+        """A fleet of each model's `revised()`, and the template's. This one is unchanged."""
+        # An iterator would serve only the first model.
+        given = {"inputs": inputs, "targets": targets, **options}
+        given = {name: list(value) if isinstance(value, Iterator) else value for name, value in given.items()}
+        return self._remade(lambda model: model.revised(**given))
+
+    def _remade(self, remake: Callable[[Model[Any]], Model[Any]]) -> Self:
         with self._lock:
-            fleet = type(self)(self._template.upgraded(), threads=self._threads, max_bytes=self.max_bytes)
+            fleet = type(self)(remake(self._template), threads=self._threads, max_bytes=self.max_bytes)
             fleet._add(list(self._slots))  # So that a lack of room is known before the work.
             for key in self._slots:
-                fleet[key] = self._model_of(key).upgraded()
+                fleet[key] = remake(self._model_of(key))
         return fleet
 
     def step(self, key: Key, x: Any, d: Any = None, **options: Any) -> Any:
