@@ -1,6 +1,6 @@
 """The default Forecaster's whole paths: their accuracy on real streams, and their cost.
 
-    python bench/paths.py FOLDER [--only long short answers upsets]    accuracy, beside the peers' stored scores
+    python bench/paths.py FOLDER [--only long short answers upsets]    accuracy, beside the peers' scores
     python bench/paths.py                                              time and size
 
 FOLDER holds streams.json, which gives each stream's name, step_seconds, horizon and known columns; NAME.csv,
@@ -10,7 +10,7 @@ the rows with a reading in its last 60%. `error` is the geometric mean of the me
 `interval` is the mean of the 90% band's width plus 20 times the distance of a miss.
 
     long      One model reads the whole stream, with its known inputs.
-    short     At every third origin, a new model reads only the last 2, 7 or 21 horizons, with no known inputs.
+    short     At every third origin, a new model reads only the last 2, 7 or 21 horizons, and no known input.
     answers   How often totals, peaks and quantiles held at the origins.
     upsets    The first day after a week with no rows, and a template from another stream, beside twins.
 """

@@ -1,7 +1,7 @@
 """The pretrained network in PyTorch. A test holds the package's kernels to it.
 
 A GRU reads each tick's features. From its state, four heads of attention weigh the lags. For each step ahead,
-a small perceptron then gives gains on candidate moves and on sizes of error, so forecasts scale with the data.
+a perceptron then gives gains on candidate moves and on sizes of error, so forecasts scale with the data.
 """
 
 import torch

@@ -1,7 +1,7 @@
 """Adaptive conformal inference (Gibbs and Candes, 2021), which holds a band to its rate of misses.
 
-A band's reach is a model's own estimate times a factor. Each band, as it was issued, moves the factor up if it
-missed and a little down if it did not. Misses so settle at the rate asked for, whatever the errors' distribution.
+A band's reach is a model's own estimate times a factor. Each band, as it was issued, moves the factor up if
+it missed and a little down if not. So misses settle at the rate asked for, whatever the errors' distribution.
 """
 
 import math

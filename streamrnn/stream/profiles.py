@@ -10,7 +10,7 @@ from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.history import LARGEST_VALUE, MISSING, History
 from streamrnn.stream.search import lowest_dips
 
-# By level over the shortest and the longest span. Between them by shape, with the lag's mean offset taken out.
+# By level over the shortest and the longest span. Between them by shape, less the lag's mean offset.
 RECENT, SHORT_SHAPE, LONG_SHAPE, LASTING, N_PROFILES = range(5)
 SPANS = 4, 16, 64, 1024
 MOST_ANALOGUES = 16
@@ -54,7 +54,7 @@ class DistanceProfiles(Block):
 
     @kernel
     def search(self, profile: int, lags: Vector64) -> None:
-        """Replace `lags` by those of the profile's lowest dips, the lowest first, and zeros if they are few."""
+        """Replace `lags` by those of the profile's lowest dips, the lowest first, and then zeros."""
         distances, count = self.distances[profile], self.history.length()
         stop = count - min(SPANS[profile] // 2, count // 3) - 1  # a lag that is seldom compared wins by luck
         limit = 1 / LARGEST_VALUE

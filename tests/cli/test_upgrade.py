@@ -81,7 +81,8 @@ def test_a_released_checkpoint_appends_the_same_rows_once_upgraded(command, vers
     assert "streamrnn upgrade" not in command("inspect new.npz").out
     flags = "log.csv", "--checkpoint", "new.npz", "--output", "out.csv"
     assert command("", *following["command"], *flags).status == 0
-    assert (after := Path("out.csv").read_text()).startswith(before)
+    after = Path("out.csv").read_text()
+    assert after.startswith(before)
     found, expected = after.removeprefix(before).splitlines(), following["appended"]
     assert [row.split(",")[:2] for row in found] == [row.split(",")[:2] for row in expected]
 

@@ -91,7 +91,7 @@ def activity(rng, calendar):
 
 
 def crowd(rng, calendar):
-    """The sum of many people's trips, calls or appliances: very regular, with noise in proportion to its size."""
+    """Many people's trips, calls or appliances: very regular, with noise in proportion to the sum."""
     period, days, n = calendar.period, calendar.days, len(calendar.days)
     hours, since_dawn = days % 1 * 24, days + 7 - rng.uniform(3, 5) / 24  # a night belongs to its evening
     weekday, is_off = since_dawn.astype(int) % 7, ((since_dawn % 7 >= 5) | calendar.is_holiday)
@@ -199,7 +199,7 @@ def unseasonal(rng, calendar):
 
 
 def with_odd_days(rng, values, calendar):
-    """No two days are alike: each has its own size, a few are far off, and the base moves for hours at a time."""
+    """No two days are alike: each has its own size, a few are far off, and the base moves for hours."""
     period, n = calendar.period, len(values)
     day = (calendar.days + 1 - 3 / 24).astype(int)
     sizes = log_uniform(rng, 0.02, 0.35) * red_noise(rng, day[-1] + 1, log_uniform(rng, 0.2, 3), degrees=3)

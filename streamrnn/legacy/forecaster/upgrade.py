@@ -17,7 +17,7 @@ _CARRIED = "clock.", "filters.", "ticks", "missing", "alarms", "plan"
 
 
 def upgraded(old: Any) -> Any:
-    """It replays the analogues' history, which holds the readings and the known inputs but no outside input."""
+    """It replays the analogues' history, which has readings and known inputs, but no outside input."""
     design, new, was = old._design, object.__new__(type(old)), old._layout.values(old._buffer)
     shared = {field.name: getattr(design, field.name) for field in fields(ForecasterDesign)}
     today = PretrainedDesign(**shared, metering=Metering.of(design.n_channels), holidays=Holidays())

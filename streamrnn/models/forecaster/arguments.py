@@ -67,8 +67,8 @@ def _checked_pair(pair: Any) -> Bounds:
         if low < high:
             return low if math.isfinite(low) else None, high if math.isfinite(high) else None
     raise ValueError(
-        f"bounds must be (low, high) with low below high, and None for no limit, not {pair!r}. Several channels "
-        "take a pair each, as in list(zip(lows, highs))"
+        f"bounds must be (low, high) with low below high, and None for no limit, not {pair!r}. Several "
+        "channels take a pair each, as in list(zip(lows, highs))"
     )
 
 

@@ -1,4 +1,4 @@
-"""A linear forecast of every step from the recent past: the channel's own, and that of inputs and other channels."""
+"""A linear forecast of every step from the recent past of the channel, the inputs and other channels."""
 
 import math
 

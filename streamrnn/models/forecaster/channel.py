@@ -1,4 +1,4 @@
-"""One channel's path: the network's forecast, corrected and calibrated by what the channel itself has learned."""
+"""One channel's path: the network's forecast, corrected and calibrated by what the channel has learned."""
 
 import math
 
@@ -123,7 +123,7 @@ class Channel(Block):
 
     @kernel
     def project(self, screen: OutlierFilter, latest: float, age: int) -> None:
-        """Forecast from the reading `latest`. It may be called again for the same tick, with other known inputs."""
+        """Forecast from the reading `latest`. It may be called again in a tick, with other known inputs."""
         series, predictor, features, reaches = self.series, self.predictor, self.features, self.reaches
         self.autoregression.predict(series.ticks, self.changes)
         self.network_next = predictor.features.summary.recent[0] + predictor.moves[MEAN, 0]
@@ -152,7 +152,7 @@ class Channel(Block):
 
     @kernel
     def describe(self, row: int) -> None:
-        """Set the network's change, the features of its correction, and its quantiles' reaches, for one step."""
+        """For one step, set the network's change, its correction's features, and its quantiles' reaches."""
         series, moves, steps, sums = self.series, self.predictor.moves, self.steps, self.sums
         move, features, spread = moves[MEAN, row], self.features, self.spread
         # In a gap, the network still forecasts from the latest reading.

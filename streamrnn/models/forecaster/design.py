@@ -25,7 +25,7 @@ Bounds = tuple[float | None, float | None]
 
 @dataclass(frozen=True)
 class Screening(Settings):
-    """How readings are doubted, and how long things last. `OutlierFilter`, `Limits` and `Clock` have the meanings."""
+    """Which readings are set aside, and for how long. See `OutlierFilter`, `Limits` and `Clock`."""
 
     wild_errors: float = 8.0
     wild_peaks: float = 1.2

@@ -33,7 +33,7 @@ class PathDistribution:
     never_falls: bool
 
     def at(self, scores: Floats) -> Floats:
-        """The values at these normal scores, whose last axis is the steps'. Quantiles are linear between levels."""
+        """The values at these normal scores, whose last axis is the steps'. Between levels, a line."""
         positions = positions_among(self.scores, scores)
         below = np.clip(positions.astype(int), 0, len(self.scores) - 2)
         at = below + len(self.scores) * np.arange(len(self.quantiles))
@@ -51,8 +51,11 @@ class PathDistribution:
 def random_scores(
     count: int, seed: int, n_error_paths: int, steps: tuple[int, ...], are_totals: tuple[bool, ...]
 ) -> tuple[Floats, list[Floats]]:
-    """Weights on the past paths, which channels share so that they go wrong together as they have before, and
-    for each channel the scores that are assumed with no past: a random walk's, as errors build up, and noise."""
+    """Weights on the past paths, and for each channel the scores that are assumed with no past.
+
+    Channels share the weights, so that they go wrong together as they have before. What is assumed is part
+    noise and part a random walk, as errors build up.
+    """
     rng, assumed = np.random.default_rng(seed), []
     for is_total in are_totals:
         shocks = rng.standard_normal((2, count, len(steps)))

@@ -1,6 +1,6 @@
 """How a path's errors have hung together, from which whole paths are drawn.
 
-One path at a time is followed to its end. Each outcome is kept as a normal score: where it fell among the quantiles.
+One path at a time is followed to its end. Each outcome is kept as the normal score of its quantile.
 """
 
 import math

@@ -51,8 +51,8 @@ class Forecaster(Model[ForecasterDesign]):
         n_known: How many inputs are known in advance, such as a schedule or a weather forecast.
         interval: The length of a tick: seconds, a timedelta, or text such as "15min" or "1mo". Rows then
             need times.
-        cumulative: For all channels or each: readings are a running total, which may restart. Forecasts are of
-            the total, and never fall.
+        cumulative: For all channels or each: readings are a running total, which may restart. Forecasts
+            are of the total, and never fall.
         hold: For all channels or each: the sensor reports only changes, so an absent tick repeats the last.
         holidays: A country or region such as "DE" or "US-CA", or a collection of dates.
         bounds: `(low, high)`, for all channels or each, with None for no limit.

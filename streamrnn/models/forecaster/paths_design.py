@@ -41,7 +41,7 @@ MANY_KNOWN = 10_000  # too many even to list
 
 @dataclass(frozen=True)
 class Adaptation(Settings):
-    """How a forecaster learns on its own stream. Variances are those of first weights, and drifts for each tick."""
+    """How a forecaster learns on its own stream. Variances are of first weights, and drifts for a tick."""
 
     # Correcting the network.
     all_buckets_up_to: int = 8  # steps

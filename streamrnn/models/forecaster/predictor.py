@@ -1,4 +1,4 @@
-"""The pretrained network on one series: its memory, its state, and what gaps, resets and freezing do to them."""
+"""The pretrained network on one series: its state, and what gaps, resets and freezing do to that."""
 
 import math
 
@@ -12,9 +12,7 @@ from streamrnn.models.forecaster.steps import Steps
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.clock import DAY
 
-MOST_SKIPPED = (
-    CAPACITY // 3
-)  # so that neither a gap nor a freeze can push all that was real out of the history
+MOST_SKIPPED = CAPACITY // 3  # so that no gap or freeze can push all that was real out of the history
 LONGEST_SHIFT = DAY / 8  # of a local clock, as for daylight saving
 
 # The rows of `moves`: the mean, the quantiles, what came a week or a season before, and some of the network's candidates.
@@ -37,7 +35,7 @@ class Predictor(Block):
 
     @kernel
     def take(self, value: float, learns: bool) -> None:
-        """One tick, with NaN if it had no value. A model that was frozen from the start still needs a memory."""
+        """One tick, with NaN for no value. A model that was frozen from the start still needs a memory."""
         features, steps = self.features, self.steps
         self.age += 1
         if not math.isnan(value):

@@ -10,7 +10,7 @@ from streamrnn.stream.history import LARGEST_VALUE
 
 
 class Series(Block):
-    """Values are readings less `origin`. A missing one is filled by its forecast, which the network is not shown."""
+    """Values are readings less `origin`. A missing one is filled by its forecast."""
 
     n_slots: int = setting()
     accumulates: bool = setting()  # the values are a total's gains, so a change is their sum
@@ -48,6 +48,9 @@ class Series(Block):
             self.follow_step(
                 screen.latest, expected, wild if self.ticks else self.vast_step * (summary.high - summary.low)
             )
+        if learns and screen.has_jumped and not screen.changes:
+            # A constant start may have been a code for "missing". If so, the steps that follow will be tiny.
+            screen.changes, screen.motion = 1, abs(screen.latest - self.origin - expected)
         if learns and not self.ticks and self.origin != self.learned_origin:
             screen.errors = 0  # another site's say nothing of what is wild here
         self.value = expected if screen.age and self.ticks else screen.latest - self.origin

@@ -1,11 +1,11 @@
-"""Tells whether the readings after a reset are of the same site as those before, as a template's may not be."""
+"""Tells whether the readings after a reset are of the same site as before, as a template's may not be."""
 
 from streamrnn.models.forecaster.pretrained.features import Features
 from streamrnn.runtime.block import Block, kernel, setting, state
 
 
 class SiteCheck(Block):
-    """While their scale or level is foreign, the earlier history is hidden, so the model does as a new one would.
+    """While their scale or level is foreign, the earlier history is hidden, and the model does as if new.
 
     A quiet night looks foreign too, so nothing is dropped until `patience` readings have borne that out.
     """

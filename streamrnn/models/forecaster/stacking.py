@@ -1,6 +1,6 @@
 """What a model learns on top of the network: how to correct its mean, and how to calibrate its quantiles.
 
-Both change slowly with the step, so neighbouring steps share a bucket. It learns from one of them on each tick.
+Both change slowly with the step, so neighbouring steps share a bucket. It learns from one of them a tick.
 """
 
 import math

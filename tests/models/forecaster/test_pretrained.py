@@ -89,5 +89,5 @@ def test_all_models_share_one_small_copy_that_no_checkpoint_holds():
 
 @pytest.mark.parametrize("digest", ["0123456789abcdef", "../../py"])
 def test_weights_that_this_release_lacks_are_named(digest):
-    with pytest.raises(ValueError, match="no pretrained weights called .* upgrade"):
+    with pytest.raises(ValueError, match=r"no pretrained weights called .* upgrade"):
         replace(Forecaster()._design, weights=digest)

@@ -51,7 +51,7 @@ class Features(Block):
 
     @kernel
     def take(self, value: float, gap: float, day_type: float, learns: bool) -> None:
-        """A value that comes `gap` ticks after the last. The caller has had the history skip those between."""
+        """A value that comes `gap` ticks after the last. The history must have skipped those between."""
         self.history.append(value, day_type)
         self.profiles.compare()
         self.summary.take(value, gap, learns)

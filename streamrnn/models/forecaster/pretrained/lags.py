@@ -102,7 +102,7 @@ class Lags(Block):
     def recall(self, steps: Vector32, day_types: Vector32, per_scale: float, out: Matrix32) -> None:
         """For each lag and step: the move that followed, its weight, and its weight by the type of day.
 
-        `out` has those three in turn, each with a row for each lag. A lag that is shorter than the step repeats.
+        `out` has those three in turn, each with a row for each lag. One shorter than the step repeats.
         """
         history = self.profiles.history
         values, value, length = history.values, history.values[history.newest], history.length()

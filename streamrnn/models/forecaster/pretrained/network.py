@@ -1,7 +1,7 @@
-"""The pretrained network's forward pass. `train/network.py` is the same function, and a test holds them together.
+"""The pretrained network's forward pass. A test holds it to `train/network.py`.
 
 A GRU reads each tick's features. From its state, four heads of attention weigh the lags. For each step ahead,
-a small perceptron then gives gains on candidate moves and on sizes of error, so forecasts scale with the data.
+a perceptron then gives gains on candidate moves and on sizes of error, so forecasts scale with the data.
 """
 
 from streamrnn.compiler.kernels import inline
@@ -57,8 +57,11 @@ def _silu(values: Vector) -> None:
 
 
 class PretrainedNetwork(Block):
-    """It has no state, so a model's channels share one. After `forecast`, `forecasts` has the mean and then the
-    quantiles, in the series' scale and from its latest value, and `candidates` has the moves that it mixed."""
+    """It has no state, so a model's channels share one.
+
+    After `forecast`, `forecasts` has the mean and then the quantiles, and `candidates` has what it mixed. All
+    are moves from the latest value, in the series' scale.
+    """
 
     values: Vector32 = constant()
     cell: CellBlock = setting()
