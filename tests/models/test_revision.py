@@ -142,6 +142,13 @@ def test_a_new_input_is_learned(make):
     assert rms(errors[-200:]) < 0.6 * rms(unchanged[-200:])
 
 
+def test_an_auto_learner_keeps_the_features_that_a_new_one_of_its_size_would_lack():
+    run(model := AutoLearner(2), np.s_[:700], (0, 1), (0,))
+    model.freeze()
+    outputs = run(model.revised(inputs=[0, 1, None]), np.s_[700:750], (0, 1, 2), (0,))
+    assert_allclose(outputs, run(model, np.s_[700:750], (0, 1), (0,)), rtol=1e-6)
+
+
 @pytest.mark.parametrize("kind", [kind for kind in LEARNERS if kind != "traces"])
 def test_a_dropped_input_is_held_at_its_mean(kind):
     model, x = LEARNERS[kind](3, 2), X[:, :3].copy()

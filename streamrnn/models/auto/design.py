@@ -43,6 +43,7 @@ class StackedDesign(EstimatorDesign):
     n_replayed_trends: int = 12
     n_lags: int = 64
     n_resonators: int = 32
+    most_resonated: int = 2  # with more inputs than this, none has resonators
     periods: tuple[float, ...] = (8.0, 600.0)  # the resonators' shortest and longest
     n_units: int = 40
     penalties: tuple[float, ...] = (5e-4, 3e-2, 1.0)
@@ -148,7 +149,7 @@ class StackedDesign(EstimatorDesign):
     def _example(self) -> Example:
         n, n_lags = self.n_inputs, self.n_lags // self.n_inputs
         kinds = self.kinds[: max(self.n_trends // n, 2 if n <= self.n_lags else 1)]
-        poles = resonators(self.n_resonators // n if n <= 2 else 0, *self.periods)
+        poles = resonators(self.n_resonators // n if n <= self.most_resonated else 0, *self.periods)
         history = InputHistory(n, self.max_delay + 1, kinds, n_lags if n_lags >= 4 else 0, poles)
         scales = [
             ExampleScale(size=size, n_centred=n_centred, horizon=self.horizon, slack=self.slack)

@@ -31,6 +31,7 @@ def redesigned(old: StackedDesign, root: Any, inputs: Axis, targets: Axis, optio
         counts = {"n_trends": history.n_trends, "n_lags": history.n_lagged, "n_resonators": history.n_poles}
         counts["n_replayed_trends"] = root.experts[-1].learner.activity.n_inputs if old.replay else 0
         changes |= {name: count // old.n_inputs * n for name, count in counts.items()}
+        changes["most_resonated"] = n
     sizes: Options = {"n_inputs": 2 * n, "unlagged_inputs": n, "n_outputs": len(targets)}
     members = tuple(replace(each, design=replace(each.design, **sizes)) for each in old.kalman_members)
     return replace(old, n_inputs=n, n_outputs=len(targets), kalman_members=members, **changes)
@@ -53,7 +54,7 @@ def carry(
 
     history = old.example.history
     trends, lags = same(history.n_kinds) * inputs, same(history.n_lagged // inputs.n_old) * inputs
-    poles = leading(history.n_poles // inputs.n_old, new.example.history.n_poles // len(inputs)) * inputs
+    poles = same(history.n_poles // inputs.n_old) * inputs
     past = lags + poles + poles
     fields.leave("example.history.poles")
     fields.carry("example.history.changes", inputs)
@@ -62,10 +63,10 @@ def carry(
     fields.within("example.scale").by_column(trends)
     fields.within("example.target_scale").by_column(targets)
 
-    rows = []
+    rows: list[int] = []
     for index, (was, is_copy) in enumerate(_sources(old.experts, new.experts)):
         blocks = before, after = old.experts[was], new.experts[index]
-        own, own_rows = fields.within(f"experts.{index}", f"experts.{was}"), same(before.n_rows)
+        own = fields.within(f"experts.{index}", f"experts.{was}")
         if is_copy:
             fields.leave(f"experts.{index}")
         elif isinstance(before, KalmanExpert):
@@ -74,7 +75,7 @@ def carry(
             learner.carry(own.within("learner"), members, learners, inputs + inputs, targets, inputs)
             own.leave("snapshot")
         elif isinstance(before, RidgeExpert):
-            own_rows = _carry_ridge(own, blocks, past if before.first else trends, trends, targets)
+            _carry_ridge(own, blocks, past if before.first else trends, trends, targets)
         elif isinstance(before, NeighbourExpert):
             _carry_neighbours(own, trends, targets)
         else:
@@ -83,7 +84,8 @@ def carry(
             )
         if not is_copy:
             own.whole()
-        rows += (sum(expert.n_rows for expert in old.experts[:was]) + own_rows.sources).tolist()
+        first = sum(expert.n_rows for expert in old.experts[:was])
+        rows += range(first, first + before.n_rows)
     _carry_combiner(fields.within("combiner"), old.combiner, Axis(rows, old.n_rows), targets)
     fields.whole()
 
@@ -100,8 +102,7 @@ def _sources(old: tuple[Any, ...], new: tuple[Any, ...]) -> list[tuple[int, bool
 
 def _carry_ridge(
     fields: Transfer, blocks: tuple[Any, Any], linear: Axis, trends: Axis, targets: Axis
-) -> Axis:
-    """Returns the axis of its rows of predictions."""
+) -> None:
     (old, new), ridge = (block.ridge for block in blocks), fields.within("ridge")
     # A unit that read a dropped input is drawn again.
     is_stale = fields.old["mixing"][trends.dropped].any(axis=0)
@@ -117,13 +118,12 @@ def _carry_ridge(
     ridge.carry("covariance", features, features + targets)
     ridge.carry("means", features + targets)
 
-    fits, rows = ridge.old["fits"], same(old.n_penalties) * leading(old.n_subsets, new.n_subsets)
+    fits, rows = ridge.old["fits"], same(old.n_penalties * old.n_subsets) * targets
     fits[:, size] += fits[:, features.dropped] @ np.nan_to_num(ridge.old["means"][features.dropped])
-    ridge.carry("fits", rows * targets, features + leading(old.n_targets, new.n_targets), fill=0.0)
-    ridge.new["fits"][(rows * targets).is_new] = math.nan
+    ridge.carry("fits", rows, features + leading(old.n_targets, new.n_targets), fill=0.0)
+    ridge.new["fits"][rows.is_new] = math.nan
     ridge.leave("subsets", "step", "owed", "factor", "solved_means")
     ridge.new["owed"][...] = new.n_penalties if np.isfinite(ridge.old["means"]).any() else 0
-    return rows
 
 
 def _latest(total: int, n_old: int, n_new: int) -> tuple[Axis, int]:
