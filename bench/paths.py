@@ -47,8 +47,8 @@ def over(scores, theirs):
     return [scores[0] / theirs["error"], scores[1] / theirs["interval"], 100 * scores[2]]
 
 
-def print_long(folder, streams):
-    peers, rows = json.loads((folder / "peers.json").read_text()), {}
+def print_long(options, streams):
+    peers, rows = json.loads((options.folder / "peers.json").read_text()), {}
     for stream in streams:
         theirs = peers[stream.name]
         naive = theirs["seasonal_naive"]["error"] / theirs[REFERENCE]["error"]
@@ -58,16 +58,41 @@ def print_long(folder, streams):
     print_ratios("With a clock", columns, {it.name: rows[it.name] for it in streams if it.interval})
 
 
-def print_short(folder, streams):
-    peers, rows = json.loads((folder / "cold-peers.json").read_text()), {}
+def print_short(options, streams):
+    peers, rows = json.loads((options.folder / "cold-peers.json").read_text()), {}
     for stream in (each for each in streams if each.interval):
         pairs = ((short_scores(stream, n), peers[f"{stream.name}/{n}"][REFERENCE]) for n in HISTORIES)
         rows[stream.name] = [value for pair in pairs for value in over(*pair)]
     columns = [f"{name} at {n}" for n in HISTORIES for name in ("`error`", "`interval`", "Coverage, %,")]
     print_ratios("From a short history, over Chronos-2's", columns, rows)
+    if options.plot:
+        cases = [[peers[f"{name}/{n}"] for n in HISTORIES] for name in rows]
+        naive = [[it["seasonal_naive"]["error"] / it[REFERENCE]["error"] for it in row] for row in cases]
+        draw_short(options.plot, {"streamrnn": np.array(list(rows.values()))[:, ::3], "The last season": np.array(naive)})
 
 
-def print_answers(folder, streams):
+def draw_short(path, ratios):
+    import matplotlib.pyplot as plt
+
+    figure, axes = plt.subplots(figsize=(7, 3.4), layout="constrained")
+    axes.axhline(1, color="0.3", linewidth=1, label="Chronos-2, of 120 million weights")
+    for shift, color, (name, each) in zip((-0.08, 0.08), ("C0", "C1"), ratios.items(), strict=True):
+        places, means = np.arange(len(HISTORIES)) + shift, np.exp(np.log(each).mean(axis=0))
+        axes.plot(places, each.T, ".", color=color, alpha=0.35)
+        axes.plot(places, means, "o-", color=color, label=name)
+        for place, mean in zip(places, means, strict=True):
+            axes.annotate(f"{mean:.2f}", (place + 2 * shift, mean * 1.06), ha="center", color=color)
+    axes.set(yscale="log", xlim=(-0.4, 2.4), ylabel="Error over Chronos-2's", xlabel="History (days, if hourly)")
+    axes.set_title(f"A new Forecaster on {len(each)} real streams, each a dot. Lower is better", fontsize=11)
+    axes.set_xticks(range(len(HISTORIES)), [f"{n} horizons" for n in HISTORIES])
+    axes.set_yticks(ticks := [0.7, 1, 1.5, 2, 3, 5], map(str, ticks))
+    axes.minorticks_off()
+    axes.legend(frameon=False, fontsize=9, ncols=3, loc="upper center")
+    axes.set_ylim(0.6, 9)
+    figure.savefig(path, dpi=110)
+
+
+def print_answers(options, streams):
     rows = {}
     for stream in streams:
         model, start, held, below, sums = stream.forecaster(), 0, [], [], []
@@ -94,7 +119,7 @@ def error_from(stream, model, start, stop):
     return scores_of(stream, np.arange(start, stop), stream.run(model, start, stop))[0]
 
 
-def print_upsets(folder, streams):
+def print_upsets(options, streams):
     rows, timed = {}, [stream for stream in streams if stream.interval]
     for stream in timed:
         day, model, start, errors = max(86_400 // stream.interval, 1), stream.forecaster(), 0, []
@@ -141,12 +166,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--only", nargs="+", choices=tables, default=list(tables))
+    parser.add_argument("--plot", type=Path, help="a picture of the short histories' errors")
     options = parser.parse_args()
     print_setup()
     if not options.folder:
         return print_cost()
     for name in options.only:
-        tables[name](options.folder, read_streams(options.folder))
+        tables[name](options, read_streams(options.folder))
 
 
 if __name__ == "__main__":

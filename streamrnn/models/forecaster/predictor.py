@@ -15,7 +15,7 @@ from streamrnn.stream.clock import DAY
 MOST_SKIPPED = CAPACITY // 3  # so that no gap or freeze can push all that was real out of the history
 LONGEST_SHIFT = DAY / 8  # of a local clock, as for daylight saving
 
-# The rows of `moves`: the mean, the quantiles, what came a week or a season before, and some of the network's candidates.
+# The rows of `moves`: the mean, the quantiles, what came a week or a season before, and some candidates.
 MEAN, FIRST_LEVEL, WEEK_BEFORE, FIRST_RIVAL = 0, 1, 1 + len(LEVELS), 2 + len(LEVELS)
 RIVALS = 0, *(N_LOCAL + 4 * head + k for head in range(4) for k in (0, 1))
 
