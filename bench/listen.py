@@ -2,12 +2,13 @@
 
     python bench/listen.py [--seconds 4] [--repeats 3]
 
-The cost is in the processor time of all the command's threads, on one core. On a busy machine there are more
-scrapes to a second of that, which overstates it.
+The cost is in the user time of all the command's threads, on one core. System time is mostly the first touch
+of the models' memory, and varies too much. A busy machine fits more scrapes in, which overstates the cost.
 """
 
 import argparse
 import contextlib
+import gc
 import io
 import os
 import statistics
@@ -42,11 +43,12 @@ def rows_text(n_rows: int, n_keys: int) -> str:
 
 
 def seconds_of(line: str) -> float:
-    began = time.process_time()
+    gc.collect()  # An earlier run's models.
+    began = os.times().user
     with contextlib.redirect_stderr(io.StringIO()) as messages:
         if command(f"{line} --target y --key k --output {os.devnull}".split()):
             raise SystemExit(messages.getvalue())
-    return time.process_time() - began
+    return os.times().user - began
 
 
 def cost(name: str, n_keys: int, path: Path, seconds: float, repeats: int) -> list[object]:

@@ -1,6 +1,6 @@
 """Kills `streamrnn watch` at random moments, while readings, scrapes and verdicts keep coming.
 
-    python bench/service_soak.py [--kills 200] [--life 1.2]
+    python bench/service_soak.py [--kills 200] [--life 0.8]
 
 It needs Mosquitto. Each run is a fork of this process, so that its short life is not spent starting Python.
 The exit status is 1 if a reading or a confirmed verdict is lost, or a run ends by itself.
@@ -45,24 +45,21 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
-def ask(port: int, path: str, verdict: dict | None = None) -> str:
-    """The empty text unless it succeeds."""
-    with (
-        contextlib.suppress(OSError, HTTPException),
-        contextlib.closing(HTTPConnection("127.0.0.1", port)) as link,
-    ):
-        body = verdict and json.dumps(verdict)
+def ask(port: int, path: str, verdict: dict | None = None, status: int = 200) -> str:
+    """The empty text unless it is answered with that status."""
+    link, body = HTTPConnection("127.0.0.1", port), verdict and json.dumps(verdict)
+    with contextlib.suppress(OSError, HTTPException), contextlib.closing(link):
         link.request("POST" if body else "GET", path, body, {"Content-Type": "application/json"})
         response = link.getresponse()
-        return response.read().decode() * (response.status == 200)
+        return response.read().decode() * (response.status == status)
     return ""
 
 
 def wait_for(condition, what: str) -> None:
-    for _ in range(3000):
+    for _ in range(15_000):
         if condition():
             return
-        time.sleep(0.1)
+        time.sleep(0.02)
     raise SystemExit(f"Gave up waiting for {what}.")
 
 
@@ -125,9 +122,17 @@ def soak(n_kills: int, life: float, broker_port: int) -> dict[str, int]:
     service, stop, results = start(), FORK.Event(), FORK.SimpleQueue()
     wait_for(lambda: log.read_text().count("Subscribed") == 2, "the subscriptions")
     FORK.Process(target=play, args=[broker_port, port, stop, results], daemon=True).start()
+    wait_for(lambda: "is judged" in log.read_text(), "a first verdict")
     n_crashes = 0
     for _ in range(n_kills):
-        time.sleep(random.uniform(0, life))
+        # Most runs first get through their journal, or it would only grow. A refusal shows that they have.
+        if random.random() < 0.75:
+            wait_for(
+                lambda run=service: ask(port, "/verdicts", {"verdict": ""}, 400) or run.exitcode, "a run"
+            )
+            time.sleep(random.uniform(0, life))
+        else:
+            time.sleep(random.uniform(0, life / 2))
         service.kill()
         service.join()
         n_crashes += service.exitcode != -9
@@ -160,7 +165,7 @@ def soak(n_kills: int, life: float, broker_port: int) -> dict[str, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--kills", type=int, default=200)
-    parser.add_argument("--life", type=float, default=1.2, help="the most seconds that a run lives")
+    parser.add_argument("--life", type=float, default=0.8, help="the most seconds that a run serves")
     flags = parser.parse_args()
     print_setup()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
