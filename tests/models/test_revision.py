@@ -235,6 +235,13 @@ def test_a_monitor_that_drops_what_explained_a_channel_raises_nothing_and_still_
     assert [event.channel for event in new.run(values[850:, 1] + 20).events] == [0]
 
 
+def test_a_monitor_that_drops_an_input_knows_the_slow_swings_that_it_explained():
+    swings = np.convolve(X[:, 0] - 2, np.ones(20), "same")
+    values = swings + 0.1 * D[:, 1]
+    (model := Monitor(1, n_inputs=1)).run(values, swings)
+    assert not model.revised(inputs=[]).run(values[::-1][:400]).events
+
+
 def test_a_monitors_incidents_follow_its_channels():
     model = Monitor(3)
     model.run(D[:800] + np.outer(np.arange(800) > 780, [0, 0, 50]))

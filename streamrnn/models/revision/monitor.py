@@ -70,7 +70,7 @@ def _drop(old: Any, features: Axis, channels: Axis) -> None:
             channel.n_fitted[...], channel.excursion.needs_fit[...] = 0, True
             drift.is_fixed[...], drift.limit[...] = False, math.nan
             novelty = channel.novelty
-            novelty.count[...] = 0
+            novelty.count[...], novelty.units[:] = 0, math.nan  # so the fit takes its states from the history
             novelty.floors[:] = novelty.ceilings[:] = novelty.features[:] = math.nan
 
 
