@@ -14,7 +14,7 @@ from reporting import print_table
 
 from streamrnn import GRU, AutoLearner, Forecaster, Kalman, Monitor, OnlineLearner
 
-BEFORE, NEXT, LATER = 3000, 200, 2500
+BEFORE, NEXT, LATER = 3000, 200, 3000
 MODELS: dict[str, Callable[[int], Any]] = {
     "OnlineLearner": OnlineLearner,
     "OnlineLearner, GRU(6), Kalman": lambda n: OnlineLearner(n, cell=GRU(6), optimizer=Kalman(), lags=2),
@@ -76,7 +76,7 @@ def main() -> None:
             )
     print_table(
         "Adding an input",
-        ["Model", "Input", "Next 200, median", "Worst", "Ticks 2,000 to 2,500", "Incidents"],
+        ["Model", "Input", "Next 200, median", "Worst", "Ticks 2,500 to 3,000", "Incidents"],
         rows,
     )
 

@@ -242,6 +242,15 @@ def test_a_monitor_that_drops_an_input_knows_the_slow_swings_that_it_explained()
     assert not model.revised(inputs=[]).run(values[::-1][:400]).events
 
 
+def test_a_monitor_uses_a_new_input_only_once_it_has_it_on_all_the_rows_of_a_fit():
+    x, noise = np.random.default_rng(0).normal(size=(2, 3000))
+    values = x + 0.1 * noise
+    (model := Monitor(1)).run(values[:600])
+    errors = model.revised(inputs=[None]).run(values[600:], x[600:]).bands[:, 0, 0] - values[600:]
+    assert_array_equal(errors[:2000], model.run(values[600:2600]).bands[:, 0, 0] - values[600:2600])
+    assert rms(errors[-150:]) < 0.15
+
+
 def test_a_monitors_incidents_follow_its_channels():
     model = Monitor(3)
     model.run(D[:800] + np.outer(np.arange(800) > 780, [0, 0, 50]))

@@ -121,6 +121,8 @@ class Relations(Block):
             workspace.screen(values, False)
             is_suspect = c >= self.n_features and self.is_suspect[c - self.n_features] > 0
             is_used = workspace.width > 0 and 4 * workspace.count >= min(count, 2 * self.warm_up)
+            if c < self.n_features and column.n_current < count:
+                is_used = False  # an input that was added later would cost every fit the rows before it
             self.centres[c], self.spreads[c] = workspace.centre, workspace.width
             if is_suspect or not is_used:
                 self.centres[c] = self.spreads[c] = 0.0
