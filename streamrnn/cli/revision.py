@@ -107,13 +107,16 @@ def _revise_rows(notes: dict[str, Any], numeric: Axis, columns: Columns) -> None
         ticks.get("held"),
         (notes.get("last_line") or {}).get("row"),
     ]
+    counted, tables = numeric + same(1), []  # The last count is of rows.
     if ticks.get("sums"):
         waiting, sums, counts, _ = ticks["sums"]
-        chunks.append(waiting)
-        sums[:] = [numeric.pick(row, 0.0) for row in sums]
-        counts[:] = [(numeric + same(1)).pick(row, 0.0) for row in counts]  # The last is of rows.
-    for chunk in filter(None, chunks):
-        chunk["values"] = [numeric.pick(row, math.nan) for row in chunk["values"]]
+        tables = [(waiting["values"], numeric, math.nan), (sums, numeric, 0.0), (counts, counted, 0.0)]
+    elif ticks.get("open"):  # As formats 2 and 3 kept them.
+        _, means, _, counts = ticks["open"]
+        tables = [(means, numeric, math.nan), (counts, counted, 0.0)]
+    tables += [(chunk["values"], numeric, math.nan) for chunk in chunks if chunk]
+    for table, axis, missing in tables:
+        table[:] = [axis.pick(row, missing) for row in table]
     if (
         rows
     ):  # With a new column's values, recent rows would seem mended. So they are known only by their times.

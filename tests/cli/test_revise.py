@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import streamrnn
+from streamrnn import checkpoint
 
 TABLE = np.random.default_rng(0).normal(size=(300, 3)).round(3)
 LEARN = "learn log.csv --time t --target y --checkpoint m.npz --units 4"
@@ -31,13 +32,16 @@ def test_a_growing_log_is_learned_once_with_its_new_input(command, more):
     assert_array_equal(written[100:, -1], outputs[:, 0])
 
 
-def test_rows_that_wait_for_their_tick_get_the_new_columns(command, piped):
+def test_a_tick_that_was_open_at_the_last_save_gets_the_new_columns(piped):
     line = "learn - --time t --target y --checkpoint m.npz --units 4 --interval 1min"
-    write_log(10)
-    *rows, last = Path("log.csv").read_text().splitlines(keepends=True)
-    assert piped("".join([*rows[:-1], rows[-1]]), f"{line} --input a").status == 0
-    assert piped(rows[0] + last, f"{line} --input b --input a --revise").status == 0
-    assert streamrnn.load("m.npz").ticks == 10
+    piped("t,a,y\n1700000040,1,2\n", f"{line} --input a")
+    model, notes = checkpoint.read("m.npz", 2**30)
+    # As a kill leaves it: two rows of the next tick, whose targets are 3 and 5.
+    rows = {"labels": [["1700000100"]], "values": [[3, 1]], "times": [[1700000100, 0]], "origins": [[1, 0]]}
+    notes["ticks"]["sums"] = [rows, [[2, 0]], [[2, 2, 2]], [0]]
+    checkpoint.save(model, "m.npz", notes)
+    result = piped("t,a,b,y\n1700000101,1,9,10\n", f"{line} --input b --input a --revise")
+    assert result.status == 0 and result.numbers("y").tolist() == [6]
 
 
 @pytest.mark.parametrize(

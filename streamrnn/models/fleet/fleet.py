@@ -210,7 +210,7 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         """Those that its monitors keep, key by key. Each key counts its own ids."""
         _method(self._template, "judge")
         with self._lock:
-            return [incident for key in self._slots for incident in self._model_of(key).incidents]
+            return [each for key in self._slots for each in _method(self._model_of(key), "incidents")]
 
     def judge(self, key: Key, id: int, verdict: str) -> None:
         _method(self[key], "judge")(id, verdict)
@@ -231,7 +231,7 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         _method(self._template, "sensitivity")
         with self._lock:
             for model in chain([self._template], map(self._model_of, self._slots)):
-                model.sensitivity = value  # type: ignore[attr-defined]
+                model.sensitivity = value
 
     def reset(self, key: Key) -> None:
         self[key].reset()
