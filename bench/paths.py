@@ -68,7 +68,10 @@ def print_short(options, streams):
     if options.plot:
         cases = [[peers[f"{name}/{n}"] for n in HISTORIES] for name in rows]
         naive = [[it["seasonal_naive"]["error"] / it[REFERENCE]["error"] for it in row] for row in cases]
-        draw_short(options.plot, {"streamrnn": np.array(list(rows.values()))[:, ::3], "The last season": np.array(naive)})
+        draw_short(
+            options.plot,
+            {"streamrnn": np.array(list(rows.values()))[:, ::3], "The last season": np.array(naive)},
+        )
 
 
 def draw_short(path, ratios):
@@ -82,7 +85,9 @@ def draw_short(path, ratios):
         axes.plot(places, means, "o-", color=color, label=name)
         for place, mean in zip(places, means, strict=True):
             axes.annotate(f"{mean:.2f}", (place + 2 * shift, mean * 1.06), ha="center", color=color)
-    axes.set(yscale="log", xlim=(-0.4, 2.4), ylabel="Error over Chronos-2's", xlabel="History (days, if hourly)")
+    axes.set(
+        yscale="log", xlim=(-0.4, 2.4), ylabel="Error over Chronos-2's", xlabel="History (days, if hourly)"
+    )
     axes.set_title(f"A new Forecaster on {len(each)} real streams, each a dot. Lower is better", fontsize=11)
     axes.set_xticks(range(len(HISTORIES)), [f"{n} horizons" for n in HISTORIES])
     axes.set_yticks(ticks := [0.7, 1, 1.5, 2, 3, 5], map(str, ticks))

@@ -86,6 +86,10 @@ MODELS = {
     "monitor-timed": lambda: Monitor(1, n_inputs=1, interval="1h"),
     "forecaster": lambda: Forecaster(1, [2, 3], n_inputs=1, learner=small),
     "fleet": lambda: Fleet(small(1)),
+    "forecaster-meter": lambda: Forecaster(1, range(1, 7), n_inputs=1, cumulative=True),
+    "forecaster-daily": lambda: Forecaster(
+        1, 2, n_inputs=1, interval="1d", hold=True, holidays=["1970-11-05"]
+    ),
     "forecaster-path-timed": lambda: Forecaster(
         1, range(1, 4), n_inputs=1, n_known=1, interval="1h", bounds=(0, 1)
     ),
@@ -112,6 +116,10 @@ def store_model(name, model):
         arguments = {"X": x, "D": d > 0.5 if "softmax" in name else d, "resets": ticks % 35 == 0}
     if "two-outputs" in name:
         arguments["D"] = np.c_[d, x * d]
+    if "meter" in name:
+        arguments["values"] = d.cumsum()
+    if "daily" in name:
+        arguments["times"] = 86_400 * (ticks + ticks // 100)
     if "timed" in name:
         arguments["times"] = 1_700_000_000 + 3600 * (ticks + ticks // 100)
     if "path" in name:

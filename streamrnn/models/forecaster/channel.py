@@ -69,8 +69,7 @@ class Channel(Block):
 
     @kernel
     def meet(self, screen: OutlierFilter, is_frozen: bool) -> None:
-        usual_error = item(self.buckets, self.n_buckets - 1).mean_error
-        if self.series.take(screen, self.predictor.features.summary, usual_error, not is_frozen):
+        if self.series.take(screen, self.predictor.features.summary, not is_frozen):
             self.predictor.restart()
             self.site.accept()
             self.restart()

@@ -152,6 +152,17 @@ class ForecastDesign(ForecasterDesign):
         super().__post_init__()
         if 1 not in self.horizons:
             raise ValueError("the horizons must hold a horizon of 1")
+        # Format 1's default had a blend for each horizon.
+        self._keep("SUPERSEDED", not self.screening and self.learners[0].SUPERSEDED)
+
+    def upgrade(self, model: Any) -> Any:
+        """Such a model remembers no readings but the latest."""
+        horizon = self.shown if self.has_horizon_axis else self.shown[0]
+        options = {"n_inputs": self.n_inputs, "coverage": self.coverage, "alarm_rate": self.alarm_rate}
+        new, fields = type(model)(self.n_channels, horizon, **options), model._layout.values(model._buffer)
+        new.update(fields.latest)
+        new._layout.values(new._buffer).ticks[...] = fields.ticks
+        return new
 
     def _build_horizon(self, steps: int, design: Design) -> Horizon:
         learner, sizes = design.build(), (self.n_channels + self.n_inputs + self.n_known, self.n_channels)

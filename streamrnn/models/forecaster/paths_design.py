@@ -49,7 +49,7 @@ class Adaptation(Settings):
     candidate_variance: float = 0.002
     rival_variance: float = 0.05  # of the autoregression, the known inputs, holidays and dates
     drift: float = 3e-6  # of those variances
-    largest_error: float = 4.0
+    largest_error: float = 10.0
     warmup: float = 300.0
     # Calibrating its quantiles.
     size_rate: float = 0.003
@@ -69,7 +69,7 @@ class Adaptation(Settings):
     level_drift: float = 2e-3
     known_drift: float = 2e-5
     date_rate: float = 0.2
-    # Wild steps, and other sites.
+    # Vast steps, and other sites.
     foreign_scale: float = 3.0
     patience: int = 256
     vast_step: float = 30.0

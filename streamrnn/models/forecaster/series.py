@@ -1,4 +1,7 @@
-"""A channel's readings as one series that float32 can hold, with wild steps taken out."""
+"""A channel's readings as one series that float32 can hold, with vast steps taken out.
+
+Lesser steps are left to the network: on real streams, most of them prove to be excursions.
+"""
 
 import math
 
@@ -14,8 +17,8 @@ class Series(Block):
 
     n_slots: int = setting()
     accumulates: bool = setting()  # the values are a total's gains, so a change is their sum
-    vast_step: float = setting()  # across a break, in ranges of the series
-    least_past: int = setting()  # values before which no step is wild, as a first morning would be
+    vast_step: float = setting()  # in ranges of the series
+    least_past: int = setting()  # values before which no step is vast, as a first morning would be
     ticks: int = state()  # since the last break. Zero until a reading comes
     has_begun: bool = state()
     origin: float = state()
@@ -27,11 +30,8 @@ class Series(Block):
     ages: Vector64 = state("n_slots")
 
     @kernel
-    def take(self, screen: OutlierFilter, summary: Summary, usual_error: float, learns: bool) -> bool:
-        """Returns whether the series has begun afresh, so that nothing learned of it holds.
-
-        A step is wild only if it is so beside `usual_error`, which is that of the longest horizon.
-        """
+    def take(self, screen: OutlierFilter, summary: Summary, learns: bool) -> bool:
+        """Returns whether the series has begun afresh, so that nothing learned of it holds."""
         if math.isnan(screen.latest):
             return False
         is_out_of_range = not abs(screen.latest - self.origin) < LARGEST_VALUE
@@ -43,10 +43,9 @@ class Series(Block):
         if not (self.ticks and abs(expected) < LARGEST_VALUE):
             expected = summary.recent[0]
         if not screen.age and not begins:
-            is_wild = screen.has_jumped and summary.learned >= self.least_past
-            wild = screen.wild_errors * usual_error if is_wild else math.inf
+            may_step = not self.ticks or (screen.has_jumped and summary.learned >= self.least_past)
             self.follow_step(
-                screen.latest, expected, wild if self.ticks else self.vast_step * (summary.high - summary.low)
+                screen.latest, expected, may_step * self.vast_step * (summary.high - summary.low)
             )
         if learns and screen.has_jumped and not screen.changes:
             # A constant start may have been a code for "missing". If so, the steps that follow will be tiny.
@@ -66,7 +65,7 @@ class Series(Block):
 
     @kernel
     def follow_step(self, reading: float, expected: float, least: float) -> None:
-        """After a wild step, the past is of most use if it is moved along too. But readings may come back."""
+        """After a vast step, the past is of use only if it is moved along too. But readings may come back."""
         step = reading - self.origin - expected
         if 4 * abs(reading - self.origin_before_step - expected) < abs(step):
             self.origin = self.origin_before_step

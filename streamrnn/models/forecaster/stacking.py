@@ -98,7 +98,7 @@ class HorizonBucket(Block):
         self.mean_unit = followed(self.mean_unit, notes[UNIT], self.size_rate, self.count)
         # Quiet moments, such as nights, must not outweigh all others.
         deviation = self.widening() * (notes[UNIT] + self.mean_unit) / 2
-        size = min(abs(change - notes[ISSUED]), 3 * self.largest_error * deviation)
+        size = min(abs(change - notes[ISSUED]), self.largest_error * deviation)
         self.mean_error = followed(self.mean_error, size, self.size_rate, self.count)
 
         error = change - notes[NETWORK] - self.regression.predict(0, features)

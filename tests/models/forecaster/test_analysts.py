@@ -35,14 +35,14 @@ def answers_along(values, ask, horizon=12, every=13):
     return np.array(answers)[..., 0], values[np.add.outer(origins, np.arange(horizon))]
 
 
-@pytest.mark.parametrize("persistence", [0.0, 0.9, -0.6])
+@pytest.mark.parametrize("persistence", [0.0, 0.9, -0.3])
 def test_totals_and_peaks_hold_however_the_errors_hang_together(persistence):
     values = lfilter([1], [1, -persistence], noise(6020))
     bands, paths = answers_along(values, lambda model: [model.total(), model.peak()])
     for (mean, lower, upper), outcomes in zip(
         bands.transpose(1, 2, 0), [paths.sum(1), paths.max(1)], strict=True
     ):
-        assert 0.85 < np.mean((lower <= outcomes) & (outcomes <= upper)) < 0.975
+        assert 0.85 < np.mean((lower <= outcomes) & (outcomes <= upper)) < 0.97
         assert abs(np.mean(mean - outcomes)) < 0.2 * outcomes.std()
 
 

@@ -259,14 +259,14 @@ def test_a_glitch_is_treated_as_missing_and_a_band_widens_in_a_gap(learner):
     assert ours.alarm[600] and widths[-1] > 4 * widths[1149]
 
 
-@pytest.mark.parametrize("step", [1.5, 1e6])
-def test_a_real_step_is_followed_at_every_horizon_and_so_is_its_end(step):
+@pytest.mark.parametrize(("step", "delay"), [(1.5, 64), (1e6, 3)])
+def test_a_real_step_is_followed_at_every_horizon_and_so_is_its_end(step, delay):
     values = wave(1700)
     values[1500:1600] += step
     means = Forecaster(horizon=[1, 12]).run(values).mean[:, :, 0]
     for row, steps in enumerate([1, 12]):
         errors = means[:-steps, row] - values[steps:]
-        assert abs(errors[1503:1580]).max() < 0.6 and abs(errors[1603:]).max() < 0.6
+        assert abs(errors[1500 + delay : 1580]).max() < 0.6 and abs(errors[1600 + delay :]).max() < 0.6
 
 
 def test_a_frozen_path_still_forecasts_and_keeps_nothing():

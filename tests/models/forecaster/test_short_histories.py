@@ -1,6 +1,7 @@
 """A forecaster that is young, back from a gap, copied from another site, or upgraded."""
 
 import copy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -102,6 +103,17 @@ def test_a_frozen_model_keeps_its_seasons_for_longer_than_its_history():
     model.freeze()
     forecast = hourly(model, values[1680:], 1680)
     assert rms(path_errors(forecast, values[1680:], np.arange(6600))) < 2.6
+
+
+def test_the_default_of_format_1_is_upgraded_and_one_with_its_own_learners_is_kept():
+    own = streamrnn.load(STORED / "v1" / "forecaster.npz")
+    assert own.upgraded()._design == own._design
+    blend = streamrnn.load(STORED / "v1" / "auto-two-outputs.npz")._design
+    old = copy.copy(own)
+    old._design = replace(own._design, learners=(blend, *own._design.learners[1:]))
+    new = old._design.upgrade(own)
+    assert old._design.SUPERSEDED and (repr(new), new.ticks) == (repr(own), own.ticks)
+    assert new.total().mean == pytest.approx(2 * own._layout.values(own._buffer).latest)
 
 
 @pytest.mark.parametrize("version", ["v2", "v3"])

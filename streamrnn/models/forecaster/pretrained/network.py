@@ -39,7 +39,7 @@ from streamrnn.rnn.cells.gru import GRUBlock
 from streamrnn.rnn.network.cell import CellBlock, Weights
 from streamrnn.runtime.block import Block, constant, kernel, scratch, setting
 
-BATCH = 16  # steps that go through together, a column each
+BATCH, FEW_STEPS = 16, 4  # steps go through together, a column each, unless they are few
 # What a head sums over the lags, each times the lag's weight: 1, the offsets, some keys, and that weight.
 FIRST_OFFSET, FIRST_KEY, CROWDING, N_POOLED = 1, 1 + N_OFFSETS, 7, 8
 
@@ -48,6 +48,12 @@ FIRST_OFFSET, FIRST_KEY, CROWDING, N_POOLED = 1, 1 + N_OFFSETS, 7, 8
 def _layer(values: Vector, index: int) -> Matrix:
     layer: Matrix = as_matrix(values[weights.STARTS[index] :], weights.ROWS[index], weights.COLUMNS[index])
     return layer
+
+
+@inline
+def _biases(values: Vector, index: int) -> Vector:
+    biases: Vector = _layer(values, index)[weights.ROWS[index] - 1]
+    return biases
 
 
 @inline
@@ -124,7 +130,7 @@ class PretrainedNetwork(Block):
         self.affine(weights.QUERIES, self.context, self.queries)
         self.affine(weights.BIAS, self.context, self.bias)
 
-        self.affine_columns(weights.EMBEDDING, keys, embedded, _layer(self.values, weights.EMBEDDING)[N_KEYS])
+        self.affine_columns(weights.EMBEDDING, keys, embedded, _biases(self.values, weights.EMBEDDING))
         for row in range(embedded.rows):
             _silu(embedded[row])
         queries = as_matrix(self.queries, N_HEADS, N_KEYS + shape.N_EMBEDDED)
@@ -146,18 +152,42 @@ class PretrainedNetwork(Block):
         """For the first `count` columns of `table`, whose given rows the caller has set."""
         features.describe_steps(self.table[:, :count])
         self.pool(count)
+        if count > FEW_STEPS:
+            self.perceive_columns(count)
+        for column in range(count if count <= FEW_STEPS else 0):
+            self.perceive(column)
+        self.mix(self.even[: shape.N_OUTPUTS, :count], features.sizes)
+
+    @kernel
+    def perceive_columns(self, count: int) -> None:
+        """The perceptron, from the inputs in `odd` to the outputs in `even`."""
         seen, first = self.odd[: shape.N_STEP_INPUTS, :count], self.even[: shape.N_FIRST_LAYER, :count]
         second, outputs = self.odd[: shape.N_SECOND_LAYER, :count], self.even[: shape.N_OUTPUTS, :count]
         self.affine_columns(weights.FIRST, seen, first, self.bias)
         for row in range(first.rows):
             _silu(first[row])
-        self.affine_columns(weights.SECOND, first, second, _layer(self.values, weights.SECOND)[first.rows])
+        self.affine_columns(weights.SECOND, first, second, _biases(self.values, weights.SECOND))
         for row in range(second.rows):
             _silu(second[row])
-        self.affine_columns(
-            weights.OUTPUTS, second, outputs, _layer(self.values, weights.OUTPUTS)[second.rows]
-        )
-        self.mix(outputs, features.sizes)
+        self.affine_columns(weights.OUTPUTS, second, outputs, _biases(self.values, weights.OUTPUTS))
+
+    @kernel
+    def perceive(self, column: int) -> None:
+        """The same for one column, with the units along the lanes, which few steps would leave empty."""
+        seen, first = self.sources[: shape.N_STEP_INPUTS], self.context[: shape.N_FIRST_LAYER]
+        second, outputs = self.sources[: shape.N_SECOND_LAYER], self.context[: shape.N_OUTPUTS]
+        for row in range(len(seen)):
+            seen[row] = self.odd[row, column]
+        copy(first, self.bias)
+        self.affine(weights.FIRST, seen, first)
+        _silu(first)
+        fill(second, 0.0)
+        self.affine(weights.SECOND, first, second)
+        _silu(second)
+        fill(outputs, 0.0)
+        self.affine(weights.OUTPUTS, second, outputs)
+        for row in range(len(outputs)):
+            self.even[row, column] = outputs[row]
 
     @kernel
     def pool(self, count: int) -> None:
