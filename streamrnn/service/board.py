@@ -77,7 +77,8 @@ class Board:
         with self._lock:
             self._counts[: len(counts)] += counts
             self._rings[stream, (self._counts[stream] - to_end[is_kept]) % RECENT_TICKS] = values
-        return order[ends[counts > 0] - 1]
+        latest: NDArray[np.intp] = order[ends[counts > 0] - 1]
+        return latest
 
     def set_latest(self, streams: Indices, paths: Floats, times: NDArray[Any]) -> None:
         with self._lock:

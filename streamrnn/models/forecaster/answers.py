@@ -102,9 +102,9 @@ class Answers:
     def _amounts(self, paths: Floats) -> Floats:
         """The readings or, for a running total, what it gains from one horizon to the next."""
         design = self.design
-        order, latest = np.argsort(design.shown), np.nan_to_num(self._fields.latest)
+        order, bases = np.argsort(design.shown), np.array([channel.base for channel in self._channels])
         paths = paths[..., order, :]
-        gains = np.diff(paths - latest, axis=-2, prepend=0)
+        gains = np.diff(paths - bases, axis=-2, prepend=0)
         return np.where(design.metering.cumulative, gains, paths)
 
     def seasonal_parts(self) -> dict[str, Floats]:
@@ -119,7 +119,7 @@ class Answers:
             parts = seasonal_parts(past if len(past) else np.zeros(1), steps, seasons)
             if design.metering.cumulative[j]:
                 parts = {name: np.cumsum(part) for name, part in parts.items()}
-                parts["level"] = parts["level"] + np.nan_to_num(self._fields.latest[j])
+                parts["level"] = parts["level"] + channel.base
             by_channel.append(parts)
         shown = {
             name: np.stack([parts[name][design.rows] for parts in by_channel], -1) for name in by_channel[0]

@@ -55,6 +55,8 @@ class Channel(Block):
     n_features: int = setting()
     site: SiteCheck = setting()
     network_next: float = state()  # the value that the network alone expects next
+    base: float = state()  # the present value, from which changes are forecast
+    unread: int = state()  # ticks of a total that no reading has confirmed
     floor: float = state(initial=math.nan)  # of the latest forecasts. NaN for none
     ceiling: float = state(initial=math.nan)
     means: Vector64 = state("steps.count")
@@ -109,6 +111,16 @@ class Channel(Block):
             item(self.known, index).take(value, not is_frozen)
 
     @kernel
+    def set_base(self, latest: float, age: int) -> None:
+        """`age` is that of the meter's latest reading. A total goes on by the gains that were expected."""
+        series = self.series
+        value, self.unread = series.origin + series.value, age
+        if series.accumulates:
+            self.base = self.base + max(value, 0.0) if age else latest
+        else:
+            self.base = value if series.age else latest
+
+    @kernel
     def run_network(self) -> None:
         """Comes for every channel before `project` does for any."""
         predictor, shown = self.predictor, self.covariates.moves[self.index]
@@ -121,13 +133,12 @@ class Channel(Block):
                 item(self.known, index).predictor.project()
 
     @kernel
-    def project(self, screen: OutlierFilter, latest: float, age: int) -> None:
-        """Forecast from the reading `latest`. It may be called again in a tick, with other known inputs."""
+    def project(self, screen: OutlierFilter, latest: float) -> None:
+        """Forecast from `base`. It may be called again in a tick, with other known inputs."""
         series, predictor, features, reaches = self.series, self.predictor, self.features, self.reaches
         self.autoregression.predict(series.ticks, self.changes)
         self.network_next = predictor.features.summary.recent[0] + predictor.moves[MEAN, 0]
-        gain = series.origin + series.value
-        base = latest + age * max(gain, 0.0) if series.accumulates else gain if series.age else latest
+        base = self.base
         for sums in (self.sums, self.spread, self.notes):
             fill(sums, 0.0)
         self.set_limits(screen.limits, latest)
@@ -156,7 +167,7 @@ class Channel(Block):
         move, features, spread = moves[MEAN, row], self.features, self.spread
         # In a gap, the network still forecasts from the latest reading.
         value = self.predictor.features.summary.recent[0] + move
-        keep = 1.0 if series.accumulates else 0.0
+        keep, unread = (1.0, self.unread) if series.accumulates else (0.0, 0)
         self.notes[NETWORK] = keep * self.notes[NETWORK] + value + (series.origin if keep else -series.value)
         features[KNOWN] = item(self.known, 0).value_at(row) - value if self.n_known_effects else 0.0
         is_holiday, week_before = steps.table[IS_HOLIDAY, row], moves[WEEK_BEFORE, row] - move
@@ -169,13 +180,14 @@ class Channel(Block):
             other = self.covariates.moves[(self.index + 1 + k) % self.covariates.n_channels, row]
             features[FIRST_OTHER + k] = other * self.predictor.features.summary.scale
         for k in range(len(LEVELS)):
-            spread[k] = keep * spread[k] + moves[FIRST_LEVEL + k, row] - move
+            ticks = 1 + unread if row == 0 else 1
+            spread[k] = keep * spread[k] + ticks * (moves[FIRST_LEVEL + k, row] - move)
             unit += LEVEL_SHARES[k] * abs(spread[k])
         if keep:
             for k in range(self.n_features):
                 features[k] = sums[k] = sums[k] + features[k]
         # The errors of a total's gains partly cancel. Calibration finds by how much.
-        cancelling = steps.lengths[row] ** -0.25 if keep else 1.0
+        cancelling = (steps.lengths[row] + unread) ** -0.25 if keep else 1.0
         self.notes[UNIT] = cancelling * unit
         features[LINEAR], features[BIAS] = self.changes[row] - self.notes[NETWORK], cancelling * unit
         for k in range(self.n_levels):

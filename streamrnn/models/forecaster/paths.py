@@ -58,6 +58,7 @@ class PathsBlock(ForecasterBlock):
             channel = item(self.channels, j)
             if channel.series.ticks:
                 channel.learn(item(self.filters, j), self.is_frozen)
+                channel.set_base(self.latest[j], item(self.meters, j).age)
             channel.run_network()
         for j in range(self.n_targets):
             channel = item(self.channels, j)
@@ -99,10 +100,11 @@ class PathsBlock(ForecasterBlock):
         channel, meter, n_forecasts = item(self.channels, j), item(self.meters, j), self.n_issued // 3
         series, summary = channel.series, channel.predictor.features.summary
         if series.ticks:
-            channel.project(item(self.filters, j), self.latest[j], meter.age)
+            channel.project(item(self.filters, j), self.latest[j])
         else:  # no reading since the start or a break, or only one of a total
-            last = channel.means[0] if meter.is_cumulative else series.origin + summary.means[4]
-            fill(channel.means, last if math.isnan(self.latest[j]) else self.latest[j])
+            last = channel.base if meter.is_cumulative else series.origin + summary.means[4]
+            channel.base = last if math.isnan(self.latest[j]) else self.latest[j]
+            fill(channel.means, channel.base)
         if not series.ticks or summary.learned < 2:  # one reading says nothing of a spread
             for row in range(self.steps.count):
                 fill(channel.quantiles[row], math.nan)

@@ -130,6 +130,17 @@ def test_a_meter_is_forecast_as_well_as_its_gains_and_never_to_fall(modulus):
     assert meter.stats.by_horizon.error[-1] < 2 * np.std(mean - used) and meter.stats.missing_readings == 0
 
 
+def test_a_meters_use_is_the_same_in_a_gap_and_after_a_reset_but_its_total_is_less_sure():
+    meter = Forecaster(horizon=[1, 4], cumulative=True)
+    before = meter.run(1e6 + np.cumsum(3 + 0.1 * noise(500)))
+    after = meter.run(np.full(50, np.nan))
+    assert after.mean[-1] - before.mean[-1] == pytest.approx(150, abs=2)
+    assert (after.upper - after.lower)[-1, 0] > 5 * (before.upper - before.lower)[-1, 0]
+    assert meter.total().mean == pytest.approx(12, abs=0.3)
+    meter.reset()
+    assert meter.total().mean == pytest.approx(12, abs=0.3)
+
+
 def test_a_stream_that_only_climbs_is_pointed_to_the_option_once():
     model = Forecaster()
     with warnings.catch_warnings(record=True) as caught:
