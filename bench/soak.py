@@ -50,9 +50,9 @@ class Feed:
 
     def bad_readings(self, rows: np.ndarray, longest: int = 1) -> None:
         for start in self.rng.integers(len(rows), size=BAD_SPELLS):
-            spell = rows[start : start + self.rng.integers(longest) + 1, self.rng.integers(3)]
-            spell[:] = self.rng.choice(BAD_VALUES)
-            self.counts["Bad readings injected"] += len(spell)
+            stretch = rows[start : start + self.rng.integers(longest) + 1, self.rng.integers(3)]
+            stretch[:] = self.rng.choice(BAD_VALUES)
+            self.counts["Bad readings injected"] += len(stretch)
 
     def bursts_of_bad_readings(self, rows: np.ndarray) -> None:
         self.bad_readings(rows, LONGEST_BURST)

@@ -42,8 +42,8 @@ def scores(case, kind, make, seed):
 def with_fault(case, rng):
     """One input is stuck or far out for a tenth of the rows, while targets come."""
     n, j = len(case.inputs), rng.integers(case.inputs.shape[1])
-    spell, column = slice(n * 4 // 10, n * 5 // 10), case.inputs[:, j]
-    column[spell] = column[spell.start] if rng.random() < 0.5 else column[spell] + 20 * column.std()
+    stretch, column = slice(n * 4 // 10, n * 5 // 10), case.inputs[:, j]
+    column[stretch] = column[stretch.start] if rng.random() < 0.5 else column[stretch] + 20 * column.std()
     return case
 
 

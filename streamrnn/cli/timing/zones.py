@@ -1,4 +1,4 @@
-"""--timezone: times with no zone are on this zone's clock, and habits follow it for all times."""
+"""--timezone: times with no zone are on this zone's clock, and seasons follow it for all times."""
 
 from collections.abc import Callable
 from datetime import UTC, timedelta, tzinfo
@@ -45,7 +45,7 @@ class Zone:
         return self._start and self._start | {"end": self._latest}
 
     def universal(self, moments: Floats, keys: Callable[[], list[str]]) -> Floats:
-        """From rows of `Moment` to Unix seconds, beside the lead of the clock that habits follow."""
+        """From rows of `Moment` to Unix seconds, beside the lead of the clock that seasons follow."""
         shown, own_lead = moments.T
         is_naive, lead = np.isnan(own_lead), np.nan_to_num(own_lead)
         seconds = shown - lead

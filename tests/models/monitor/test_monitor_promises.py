@@ -15,7 +15,7 @@ from streamrnn.checkpoint import to_bytes
 
 
 def eventful(seed=0):
-    """Two channels, an input and times, with a spike, a gap, a stuck spell and a row out of order."""
+    """Two channels, an input and times, with a spike, a gap, a stuck stretch and a row out of order."""
     values, times = np.c_[wave(seed, 900), wave(seed + 1, 900)], 60.0 * np.arange(900)
     values[400, 0], values[600:640, 1], values[500:520, 0] = 70, 50, np.nan
     times[700:] += 7200
