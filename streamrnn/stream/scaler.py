@@ -2,7 +2,7 @@
 
 A scale that keeps moving costs accuracy, so a channel's scale follows its first readings and then holds
 until a window of readings shows it to be wrong. A wild reading counts as missing, unless more like it keep
-coming: then the channel has really changed, and gets a new scale. docs/promises.md has the rules in full.
+coming: then the channel has really changed, and gets a new scale. docs/promises.md has what users see.
 
 Weights can follow a new scale only by learning from targets. So if the owner of an input's scale counts them
 in `targets`, the scale gathers readings all the time, but moves only on the first reading after a target.
