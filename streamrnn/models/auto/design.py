@@ -1,6 +1,6 @@
 """The settings of a new AutoLearner, and the blocks that they make. bench/ablation.py tries them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from statistics import NormalDist
 from typing import Any
 
@@ -265,4 +265,6 @@ def default_design(
     n_inputs: int, n_outputs: int, max_delay: int, min_delay: int, loss: str, coverage: float
 ) -> StackedDesign:
     members = kalman_members(n_inputs, n_outputs, max_delay, min_delay, loss)
-    return StackedDesign(n_inputs, n_outputs, max_delay, min_delay, loss, coverage, members, ReplayDesign())
+    design = StackedDesign(n_inputs, n_outputs, max_delay, min_delay, loss, coverage, members, ReplayDesign())
+    # While one class lasts, any member that repeats it looks perfect. So the weights must remember longer.
+    return design if loss == "squared" else replace(design, memory=2000.0, memory_share=4.0)
