@@ -61,7 +61,7 @@ class StackedDesign(EstimatorDesign):
     outage_growth: float = 1.25
     stride: float = 4.0
     n_buckets: int = 6
-    rates: tuple[float, ...] = (1.0, 1 / 8, 1 / 64)
+    rates: tuple[float, ...] = (1.0, 1 / 8, 1 / 512)  # the last is slow, as it must outlast an outage
     memory: float = 500.0
     memory_share: float = 0.4
     evenness: float = 0.1
