@@ -16,7 +16,7 @@ from streamrnn.models.forecaster.pretrained.features import N_INPUTS
 from streamrnn.models.forecaster.pretrained.lags import N_KEYS
 from streamrnn.runtime.layout import shared_vector
 
-LATEST = "6b6ff108049a5f88"
+LATEST = "d4a185913d72f511"
 
 # A file holds the layers in turn, in float32. Each has a row for each input, and last a row of biases.
 LAYERS = {
