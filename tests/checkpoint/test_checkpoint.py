@@ -62,7 +62,7 @@ def test_it_is_one_plain_npz_at_exactly_the_path_given(saved):
         header = json.loads(file["header"].tobytes())
         assert sorted(file) == ["fields", "float64", "header", "int64", "sha256"]
         assert ["weights.values", "float64", [5 * 7 + 6], 0] in json.loads(file["fields"].tobytes())
-    assert (header["version"], header["settings"]["design"]["optimizer"]["lr"]) == (3, streamrnn.Adam().lr)
+    assert (header["version"], header["settings"]["design"]["optimizer"]["lr"]) == (4, streamrnn.Adam().lr)
     assert path.read_bytes() in pickle.dumps(learner)
     rewrite(path, lambda header, arrays: None)
     assert_same_state(streamrnn.load(path), learner)
@@ -219,7 +219,10 @@ def test_any_state_that_loads_keeps_kernels_inside_their_buffers():
             )
             if not place.name.endswith("sequence_ticks"):
                 place.view(model._buffer)[...] = rng.choice(odd, place.shape)
-        subject.run(model, X[:30], D[:30])
+        if isinstance(model, streamrnn.Monitor):  # Python cannot word the incidents of such a state
+            model._run_tables(model._tables(D[:30], X[:30]))
+        else:
+            subject.run(model, X[:30], D[:30])
         assert (guarded[-4096:] == 7).all()
 
 

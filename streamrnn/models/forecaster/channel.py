@@ -11,6 +11,7 @@ from streamrnn.models.forecaster.error_paths import ErrorPaths
 from streamrnn.models.forecaster.limits import Limits
 from streamrnn.models.forecaster.outliers import OutlierFilter
 from streamrnn.models.forecaster.predictor import (
+    BEST_SEASONS,
     FIRST_LEVEL,
     FIRST_RIVAL,
     MEAN,
@@ -23,10 +24,11 @@ from streamrnn.models.forecaster.series import Series
 from streamrnn.models.forecaster.sites import SiteCheck
 from streamrnn.models.forecaster.stacking import ISSUED, N_NOTES, NETWORK, UNIT, HorizonBucket
 from streamrnn.models.forecaster.steps import IS_HOLIDAY, Steps
+from streamrnn.rnn.optimizers.linear import ratio
 from streamrnn.runtime.block import Block, Blocks, constant, item, kernel, scratch, setting, state
 
 # The features of a correction. After the network's own candidates come its forecasts of other channels.
-LINEAR, KNOWN, WEEK, HOLIDAY, DATE, BIAS, FIRST_CANDIDATE = range(7)
+LINEAR, KNOWN, SEASONS, HOLIDAY, DATE, BIAS, FIRST_CANDIDATE = range(7)
 FIRST_OTHER = FIRST_CANDIDATE + len(RIVALS)
 # The share of all outcomes that each of the network's quantiles stands for.
 LEVEL_SHARES = 0.025, 0.105, 0.24, 0.26, 0.24, 0.105, 0.025
@@ -170,8 +172,9 @@ class Channel(Block):
         keep, unread = (1.0, self.unread) if series.accumulates else (0.0, 0)
         self.notes[NETWORK] = keep * self.notes[NETWORK] + value + (series.origin if keep else -series.value)
         features[KNOWN] = item(self.known, 0).value_at(row) - value if self.n_known_effects else 0.0
-        is_holiday, week_before = steps.table[IS_HOLIDAY, row], moves[WEEK_BEFORE, row] - move
-        features[WEEK], features[HOLIDAY] = (1 - is_holiday) * week_before, is_holiday * week_before
+        is_holiday = steps.table[IS_HOLIDAY, row]
+        features[SEASONS] = (1 - is_holiday) * (moves[BEST_SEASONS, row] - move)
+        features[HOLIDAY] = is_holiday * (moves[WEEK_BEFORE, row] - move)
         features[DATE] = self.dates.effect(steps.time_of(steps.lengths[row])) if self.dates.n_dates else 0.0
         features[LINEAR] = features[BIAS] = unit = 0.0
         for k in range(len(RIVALS)):
@@ -183,6 +186,8 @@ class Channel(Block):
             ticks = 1 + unread if row == 0 else 1
             spread[k] = keep * spread[k] + ticks * (moves[FIRST_LEVEL + k, row] - move)
             unit += LEVEL_SHARES[k] * abs(spread[k])
+        # Seasons that have fitted far worse than the network does are none, as on a random walk.
+        features[SEASONS] *= min(ratio(unit, self.predictor.seasonal_error, 0.0), 1.0) ** 2
         if keep:
             for k in range(self.n_features):
                 features[k] = sums[k] = sums[k] + features[k]

@@ -50,6 +50,8 @@ class Adaptation(Settings):
     rival_variance: float = 0.05  # of the autoregression, the known inputs, holidays and dates
     drift: float = 3e-6  # of those variances
     largest_error: float = 10.0
+    own_share: float = 0.25
+    season_drift: float = 5e-6  # which lags fit best changes, most of all as the history grows
     warmup: float = 300.0
     # Calibrating its quantiles.
     size_rate: float = 0.003
@@ -200,16 +202,18 @@ class PretrainedDesign(ForecasterDesign):
         variances = [tuning.rival_variance] * channel.BIAS
         variances += [tuning.candidate_variance] * (channel.FIRST_OTHER - channel.BIAS)
         variances += [tuning.rival_variance] * self._n_seen_channels
-        if self._n_seen_channels:  # to lean on their forecasts is to shrink its own towards no change
-            variances[channel.FIRST_CANDIDATE] = tuning.rival_variance
+        variances[channel.FIRST_CANDIDATE] = tuning.rival_variance  # no change, as on a random walk
+        priors = [(variance, tuning.drift * variance) for variance in variances]
+        priors[channel.SEASONS] = tuning.rival_variance, tuning.season_drift
         return HorizonBucket(
             first_row=bisect.bisect_left(self.steps, steps[0]),
             n_rows=len(steps),
             steps=steps[-1],
             overlap=overlap,
-            regression=Regression([(variance, tuning.drift * variance) for variance in variances]),
+            regression=Regression(priors),
             n_features=len(variances),
             warmup=tuning.warmup * overlap,
+            own_share=tuning.own_share,
             largest_error=tuning.largest_error,
             levels=shared_vector(np.array(self.levels)),
             n_levels=len(self.levels),

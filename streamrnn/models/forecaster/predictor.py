@@ -5,18 +5,22 @@ import math
 from streamrnn.linalg import copy, fill, lanes
 from streamrnn.linalg.views import Matrix32, Vector32
 from streamrnn.models.forecaster.pretrained.features import CAPACITY, FIRST_RECALLED, N_GIVEN, STEPS, Features
+from streamrnn.models.forecaster.pretrained.lags import FIRST_ANALOGUES
 from streamrnn.models.forecaster.pretrained.network import BATCH, PretrainedNetwork
 from streamrnn.models.forecaster.pretrained.shape import LEVELS, N_UNITS
 from streamrnn.models.forecaster.pretrained.summary import N_LOCAL
 from streamrnn.models.forecaster.steps import Steps
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.clock import DAY
+from streamrnn.stream.profiles import LASTING
 
 MOST_SKIPPED = CAPACITY // 3  # so that no gap or freeze can push all that was real out of the history
 LONGEST_SHIFT = DAY / 8  # of a local clock, as for daylight saving
 
-# The rows of `moves`: the mean, the quantiles, what came a week or a season before, and some candidates.
-MEAN, FIRST_LEVEL, WEEK_BEFORE, FIRST_RIVAL = 0, 1, 1 + len(LEVELS), 2 + len(LEVELS)
+# The rows of `moves`: the mean, the quantiles, what came a week before, what followed the two lags that have
+# fitted best for longest, and some of the network's candidates.
+MEAN, FIRST_LEVEL = 0, 1
+WEEK_BEFORE, BEST_SEASONS, FIRST_RIVAL = range(1 + len(LEVELS), 4 + len(LEVELS))
 RIVALS = 0, *(N_LOCAL + 4 * head + k for head in range(4) for k in (0, 1))
 
 
@@ -31,6 +35,7 @@ class Predictor(Block):
     time: float = state()  # of the latest value
     has_learned: bool = state()
     borrowed: int = state()  # the latest ticks of the history, which came while frozen and will be taken back
+    seasonal_error: float = scratch()  # the mean error of the lag that has fitted best
     moves: Matrix32 = scratch(FIRST_RIVAL + len(RIVALS), "steps.count")  # from the latest value, in its units
 
     @kernel
@@ -91,6 +96,9 @@ class Predictor(Block):
         """Fill `moves`. The features must be those of this tick."""
         network, features, given = self.network, self.features, self.steps.table
         scale, week = features.summary.scale, FIRST_RECALLED + 6 * self.has_days()
+        best = FIRST_ANALOGUES[LASTING]
+        second = best + 1 if features.lags.lengths[best + 1] else best
+        self.seasonal_error = features.profiles.distances[LASTING, int(features.lags.lengths[best])]
         network.attend(features, self.units)
         for start in range(0, self.steps.count, BATCH):
             count = min(self.steps.count - start, BATCH)
@@ -104,6 +112,8 @@ class Predictor(Block):
                 for row in range(WEEK_BEFORE):
                     moves[row, i] = scale * network.forecasts[row, i]
                 moves[WEEK_BEFORE, i] = scale * table[week, i]
+                seasons = table[FIRST_RECALLED + best, i] + table[FIRST_RECALLED + second, i]
+                moves[BEST_SEASONS, i] = scale / 2 * seasons
                 for row, candidate in enumerate(RIVALS):
                     moves[FIRST_RIVAL + row, i] = scale * network.candidates[candidate, i]
 

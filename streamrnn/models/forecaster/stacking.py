@@ -28,6 +28,7 @@ class HorizonBucket(Block):
     regression: Regression = setting()
     n_features: int = setting()
     warmup: float = setting()  # outcomes before which the rivals are still learning, so that each says little
+    own_share: float = setting()  # of a forecast's own spread in its noise. The rest is the usual spread
     largest_error: float = setting()  # in units, beyond which Huber's loss is linear
     levels: Vector64 = constant()
     n_levels: int = setting()
@@ -97,7 +98,7 @@ class HorizonBucket(Block):
         self.count += 1
         self.mean_unit = followed(self.mean_unit, notes[UNIT], self.size_rate, self.count)
         # Quiet moments, such as nights, must not outweigh all others.
-        deviation = self.widening() * (notes[UNIT] + self.mean_unit) / 2
+        deviation = self.widening() * (self.mean_unit + self.own_share * (notes[UNIT] - self.mean_unit))
         size = min(abs(change - notes[ISSUED]), self.largest_error * deviation)
         self.mean_error = followed(self.mean_error, size, self.size_rate, self.count)
 

@@ -51,8 +51,8 @@ def _layer(values: Vector, index: int) -> Matrix:
 
 
 @inline
-def _biases(values: Vector, index: int) -> Vector:
-    biases: Vector = _layer(values, index)[weights.ROWS[index] - 1]
+def _biases(values: Vector, index: int) -> Vector32:
+    biases: Vector32 = _layer(values, index)[weights.ROWS[index] - 1]
     return biases
 
 
