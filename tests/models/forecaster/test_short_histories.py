@@ -59,12 +59,12 @@ def test_steady_growth_is_carried_on_over_a_long_horizon():
     np.testing.assert_allclose(forecast.mean[-1, :, 0] - 199.5, [25, 150], rtol=0.2)
 
 
-def test_the_means_of_intermittent_demand_add_up_to_what_sells():
+def test_four_weeks_means_of_intermittent_demand_add_up_to_what_sells():
     rng, sums = np.random.default_rng(5), np.zeros(2)
     for _ in range(8):
-        sales = (rng.random(600) < 0.15) * (1.0 + rng.poisson(3, 600))
-        means = Forecaster(horizon=range(1, 8), interval="1d").run(sales, times=DAY * np.arange(600)).mean
-        sums += means[100:593].mean(), sales[104:597].mean()
+        sales = (rng.random(730) < 0.15) * (1.0 + rng.poisson(3, 730))
+        means = Forecaster(horizon=range(1, 29), interval="1d").run(sales, times=DAY * np.arange(730)).mean
+        sums += means[180:702].mean(), sales[194:716].mean()
     assert sums[0] / sums[1] == pytest.approx(1, abs=0.15)
 
 
