@@ -50,7 +50,7 @@ class Adaptation(Settings):
     rival_variance: float = 0.05  # of the autoregression, the known inputs, holidays and dates
     drift: float = 3e-6  # of those variances
     largest_error: float = 10.0
-    own_share: float = 0.25
+    own_share: float = 0.5
     season_drift: float = 5e-6  # which lags fit best changes, most of all as the history grows
     warmup: float = 300.0
     # Calibrating its quantiles.
