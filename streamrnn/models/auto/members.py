@@ -35,13 +35,13 @@ def kalman_members(
         lags=max(8 // n_inputs, 1),
         max_delay=max_delay,
         unlagged_inputs=n_inputs,
-        input_gain=0.2,
+        input_gain=0.5,
         readout_gain=0.0,
         holds_scales=True,
     )
     members = []
     if n_inputs <= 128:  # training a cell costs the square of its weights
-        # Units that start saturated are slow to find a plant's dynamics. So a small input gain starts them
+        # Units that start saturated are slow to find a plant's dynamics. So a modest input gain starts them
         # nearly linear, and the readout is left free to be large.
         kalman = MemberKalman(
             initial_variance=30.0, cell_noise=3e-7, cell_variance=0.03, overlap_power=lateness / 2

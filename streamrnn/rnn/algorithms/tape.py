@@ -53,7 +53,8 @@ class TapeBlock(AlgorithmBlock):
     @kernel
     def backward_pass(self, gradient: Vector, beyond: bool) -> None:
         """Add the gradient of the stored errors. With `beyond`, `eps` keeps what reaches the tick before."""
-        records, deltas = self.records[: self.length], self.deltas[: self.length]
+        length = max(self.length, self.head)  # which a damaged state need not keep to
+        records, deltas = self.records[:length], self.deltas[:length]
         fill(self.eps, 0.0)
         self.cell.backward(records, self.errors, deltas, self.eps, self.head, max(self.waiting, 1), beyond)
         self.cell.add_gradient(records, deltas, gradient)

@@ -116,7 +116,7 @@ class LearnerBlock(LearnerState):
             issued_loss = self.loss.value(self.issued[slot], targets)
             note_loss(self, 0 if self.is_frozen else 1 if self.has_one_target else n_targets, issued_loss)
             self.health.ticks_since_target = 0
-            if not self.is_frozen or self.sums_gradient:
+            if not self.is_frozen or (self.sums_gradient and not self.is_paused):
                 note_supervision(self, slot)
                 flags |= learn_from_targets(self, issued_loss)
             for unit in range(activity.n_forced):
