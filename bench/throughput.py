@@ -1,4 +1,4 @@
-"""Time per tick for each algorithm and size, beside JAX, NumPy, PyTorch and the core's own limit."""
+"""Time per tick for each algorithm and size, beside C, JAX, NumPy, PyTorch and the core's own limit."""
 
 import argparse
 import copy
@@ -6,8 +6,17 @@ from functools import cache
 
 from peak import peak_job
 from peers import jax_drivers
-from peers.jax_ticks import bptt_ticks, rtrl_ticks
-from peers.jobs import SCAN_NOTE, STOCK_SCAN, TUNED_SCAN, against_scans, scan_jobs, torch_job
+from peers.jax_ticks import bptt_ticks, lagging_rtrl_ticks, rtrl_ticks
+from peers.jobs import (
+    LAGGING_SCAN,
+    PLAIN_C,
+    SCAN_NOTE,
+    TUNED_C,
+    against_scans,
+    c_jobs,
+    scan_jobs,
+    torch_job,
+)
 from peers.numpy_rtrl import NumpyRTRL
 from reporting import GOAL_COLUMNS, at_least, at_most, print_setup, print_table
 from throughput_chart import save_chart
@@ -33,8 +42,9 @@ GENERAL = "streamrnn `run`, general"  # RUN and STEP are specialised
 STEP_TICKS = 256  # the same for all, as a longer list of rows would leave the cache
 
 # Goals are speed-ups, by the number of units, unless they say otherwise.
-RTRL_OVER_SCAN = {4: 1.7, 8: 2.2, 16: 1.9, 32: 1.7, 64: 1.55}
-BPTT_OVER_SCAN = {4: 1.3, 8: 2.3, 16: 2.3, 32: 2.3, 64: 2.0}
+RTRL_OVER_SCAN = {4: 1.7, 8: 2.5, 16: 2.8, 32: 3.5, 64: 3.6}
+BPTT_OVER_SCAN = {4: 1.8, 8: 2.2, 16: 2.2, 32: 2.2, 64: 2.0}
+OVER_C = {4: 1.0, 8: 1.5}  # and level with every other peer, at every size
 RTRL_STEP_OVER = {JAX_STEP: {8: 38}, NUMPY: {8: 18}}
 HYBRID_OVER_RTRL = {32: 6, 64: 12}
 FLOAT32_OVER_FLOAT64 = {32: 1.7, 64: 1.7}
@@ -80,15 +90,22 @@ def race(learner: OnlineLearner, jax_ticks: list, others: dict) -> dict:
 def rtrl_race(units: int) -> dict:
     learner = plain_learner(Elman(units), RTRL())
     weights = learner.get_weights()
-    in_numpy = stepping(NumpyRTRL(weights, RATE).step, min(ticks_for(learner), STEP_TICKS))
-    return race(learner, rtrl_ticks(weights, RATE), {NUMPY: in_numpy})
+    length = ticks_for(learner)
+    lagging = jax_drivers.lagging_scans(lagging_rtrl_ticks(weights, RATE), *stream(length))
+    others = {
+        LAGGING_SCAN: [running(run, length) for run in lagging],
+        **c_jobs("rtrl", weights, length),
+        NUMPY: stepping(NumpyRTRL(weights, RATE).step, min(length, STEP_TICKS)),
+    }
+    return race(learner, rtrl_ticks(weights, RATE), others)
 
 
 @cache
 def bptt_race(units: int) -> dict:
     learner = plain_learner(Elman(units), BPTT(WINDOW))
     weights = learner.get_weights()
-    return race(learner, bptt_ticks("Elman", weights, RATE, WINDOW), {TORCH: torch_job("Elman", weights)})
+    others = {**c_jobs("bptt", weights, ticks_for(learner)), TORCH: torch_job("Elman", weights)}
+    return race(learner, bptt_ticks("Elman", weights, RATE, WINDOW), others)
 
 
 def print_race(algorithm: str, race_at, goals: dict, sizes: list[int]) -> None:
@@ -100,6 +117,19 @@ def print_race(algorithm: str, race_at, goals: dict, sizes: list[int]) -> None:
     ]
     columns = ["Units", "General, over the faster", "Specialised, over stock", *GOAL_COLUMNS]
     print_table(f"{algorithm}: speed-up of `run` over JAX `scan`", columns, rows)
+    rows = [
+        [
+            peer,
+            n,
+            *at_least(
+                race_at(n)[peer] / race_at(n)[RUN], OVER_C.get(n, 1) if peer in (PLAIN_C, TUNED_C) else 1
+            ),
+        ]
+        for peer in (PLAIN_C, TUNED_C, LAGGING_SCAN)
+        for n in sizes
+        if peer in race_at(n)
+    ]
+    print_table(f"{algorithm}: speed-up of specialised `run`", ["Over", "Units", *GOAL_COLUMNS], rows)
 
 
 def rtrl(sizes: list[int]) -> None:
@@ -224,7 +254,7 @@ def main() -> None:
     if options.plot:
         races = {"RTRL": rtrl_race, f"BPTT({WINDOW})": bptt_race}
         panels = {title: {n: race_at(n) for n in sorted(options.units)} for title, race_at in races.items()}
-        save_chart(options.plot, panels, whole_stream={RUN, GENERAL, STOCK_SCAN, TUNED_SCAN})
+        save_chart(options.plot, panels, each_tick={STEP, JAX_STEP, NUMPY, TORCH})
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 """The chart of `throughput.py --plot`."""
 
 # By the first word of a contender's name. The colours stay apart for colour-blind readers.
-COLOURS = {"streamrnn": "#0072B2", "JAX": "#D55E00", "NumPy": "#009E73", "PyTorch": "#CC79A7"}
+COLOURS = {"streamrnn": "#0072B2", "JAX": "#D55E00", "NumPy": "#009E73", "PyTorch": "#CC79A7", "C": "#333333"}
+MARKERS = {"tuned": "^", "general": "^", "fourth": "s"}  # by the last word
 
 
-def save_chart(path: str, panels: dict[str, dict[int, dict[str, float]]], whole_stream: set[str]) -> None:
+def save_chart(path: str, panels: dict[str, dict[int, dict[str, float]]], each_tick: set[str]) -> None:
     """`panels[title][units][contender]` is seconds per tick. Contenders called on each tick are dashed."""
     from matplotlib.figure import Figure
 
@@ -16,10 +17,10 @@ def save_chart(path: str, panels: dict[str, dict[int, dict[str, float]]], whole_
             (lines[name.replace("`", "")],) = axes.plot(
                 sizes,
                 [1 / races[units][name] for units in sizes],
-                color=COLOURS[name.split()[0]],
-                linestyle="-" if name in whole_stream else "--",
+                color=COLOURS[name.split()[0].rstrip(",")],
+                linestyle="--" if name in each_tick else "-",
                 linewidth=2.4 if name.startswith("streamrnn") and not name.endswith("general") else 1.2,
-                marker="^" if name.endswith(("tuned", "general")) else "o",
+                marker=MARKERS.get(name.split()[-1], "o"),
                 markersize=5,
             )
         axes.set(title=title, xlabel="Units", xscale="log", yscale="log")

@@ -1,5 +1,6 @@
 """The speed benchmarks are like for like: from the same weights, each peer learns what the library does."""
 
+import shutil
 import sys
 from itertools import islice
 from pathlib import Path
@@ -12,6 +13,7 @@ from streamrnn import BPTT, GRU, LRU, LSTM, RTRL, Elman
 
 sys.path.append(str(Path(__file__).parents[1] / "bench"))
 
+from peers import c_peers
 from peers.numpy_rtrl import NumpyRTRL
 from workload import plain_learner, stream
 
@@ -60,6 +62,24 @@ def test_numpy_rtrl():
 def test_jax_rtrl(jax_ticks):
     weights, expected = trajectory(Elman, RTRL())
     assert_every_variant_follows(jax_ticks.rtrl_ticks(weights, RATE), expected)
+
+
+def test_jax_rtrl_that_advances_on_every_fourth_tick(jax_ticks):
+    from peers.jax_drivers import lagging_scans
+
+    weights, expected = trajectory(Elman, RTRL())
+    for run in lagging_scans(jax_ticks.lagging_rtrl_ticks(weights, RATE), X[:28], D[:28]):
+        assert_same(run(X[:28], D[:28]), expected[:28])
+
+
+@pytest.mark.skipif(not shutil.which("gcc"), reason="needs GCC")
+@pytest.mark.parametrize("source", [c_peers.PLAIN, c_peers.TUNED], ids=["plain", "tuned"])
+@pytest.mark.parametrize("units", [4, 32])
+def test_c(source, units):
+    for name, algorithm in ("rtrl", RTRL()), ("bptt", BPTT(16)):
+        learner = plain_learner(Elman(units), algorithm, RATE)
+        run = c_peers.c_run(source, name, learner.get_weights(), RATE)
+        assert_same(run(X, D), learner.run(X, D))
 
 
 def test_jax_lru(jax_ticks):

@@ -14,6 +14,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jax.flatten_util import ravel_pytree
 
 from peers.jax_ticks import Tick
+from streamrnn.rnn.algorithms.lagging import SPAN
 
 # Every output is read at once, so handing the work to another thread would only add latency.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
@@ -73,6 +74,20 @@ def tuned_scans(ticks: list[Tick], X: np.ndarray, D: np.ndarray) -> list[Callabl
         scan = partial(jax.lax.scan, function)
         drivers += _tuned_drivers([scan, _as_one_kernel(scan)], first_state, (X, D))
     return drivers
+
+
+def lagging_scans(ticks: list[Tick], X: np.ndarray, D: np.ndarray) -> list[Callable]:
+    """Stock and tuned variants of `run`, for ticks that take a span at a time."""
+
+    def in_spans(*tables: np.ndarray) -> list[np.ndarray]:
+        return [table.reshape(-1, SPAN, table.shape[1]) for table in tables]
+
+    def run(scan: Callable, X: np.ndarray, D: np.ndarray) -> np.ndarray:
+        return scan(*in_spans(X, D)).reshape(D.shape)
+
+    return [
+        partial(run, scan) for scans in (stock_scans, tuned_scans) for scan in scans(ticks, *in_spans(X, D))
+    ]
 
 
 def steps(tick: Tick, x: np.ndarray, d: np.ndarray) -> list[Callable]:

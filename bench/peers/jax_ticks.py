@@ -58,6 +58,45 @@ def rtrl_ticks(weights: dict, rate: float) -> list[Tick]:
     return [Tick(partial(tick, advance), first) for advance in (_advance_by_scatter, _advance_by_mask)]
 
 
+def lagging_rtrl_ticks(weights: dict, rate: float) -> list[Tick]:
+    """With the library's method: a sample is a span of ticks, over which the sensitivities advance once."""
+    cell = CELLS["Elman"]
+
+    def take_back(eps, records):
+        """The sensitivities' factor, and the direct effects, for one error or a matrix of them."""
+        deltas = []
+        for recurrent, slope, _ in reversed(records):
+            deltas.insert(0, eps * slope)
+            eps = deltas[0] @ recurrent
+        return eps, deltas, [z for *_, z in records]
+
+    def span(outer_products, state, samples):
+        (matrix, readout, h, p), records, outputs = state, [], []
+
+        def effect(eps):
+            eps, deltas, zs = take_back(eps, records)
+            return eps @ p + outer_products(deltas, zs).reshape(*eps.shape[:-1], -1)
+
+        for x, d in zip(*samples, strict=True):
+            z = jnp.concatenate([h, x, jnp.ones(1)])
+            (h,), slope = cell.forward((matrix,), (h,), z)
+            y, eps, readout = _read_out(readout, h, d, rate)
+            records.append((matrix[:, : len(h)], slope, z))
+            outputs.append(y)
+            if is_last := len(records) == len(samples[0]):
+                p = effect(jnp.eye(len(h)))
+            matrix -= (eps @ p if is_last else effect(eps)).reshape(matrix.shape)
+        return (matrix, readout, h, p), jnp.stack(outputs)
+
+    ways = (
+        lambda deltas, zs: jnp.stack(deltas, axis=-1) @ jnp.stack(zs),
+        lambda deltas, zs: sum(delta[..., None] * z for delta, z in zip(deltas, zs, strict=True)),
+    )
+    (matrix,), (h,) = cell.pack(weights)
+    first = matrix, (weights["V"], weights["c"]), h, np.zeros((len(h), matrix.size))
+    return [Tick(partial(span, way), first) for way in ways]
+
+
 def _backward_by_shifting(backward, eps, tape, record, count):
     """The newest tick is always the first row."""
     zs, slopes = (jnp.concatenate([new[None], old[:-1]]) for new, old in zip(record, tape, strict=True))
