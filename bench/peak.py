@@ -9,12 +9,12 @@ from timing import Job
 
 from streamrnn.compiler.extend import primitive
 from streamrnn.linalg import total
-from streamrnn.linalg.hardware import PACK_BYTES, TILE_PACKS, TILE_ROWS
+from streamrnn.linalg.hardware import HOST
 from streamrnn.linalg.packs import PackType, broadcast, fused
 
-LANES = PACK_BYTES // 8
+LANES = HOST.pack_bytes // 8
 # Two FMA units with a latency of five need ten independent chains. A tile's sums always fit in registers.
-CHAINS = max(12, TILE_ROWS * TILE_PACKS)
+CHAINS = max(12, HOST.tile_rows * HOST.tile_packs)
 
 
 @primitive(lambda repeats, growth: PackType(types.float64))

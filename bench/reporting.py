@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numba
 
-from streamrnn.linalg.hardware import PACK_BYTES
+from streamrnn.linalg.hardware import HOST
 from streamrnn.runtime.thread_pool import available_cores
 
 GOAL_COLUMNS = "Measured", "Goal", "Met"
@@ -29,7 +29,7 @@ def print_setup(*peers: str) -> None:
     command = " ".join(["python", f"bench/{Path(sys.argv[0]).name}", *sys.argv[1:]])
     print(
         f"`{command}` on {available_cores()} of {os.cpu_count()} cores of {cpu_name()}, compiled for "
-        f"{numba.config.CPU_NAME or 'this CPU'} with {8 * PACK_BYTES}-bit vectors. "
+        f"{numba.config.CPU_NAME or 'this CPU'} with {8 * HOST.pack_bytes}-bit vectors. "
         f"{platform.system()}, Python {platform.python_version()}, {versions}.",
         flush=True,
     )

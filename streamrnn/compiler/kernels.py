@@ -35,7 +35,7 @@ def inline(function: Function) -> Function:
     translated: dict[Any, Any] = {}
 
     def for_types(*arguments: Any) -> Any:
-        if (key := (arguments, fingerprint(function))) not in translated:
+        if (key := (arguments, fingerprint(function), machine.foreign.get())) not in translated:
             translated[key] = translation.translate(function, arguments, inlined=True)
         return translated[key]
 

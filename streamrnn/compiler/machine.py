@@ -1,12 +1,16 @@
 """From LLVM's modules to machine code in this process."""
 
 from collections.abc import Collection
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
 from llvmlite import binding
 
 from streamrnn.compiler import translation
+
+foreign: ContextVar[Any] = ContextVar("foreign", default=None)
+"""While kernels are translated for another CPU than this, what `linalg/` is to know of it."""
 
 
 def target() -> tuple[str, str, str]:

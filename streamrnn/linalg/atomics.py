@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 
 from streamrnn.compiler.extend import primitive
-from streamrnn.linalg.hardware import ARCHITECTURE, call_llvm
+from streamrnn.linalg.hardware import ARCHITECTURE, HOST, call_llvm, current
 from streamrnn.linalg.views import Int, View
 
 
@@ -37,6 +37,6 @@ add_to_word, mask_word = _change("add"), _change("and")
 @primitive(lambda: types.none)
 def pause(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Tells the core that this loop only waits."""
-    if ARCHITECTURE == "x86_64":
+    if current() is HOST and ARCHITECTURE == "x86_64":
         call_llvm(builder, "llvm.x86.sse2.pause", ir.VoidType())
     return context.get_dummy_value()

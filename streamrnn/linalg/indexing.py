@@ -63,6 +63,9 @@ def _span(view: View, index: Any, limit: Any) -> tuple[Any, Any]:
 def _whole_or_masked(view: View, index: Any, access: Any) -> None:
     """Masking is slow on most CPUs and delays the next load on the rest, so whole packs avoid it."""
     start, left = (view.builder.extract_value(index, member) for member in (0, 1))
+    if pack_width(view.real) == 1:
+        access(start, None)
+        return
     is_whole = view.builder.icmp_signed(">=", left, Int(pack_width(view.real)))
     with view.builder.if_else(is_whole, likely=True) as (whole, partial):
         with whole:

@@ -17,14 +17,14 @@ from numba.core.imputils import RefType, iternext_impl
 from numba.extending import lower_builtin, models, register_model
 
 from streamrnn.compiler.extend import extend_operator, primitive
-from streamrnn.linalg.hardware import call_llvm, pack_width
+from streamrnn.linalg.hardware import call_llvm, current, pack_width
 from streamrnn.linalg.views import Int, View
 
 
 class PackType(types.Type):  # type: ignore[misc]
     def __init__(self, real: Any) -> None:
         self.real = real
-        super().__init__(f"Pack({real})")
+        super().__init__(f"Pack({real} x {pack_width(real)})")
 
 
 class LanesType(types.Type):  # type: ignore[misc]
@@ -37,7 +37,8 @@ class LanesType(types.Type):  # type: ignore[misc]
 
 class _LanesIterator(types.SimpleIteratorType):  # type: ignore[misc]
     def __init__(self, real: Any) -> None:
-        super().__init__(f"LanesIterator({real})", LanesType(real))
+        self.counter = types.Integer.from_bitwidth(current().counter_bits)
+        super().__init__(f"LanesIterator({real}, {self.counter})", LanesType(real))
 
 
 def llvm_pack(real: Any) -> Any:
@@ -50,7 +51,7 @@ register_model(LanesType)(
 )
 register_model(_LanesIterator)(
     lambda manager, kind: models.StructModel(
-        manager, kind, [("next", types.EphemeralPointer(types.int64)), ("stop", types.int64)]
+        manager, kind, [("next", types.EphemeralPointer(kind.counter)), ("stop", types.int64)]
     )
 )
 
@@ -93,7 +94,7 @@ def _locate(view: View, row: Any, column: Any, left: Any) -> tuple[Any, Any, Any
 def load_pack(view: View, row: Any, column: Any, left: Any = None) -> Any:
     pack, pointer, mask = _locate(view, row, column, left)
     if mask is None:
-        return view.builder.load(pointer, align=1)
+        return view.builder.load(pointer, align=view.real.bitwidth // 8)
     name = f"llvm.masked.load.{suffix(pack)}.p0"
     return call_llvm(view.builder, name, pack, pointer, mask, pack(None))
 
@@ -101,7 +102,7 @@ def load_pack(view: View, row: Any, column: Any, left: Any = None) -> Any:
 def store_pack(view: View, row: Any, column: Any, value: Any, left: Any = None) -> None:
     pack, pointer, mask = _locate(view, row, column, left)
     if mask is None:
-        view.builder.store(value, pointer, align=1)
+        view.builder.store(value, pointer, align=view.real.bitwidth // 8)
     else:
         name = f"llvm.masked.store.{suffix(pack)}.p0"
         call_llvm(view.builder, name, ir.VoidType(), value, pointer, mask)
@@ -117,16 +118,17 @@ def as_pack(context: Any, builder: Any, value: Any, kind: Any, real: Any) -> Any
 @primitive(lambda vector: _LanesIterator(vector.real))
 def lanes(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """`lanes(vector)`: the indices of a vector's packs. Adding an integer shifts one."""
-    position = cgutils.alloca_once_value(builder, Int(0))
+    position = cgutils.alloca_once_value(builder, context.get_constant(signature.return_type.counter, 0))
     return cgutils.make_anonymous_struct(builder, [position, builder.extract_value(arguments[0], 1)])
 
 
 def _next_lanes(context: Any, builder: Any, signature: Any, arguments: Any, result: Any) -> None:
     position, stop = (builder.extract_value(arguments[0], member) for member in (0, 1))
-    start = builder.load(position)
-    result.set_valid(builder.icmp_signed("<", start, stop))
+    counter = builder.load(position)
+    start, width = builder.zext(counter, Int), pack_width(signature.args[0].yield_type.real)
+    result.set_valid(builder.icmp_signed("<", counter, builder.trunc(stop, counter.type)))
     result.yield_(cgutils.make_anonymous_struct(builder, [start, builder.sub(stop, start)]))
-    builder.store(builder.add(start, Int(pack_width(signature.args[0].yield_type.real))), position)
+    builder.store(builder.add(counter, counter.type(width)), position)
 
 
 def _shift_lanes(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

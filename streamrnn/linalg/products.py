@@ -5,18 +5,17 @@ from functools import cache
 from typing import Any, cast
 
 from llvmlite import binding
-from numba import types
 
 from streamrnn.compiler.extend import primitive
 from streamrnn.compiler.kernels import Function, Kernel, inline
 from streamrnn.compiler.signatures import signature_of
 from streamrnn.compiler.translation import call_kernel
 from streamrnn.linalg import tiles
-from streamrnn.linalg.hardware import L1_NUMBERS, TILE_PACKS, pack_width
+from streamrnn.linalg.hardware import L1_NUMBERS, panel_columns
 from streamrnn.linalg.views import Factor, Matrix, Vector
 
-PANEL_COLUMNS = TILE_PACKS * pack_width(types.float32)
-"""Enough columns for the spare matrix of `transform`."""
+PANEL_COLUMNS = panel_columns()
+"""On this CPU."""
 
 _ROUTINES: list[Callable[..., None]] = []
 
@@ -64,7 +63,7 @@ def _vector_matrix(y: Vector, x: Vector, b: Matrix, add: bool) -> None:
 
 
 def _transform(p: Matrix, a: Matrix, spare: Matrix) -> None:
-    """p = a p, in place. `spare` has the rows of p and PANEL_COLUMNS columns."""
+    """p = a p, in place. `spare` has the rows of p and `panel_columns()` columns."""
     _transform_tiles(p, a, spare)
 
 

@@ -14,15 +14,7 @@ from numba import types
 from numba.core import cgutils
 
 from streamrnn.compiler.extend import primitive
-from streamrnn.linalg.hardware import (
-    CACHE_LINE,
-    NEAR_BYTES,
-    PACK_BYTES,
-    TILE_PACKS,
-    TILE_ROWS,
-    call_llvm,
-    pack_width,
-)
+from streamrnn.linalg.hardware import CACHE_LINE, NEAR_BYTES, call_llvm, current, pack_width
 from streamrnn.linalg.packs import broadcast, fused, llvm_pack, load_pack, shuffle, smaller, store_pack
 from streamrnn.linalg.views import Int, View, ViewType
 
@@ -43,7 +35,7 @@ class Cursor:
 
     def __init__(self, builder: Any, stop: Any) -> None:
         self.builder, self.stop = builder, stop
-        self.slot = cgutils.alloca_once_value(builder, Int(0))
+        self.slot = cgutils.alloca_once_value(builder, ir.IntType(current().counter_bits)(0))
 
     @contextmanager
     def steps(self, step: int, needed: int | None = None, once: bool = False) -> Iterator[Any]:
@@ -53,11 +45,11 @@ class Cursor:
         builder.branch(test)
         builder.position_at_end(test)
         position = builder.load(self.slot)
-        left = builder.sub(self.stop, position)
-        builder.cbranch(builder.icmp_signed(">=", left, Int(needed or step)), body, end)
+        left = builder.sub(builder.trunc(self.stop, position.type), position)
+        builder.cbranch(builder.icmp_signed(">=", left, position.type(needed or step)), body, end)
         builder.position_at_end(body)
-        yield position
-        builder.store(builder.add(position, Int(step)), self.slot)
+        yield builder.zext(position, Int)
+        builder.store(builder.add(position, position.type(step)), self.slot)
         _keep_rolled(builder, builder.branch(end if once else test))
         builder.position_at_end(end)
 
@@ -92,7 +84,7 @@ class _Panel:
 
     def prefetch_next(self, row: Any) -> None:
         builder = self.view.builder
-        for j in range(self.packs, 2 * self.packs, CACHE_LINE // PACK_BYTES):
+        for j in range(self.packs, 2 * self.packs, CACHE_LINE // current().pack_bytes):
             pointer = builder.bitcast(self.view.pointer(row, self.column(j)), cgutils.voidptr_t)
             for_reading_data_into_l2 = map(cgutils.int32_t, (0, 2, 1))
             call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, *for_reading_data_into_l2)
@@ -107,8 +99,9 @@ def _panels(view: View, widths: tuple[int, ...]) -> Iterator[_Panel]:
     for packs in dict.fromkeys(widths):
         with columns.steps(packs * width) as start:
             yield _Panel(view, start, packs)
-    with columns.steps(width, needed=1, once=True) as start:
-        yield _Panel(view, start, 1, view.builder.sub(view.columns, start))
+    if width > 1:
+        with columns.steps(width, needed=1, once=True) as start:
+            yield _Panel(view, start, 1, view.builder.sub(view.columns, start))
 
 
 def _store_sums(c: _Panel, rows: list[Any], sums: list[list[Any]], add: Any) -> None:
@@ -154,9 +147,10 @@ def _tile(c: _Panel, a: View, b: _Panel, top: Any, height: int, add: Any, keep: 
 
 
 def emit_multiply(c: View, a: View, b: View, add: Any) -> None:
-    for panel in _panels(c, (TILE_PACKS, 2, 1)):
+    tile_rows, tile_packs = current().tile_rows, current().tile_packs
+    for panel in _panels(c, (tile_packs, 2, 1)):
         rows = Cursor(c.builder, c.rows)
-        for height in (TILE_ROWS, 1) if panel.packs > 1 else (2 * TILE_ROWS, TILE_ROWS, 1):
+        for height in (tile_rows, 1) if panel.packs > 1 else (2 * tile_rows, tile_rows, 1):
             with rows.steps(height) as top:
                 _tile(panel, a, panel.within(b), top, height, add)
 
@@ -179,22 +173,23 @@ def emit_vector_matrix(y: View, x: View, b: View, add: Any) -> None:
 def emit_transform(p: View, a: View, spare: View) -> None:
     """p = a p. Columns are independent, so each panel goes through `spare`, which stays in the L1 cache."""
     builder, replace = p.builder, cgutils.false_bit
-    spare.row_stride = Int(TILE_PACKS * pack_width(p.real))  # with no gaps, so that it uses every cache set
+    tile_rows, tile_packs = current().tile_rows, current().tile_packs
+    spare.row_stride = Int(tile_packs * pack_width(p.real))  # with no gaps, so that it uses every cache set
     is_far = builder.icmp_signed(
         ">", builder.mul(p.rows, p.row_stride), Int(NEAR_BYTES * 8 // p.real.bitwidth)
     )
-    for panel in _panels(p, (TILE_PACKS, 1)):
+    for panel in _panels(p, (tile_packs, 1)):
         kept, rows = _Panel(spare, Int(0), panel.packs), Cursor(builder, p.rows)
         # The first tile makes the copy, in cycles that its multiplications leave idle.
-        with builder.if_else(builder.icmp_signed(">=", p.rows, Int(TILE_ROWS))) as (tall, short):
-            with tall, rows.steps(TILE_ROWS, once=True) as top:
-                _tile(panel, a, panel, top, TILE_ROWS, replace, keep=kept)
+        with builder.if_else(builder.icmp_signed(">=", p.rows, Int(tile_rows))) as (tall, short):
+            with tall, rows.steps(tile_rows, once=True) as top:
+                _tile(panel, a, panel, top, tile_rows, replace, keep=kept)
             with short, Cursor(builder, p.rows).steps(1) as row:
                 kept.store(row, panel.load(row))
-        for height in (TILE_ROWS, 1):
+        for height in (tile_rows, 1):
             with rows.steps(height) as top:
                 with builder.if_then(is_far):
-                    for i in range(height if panel.packs > 1 else 0):
+                    for i in range(height if panel.packs > 1 and current().pack_bytes else 0):
                         panel.prefetch_next(builder.add(top, Int(i)))
                 _tile(panel, a, kept, top, height, replace)
 

@@ -212,8 +212,10 @@ def _with_plan(builder: Any, handle: Any, plan: Any) -> Any:
 
 
 def _location(builder: Any, owner: BlockType, handle: Any, name: str, element: Any) -> Any:
+    """By the names of this instruction and of a constant's address, `export/` makes fields read-only data."""
     offset = _plan_word(builder, handle, Int(slots(owner.block)[name]))
-    return builder.bitcast(builder.gep(builder.extract_value(handle, 1), [offset]), element.as_pointer())
+    location = builder.gep(builder.extract_value(handle, 1), [offset], name=f"field.{name}.at")
+    return builder.bitcast(location, element.as_pointer())
 
 
 def _attribute_type(owner: BlockType, name: str) -> Any:
@@ -235,7 +237,7 @@ def _get_attribute(context: Any, builder: Any, owner: BlockType, handle: Any, na
         return _with_plan(builder, handle, words[0])
     if isinstance(kind, ViewType):
         location = _location(builder, owner, handle, name, Int)
-        data = builder.load(location) if field.role == "constant" else location
+        data = builder.load(location, name="constant.at") if field.role == "constant" else location
         return make_view(context, builder, kind, data, *words[1:])
     word = words[0] if field.role == "setting" else builder.load(_location(builder, owner, handle, name, Int))
     if field.most in fields(owner.block):  # so that an index into one slot is a constant, once that is known

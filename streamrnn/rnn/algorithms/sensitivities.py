@@ -2,7 +2,6 @@
 
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import (
-    PANEL_COLUMNS,
     Matrix,
     Vector,
     as_matrix,
@@ -11,6 +10,7 @@ from streamrnn.linalg import (
     lanes,
     vector_matrix,
 )
+from streamrnn.linalg.hardware import panel_columns
 from streamrnn.linalg.views import moved_to
 from streamrnn.rnn.network.cell import CellBlock
 from streamrnn.runtime.block import kernel, scratch, setting, state
@@ -71,10 +71,14 @@ class Dense(Sensitivities):
     """p[k, weight] for every number k of the state."""
 
     jacobian: Matrix = scratch("n_tracked", "n_tracked")
-    spare: Matrix = scratch("n_tracked", PANEL_COLUMNS)
+    spare: Matrix = scratch("n_tracked", "n_spare")
+
+    @property
+    def n_spare(self) -> int:
+        return panel_columns()
 
     def workspace_bytes(self) -> int:
-        return 8 * self.n_tracked * PANEL_COLUMNS
+        return 8 * self.n_tracked * self.n_spare
 
     @kernel
     def add_gradient(self, error: Vector, gradient: Vector) -> None:
