@@ -67,7 +67,7 @@ def header(buffer: Buffer) -> NDArray[np.int64]:
     return buffer[:HEADER_BYTES].view(np.int64)
 
 
-def _children(block: Block) -> Iterator[tuple[str, Block]]:
+def children(block: Block) -> Iterator[tuple[str, Block]]:
     for name in fields(type(block)):
         value = getattr(block, name)
         if isinstance(value, Block):
@@ -83,14 +83,14 @@ class Layout:
         self.root = root
         self.nbytes = HEADER_BYTES
         self.places: dict[Block, dict[str, Place]] = {}
-        self._dtypes: dict[Block, str] = {}
+        self.dtypes: dict[Block, str] = {}
         # Breadth first, so that a block which several others share takes its shortest path as its name.
         waiting = [(root, "", "float64")]
         for block, path, dtype in waiting:
             if block not in self.places:
-                self._dtypes[block] = dtype = block.own_dtype() or dtype
+                self.dtypes[block] = dtype = block.own_dtype() or dtype
                 self.places[block] = dict(self._place_fields(block, path, dtype))
-                waiting += [(child, f"{path}{name}.", dtype) for name, child in _children(block)]
+                waiting += [(child, f"{path}{name}.", dtype) for name, child in children(block)]
         self.nbytes += -self.nbytes % CACHE_LINE
 
     def _place_fields(self, block: Block, path: str, network_dtype: str) -> Iterator[tuple[str, Place]]:
@@ -136,7 +136,7 @@ class Layout:
         }
         for block, name in self.constants:
             offsets[block][name].append(len(getattr(block, name)))
-        return Plan(self.root, offsets, self._dtypes)
+        return Plan(self.root, offsets, self.dtypes)
 
     @cached_property
     def specialized_plan(self) -> SpecializedPlan:

@@ -1,6 +1,6 @@
 """The table in which kernels find their settings, their fields, and each other."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ class Plan:
         self.dtypes = sorted(set(dtypes.values()))
         for block in places:
             self.starts[block] = self._extend(max(slots(type(block)).values(), default=0) + PLAN_WORDS[-1])
-        called = reachable_names(type(root), set(map(type, places)))
+        called = reachable_names(self._first_names(root), set(map(type, places)))
         for block, start in self.starts.items():
             for name, slot in slots(type(block)).items():
                 if words := places[block].get(name):
@@ -37,6 +37,10 @@ class Plan:
                 elif name in called:
                     self.calls[start + slot] = block, name, _kernel(type(block), name, dtypes[block])
         self._load()
+
+    def _first_names(self, root: Block) -> Iterable[str]:
+        """Of the kernels that are called from outside."""
+        return kernels(type(root))
 
     def _extend(self, count: int) -> int:
         self.numbers += [0] * count

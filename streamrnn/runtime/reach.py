@@ -3,7 +3,7 @@
 It goes by name alone, so it may keep a kernel too many, but never one too few.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from types import FunctionType
 
 from streamrnn.compiler.fingerprint import globals_of, names_in
@@ -11,19 +11,19 @@ from streamrnn.compiler.kernels import memoized
 from streamrnn.runtime.block import Block, kernels
 
 
-def reachable_names(root: type[Block], classes: Collection[type[Block]]) -> set[str]:
-    """The root's kernels, and every name that they mention, however indirectly."""
-    waiting, reached = list(kernels(root)), set()
+def reachable_names(first: Iterable[str], classes: Collection[type[Block]]) -> set[str]:
+    """These names, and every name that their kernels mention, however indirectly."""
+    waiting, reached = list(first), set()
     while waiting:
         if (name := waiting.pop()) not in reached:
             reached.add(name)
             for cls in classes:
-                waiting += _mentioned(kernels(cls)[name]) if name in kernels(cls) else ()
+                waiting += mentioned(kernels(cls)[name]) if name in kernels(cls) else ()
     return reached
 
 
 @memoized
-def _mentioned(function: FunctionType) -> set[str]:
+def mentioned(function: FunctionType) -> set[str]:
     """The names in a function's code, and in that of the helpers that it calls."""
     found = [function]
     for each in found:

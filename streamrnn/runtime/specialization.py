@@ -6,16 +6,15 @@ of a tuple is meant, is still read from a table, in which kernels with no copy k
 """
 
 import re
-from typing import Any
 
 from llvmlite import binding
 
 from streamrnn.compiler import cache, machine, translation
 from streamrnn.compiler.fingerprint import digest
-from streamrnn.compiler.kernels import Kernel
 from streamrnn.linalg.known_sizes import with_narrow_packs, with_unrolling
 from streamrnn.linalg.products import routines
 from streamrnn.runtime.block import Block
+from streamrnn.runtime.linking import TIDYING, always_inline, copies_text, table_text
 from streamrnn.runtime.plan import Plan
 from streamrnn.runtime.root import ModelBlock
 
@@ -23,7 +22,6 @@ MOST_COPIES = 1500  # bounds the time to compile a model of many learners. The d
 INLINING_BUDGET = 10**6  # shared among the copies, as each may grow by what it inlines
 _TABLE = "@streamrnn_plan = available_externally constant"
 _TICK_KERNELS = "tick", "deliver", "settle"
-_TIDYING = "always_inliner", "sroa", "instruction_combine", "simplify_cfg", "global_dead_code_eliminate"
 
 
 class SpecializedPlan:
@@ -34,7 +32,8 @@ class SpecializedPlan:
         self._exported = [at for at in self._copied if self._is_entry_point(*plan.calls[at][:2])]
         self._kernels = {kernel.symbol: kernel for _, _, kernel in plan.calls.values()}
         self._routines = {name: it for dtype in plan.dtypes for name, it in routines(dtype).items()}
-        texts = self._constant_table(self._copied), self._constant_table(self._exported), self._copies()
+        copies = copies_text(plan, self._copied)
+        texts = self._constant_table(self._copied), self._constant_table(self._exported), copies
         entry = "specialized_" + digest(texts, [kernel.symbol for kernel in self._routines.values()])
         with translation.lock:
             if (code := cache.read(entry)) is None:
@@ -55,41 +54,25 @@ class SpecializedPlan:
 
     def _constant_table(self, copied: list[int]) -> str:
         """The plan as LLVM may assume it to be. What it does not fold, it reads from the real table."""
-        words = [f"i64 {number}" for number in self._plan.numbers]
-        addresses = {position: _run_at(start) for position, start in self._plan.links.items()}
-        addresses |= {at: f"ptr @general_{kernel.symbol}" for at, (*_, kernel) in self._plan.calls.items()}
-        for position, address in (addresses | {at: f"ptr @copy{at}" for at in copied}).items():
-            words[position] = f"i64 ptrtoint ({address} to i64)"
-        lines = [f"{_TABLE} [{len(words)} x i64] [{', '.join(words)}]"]
-        return "\n".join(lines + [f"declare i32 @general_{symbol}(...)" for symbol in self._kernels])
-
-    def _copies(self) -> str:
-        """For each block's kernel, a call to the general one with that block filled in."""
-        lines, used = [], {}
-        for position in self._copied:
-            block, _, kernel = self._plan.calls[position]
-            given = [f"{kind} %a{index}" for index, kind in enumerate(_parameters(kernel))]
-            passed = ", ".join([*given[:2], _run_at(self._plan.starts[block]), *given[3:]])
-            body = f"%status = call i32 @{kernel.symbol}({passed}) ret i32 %status"
-            lines.append(f"define i32 @copy{position}({', '.join(given)}) {{ {body} }}")
-            used[kernel] = f"declare i32 @{kernel.symbol}({', '.join(given)})"
-        return "\n".join([*lines, *used.values()])
+        callees = {at: f"general_{kernel.symbol}" for at, (*_, kernel) in self._plan.calls.items()}
+        table = table_text(self._plan, callees | {at: f"copy{at}" for at in copied})
+        return "\n".join([f"{_TABLE} {table}", *(f"declare i32 @general_{it}(...)" for it in self._kernels)])
 
     def _compile(self, first_table: str, second_table: str, copies: str) -> bytes:
         module = machine.parse(f"{first_table}\n{copies}")
         for name, kernel in (self._kernels | self._routines).items():
             part = binding.parse_bitcode(kernel.bitcode())
             part.get_function(kernel.symbol).name = name
-            machine.run_passes(part, *_TIDYING)
+            machine.run_passes(part, *TIDYING)
             module.link_in(part)
         # Once exponents are known, LLVM would turn some powers into roots, which round otherwise.
         for function in module.functions:
             if function.name == "llvm.pow.f64":
                 function.name = "streamrnn_pow"
         machine.hide_all_but(module, ["streamrnn_plan", *(f"copy{at}" for at in self._exported)])
-        _always_inline(module, self._kernels)
-        machine.run_passes(module, *_TIDYING)
-        _always_inline(module, self._routines)
+        always_inline(module, self._kernels)
+        machine.run_passes(module, *TIDYING)
+        always_inline(module, self._routines)
         # The calls are direct by now. Out of the table, a copy is known to have no other callers.
         text = re.sub(f"(?m)^({_TABLE}|declare i32 @general_).*$", "", str(module)) + second_table
         module = machine.parse(with_unrolling(text))
@@ -97,18 +80,3 @@ class SpecializedPlan:
         module = machine.parse(with_narrow_packs(str(module)))
         machine.optimize(module)
         return machine.object_code(module)
-
-
-def _run_at(start: int) -> str:
-    return f"ptr getelementptr (i64, ptr @streamrnn_plan, i64 {start})"
-
-
-def _parameters(kernel: Kernel) -> list[str]:
-    kinds = translation.function_type(kernel.signature).args
-    return ["ptr" if kind.is_pointer else str(kind) for kind in kinds]
-
-
-def _always_inline(module: Any, names: Any) -> None:
-    for function in module.functions:
-        if function.name in names:
-            function.add_function_attribute("alwaysinline")
