@@ -1,7 +1,8 @@
 """The steps that bring an older checkpoint up to the present format, one version at a time.
 
 A new field that may start at its `initial` needs no step: `state(..., since=VERSION)` declares it. Nor does a
-new setting whose default keeps the old behaviour.
+new setting whose default keeps the old behaviour. Both need a new version, so that an earlier release says
+that the file is newer, and not that it is damaged.
 """
 
 from typing import Any
@@ -57,7 +58,7 @@ class _FromVersion3(Migration):
                         fields[path + new] = fields.pop(path + old)
 
 
-MIGRATIONS: list[Migration] = [_FromVersion1(), Migration(), _FromVersion3()]
+MIGRATIONS: list[Migration] = [_FromVersion1(), Migration(), _FromVersion3(), Migration()]
 """The first leads from version 1 to version 2, and so on. A step that has been released never changes."""
 
 VERSION = len(MIGRATIONS) + 1

@@ -4,6 +4,7 @@ import math
 
 from streamrnn.linalg import Vector64
 from streamrnn.runtime.block import Block, kernel, setting, state
+from streamrnn.stream.tuning import Tuning
 
 # A context row starts with Unix seconds, and the seconds by which the time's own zone is ahead of UTC.
 TIME, ZONE, TIME_COLUMNS = 0, 1, 2
@@ -15,16 +16,26 @@ DAY, WEEK = 86_400.0, 604_800.0
 YEAR = 31_556_952.0
 MONTH = YEAR / 12
 
-DOUBTFUL_JUMP = 16.0  # ticks. Less is taken for absent rows, whatever comes next
-# Rows in good order that show a clock to be set back: to before the stream began, and to within it, where
-# they are more likely a batch that was sent twice.
-RESTART_ROWS, REPLAY_ROWS = 4, 256
-PHASE_RATE, PHASE_AGREEMENT = 1 / 32, 0.7
+
+class Timing(Tuning):
+    doubtful_jump: float = 16.0  # ticks. Less is taken for absent rows, whatever comes next
+    # Rows in good order that show a clock to be set back: to before the stream began, and to within it, where
+    # they are more likely a batch that was sent twice.
+    restart_rows: int = 4
+    replay_rows: int = 256
+    # The ticks for each row since a jump, between which the stream is about where it would have been.
+    slowest_pace: float = 0.9
+    fastest_pace: float = 1.5
+    phase_rate: float = 1 / 32
+    phase_agreement: float = 0.7
+    phase_slack: float = 0.25  # of a tick
+    first_phase_slack: float = 0.2  # more, over the count of rows
 
 
 class Clock(Block):
     """Ticks lie at `phase` plus whole intervals. With an interval of zero, each row is the next tick."""
 
+    rules: Timing = setting()
     interval: float = setting()
     longest_gap: int = setting()  # in ticks. A longer one is a break, so that its cost is bounded
     late: int = state(since=2)
@@ -42,6 +53,9 @@ class Clock(Block):
     last_late: float = state(initial=math.nan, since=2)
     late_in_order: int = state(since=2)
 
+    def __init__(self, interval: float, longest_gap: int, rules: Timing = Timing()) -> None:
+        super().__init__(rules=rules, interval=interval, longest_gap=longest_gap)
+
     @kernel
     def advance(self, context: Vector64) -> int:
         """How many ticks pass with this row, all but the last absent. LATE if none, and 1 at a break."""
@@ -58,7 +72,7 @@ class Clock(Block):
                 self.late += 1
                 return LATE
             self.before_jump, self.first_time = math.nan, min(self.first_time, time)
-        elif ticks > DOUBTFUL_JUMP:
+        elif ticks > self.rules.doubtful_jump:
             self.before_jump, self.rows_since_jump = self.time, 0
         self.rows_since_jump += 1
         self.time, self.zone, self.elapsed, self.late_in_order = time, context[ZONE], ticks, 0
@@ -78,31 +92,33 @@ class Clock(Block):
     @kernel
     def follow_phase(self, time: float) -> None:
         """Ticks lie on round times, unless the rows agree on others: then jitter would cost many of them."""
-        self.rows += 1
-        angle, rate = math.tau * (time / self.interval % 1.0), max(PHASE_RATE, 1 / self.rows)
+        rules, self.rows = self.rules, self.rows + 1
+        angle, rate = math.tau * (time / self.interval % 1.0), max(rules.phase_rate, 1 / self.rows)
         self.phase_cos += rate * (math.cos(angle) - self.phase_cos)
         self.phase_sin += rate * (math.sin(angle) - self.phase_sin)
         usual = math.atan2(self.phase_sin, self.phase_cos) / math.tau
         apart = abs((usual - self.phase / self.interval + 0.5) % 1.0 - 0.5)
-        if apart > 0.25 + 0.2 / self.rows and math.hypot(self.phase_cos, self.phase_sin) > PHASE_AGREEMENT:
+        is_off = apart > rules.phase_slack + rules.first_phase_slack / self.rows
+        if is_off and math.hypot(self.phase_cos, self.phase_sin) > rules.phase_agreement:
             self.phase = usual * self.interval
 
     @kernel
     def was_set_back(self, time: float) -> bool:
         """Whether a row from the past shows that the clock has moved, or that its last jump was false."""
-        tick = self.tick_of(time)
+        rules, tick = self.rules, self.tick_of(time)
         behind, since_late = self.tick_of(self.time) - tick, tick - self.tick_of(self.last_late)
         if since_late != 0:
             self.late_in_order = self.late_in_order + 1 if 0 < since_late <= self.longest_gap else 1
         self.last_late = time
         # Rows undo a jump if they are about where the stream would have been without it.
         since_jump, rows = tick - self.tick_of(self.before_jump), self.rows_since_jump + self.late_in_order
-        resumes = max(0.9 * rows - 1, 0) < since_jump < min(1.5 * rows + 2, behind)
-        if resumes and (self.rows_since_jump == 1 or self.late_in_order >= RESTART_ROWS):
+        least, most = rules.slowest_pace * rows - 1, rules.fastest_pace * rows + 2
+        resumes = max(least, 0) < since_jump < min(most, behind)
+        if resumes and (self.rows_since_jump == 1 or self.late_in_order >= rules.restart_rows):
             return True
-        if self.tick_of(self.first_time) - tick > DOUBTFUL_JUMP:
-            return self.rows_since_jump == self.rows - 1 == 1 or self.late_in_order >= RESTART_ROWS
-        return self.late_in_order >= REPLAY_ROWS and behind > REPLAY_ROWS
+        if self.tick_of(self.first_time) - tick > rules.doubtful_jump:
+            return self.rows_since_jump == self.rows - 1 == 1 or self.late_in_order >= rules.restart_rows
+        return self.late_in_order >= rules.replay_rows and behind > rules.replay_rows
 
     @kernel
     def reset(self) -> None:

@@ -1,4 +1,4 @@
-"""What a learner's `stats` say about its inputs. None of it affects an output."""
+"""What a learner's `stats` say about its inputs. AutoLearner also screens its inputs by it."""
 
 from typing import Any
 
@@ -8,14 +8,19 @@ from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Vector64
 from streamrnn.runtime.block import Block, kernel, setting, state
 from streamrnn.stream.scaler import LARGEST_READING
+from streamrnn.stream.tuning import Tuning
 
-# An input is stuck once a value has repeated this often, and this many times as long as any other lately.
-LEAST_REPEATS, PATIENCE = 32.0, 3.0
-FADING = 1 - 1 / 1024  # of the longest run, at each change of value
-MARGIN = 0.1  # how far a familiar input may be outside the range seen with targets, as a share of it
+
+class HealthRules(Tuning):
+    # An input is stuck once a value has repeated this often, and this many times as long as any other lately.
+    least_repeats: float = 32.0
+    patience: float = 3.0
+    fading: float = 1 - 1 / 1024  # of the longest run, at each change of value
+    margin: float = 0.1  # how far a familiar input may be outside the range seen with targets, as a share
 
 
 class Health(Block):
+    rules: HealthRules = setting()
     n_inputs: int = setting()
     ticks_since_target: int = state(since=2)
     latest: Vector64 = state("n_inputs", since=2)
@@ -24,8 +29,8 @@ class Health(Block):
     lowest: Vector64 = state("n_inputs", initial=LARGEST_READING, since=2)
     highest: Vector64 = state("n_inputs", initial=-LARGEST_READING, since=2)
 
-    def __init__(self, n_inputs: int) -> None:
-        super().__init__(n_inputs=n_inputs)
+    def __init__(self, n_inputs: int, rules: HealthRules = HealthRules()) -> None:
+        super().__init__(rules=rules, n_inputs=n_inputs)
 
     @kernel
     def note_inputs(self, readings: Vector64) -> None:
@@ -49,9 +54,10 @@ def note_input(health: Health, j: int, reading: float) -> None:
     elif abs(reading) < LARGEST_READING:
         health.latest[j] = reading
         if health.repeats[j] + health.longest_runs[j] > 0:  # an input that never repeats costs no more
-            longest = FADING * health.longest_runs[j]
+            rules = health.rules
+            longest = rules.fading * health.longest_runs[j]
             if health.repeats[j] > longest:  # one fault must not excuse the next, so this grows by steps
-                longest = min(health.repeats[j], max(LEAST_REPEATS, PATIENCE * longest))
+                longest = min(health.repeats[j], max(rules.least_repeats, rules.patience * longest))
             health.longest_runs[j], health.repeats[j] = longest, 0.0
 
 
@@ -65,8 +71,9 @@ def note_familiar(health: Health, j: int, value: float) -> None:
 
 def read_health(health: Any) -> tuple[int, tuple[bool, ...], tuple[bool, ...]]:
     """From a Health's fields: the ticks since a target, and whether each input is stuck, and unfamiliar."""
-    stuck = health.repeats >= np.maximum(LEAST_REPEATS, PATIENCE * health.longest_runs)
+    rules = health.block.rules
+    stuck = health.repeats >= np.maximum(rules.least_repeats, rules.patience * health.longest_runs)
     width = health.highest - health.lowest
     beyond = np.maximum(health.lowest - health.latest, health.latest - health.highest)
-    unfamiliar = (width >= 0) & (beyond > MARGIN * width)
+    unfamiliar = (width >= 0) & (beyond > rules.margin * width)
     return int(health.ticks_since_target), tuple(stuck.tolist()), tuple(unfamiliar.tolist())

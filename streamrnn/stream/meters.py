@@ -1,27 +1,47 @@
 """Turns a channel's raw readings into what a model should see, for meters and for sensors that hold."""
 
 import math
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from streamrnn.runtime.block import Block, kernel, setting, state
-from streamrnn.runtime.settings import Settings
 from streamrnn.stream.scaler import LARGEST_READING
+from streamrnn.stream.tuning import Tuning
 
 ONLY_CLIMBS = 1 << 20  # a warning among a tick's status flags
 
 
-class Meter(Block):
-    """One channel. `Metering` has the meanings of the settings."""
+class Metering(Tuning):
+    """Which channels are running totals, which repeat their last reading when absent, and the rules."""
 
+    cumulative: tuple[bool, ...]
+    hold: tuple[bool, ...]
+    jump: float = 8.0  # usual rises. A smaller fall is jitter, and a larger rise may end a glitch
+    rise_rate: float = 1 / 32
+    long_gap: float = 3.0  # times the gap before. A longer one's mean gain says little of its last tick
+    long_climb: int = 100  # rises with no fall, which suggest a running total
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("cumulative", "hold"):
+            self._keep(name, channel_flags(name, getattr(self, name), len(self.cumulative)))
+
+    @classmethod
+    def of(cls, n_channels: int, cumulative: Any = False, hold: Any = False) -> Self:
+        """From a constructor's arguments."""
+        return cls(channel_flags("cumulative", cumulative, n_channels), hold)
+
+    def build(self, channel: int) -> "Meter":
+        return Meter(rules=self, is_cumulative=self.cumulative[channel], holds=self.hold[channel])
+
+
+class Meter(Block):
+    """One channel."""
+
+    rules: Metering = setting()
     is_cumulative: bool = setting()
     holds: bool = setting()
-    jump: float = setting()
-    rise_rate: float = setting()
-    long_gap: float = setting()
-    long_climb: int = setting()
     latest: float = state(initial=math.nan)  # reading. For a running total, what coming gains add to
     age: int = state()  # ticks since then, whose gains `latest` lacks
     last_gap: int = state(initial=1)  # ticks between the latest two readings
@@ -48,8 +68,8 @@ class Meter(Block):
 
     @kernel
     def gain_to(self, total: float, gap: int) -> float:
-        before, rise, jump = self.latest, total - self.latest, self.jump * self.usual_rise
-        is_long_gap, self.last_gap = gap > self.long_gap * self.last_gap, gap
+        before, rise, jump = self.latest, total - self.latest, self.rules.jump * self.usual_rise
+        is_long_gap, self.last_gap = gap > self.rules.long_gap * self.last_gap, gap
         if -min(jump, abs(before) / 2) < rise < 0:
             return 0.0  # Jitter. `latest` stays at its highest, so that the way back is no gain.
         self.latest = total
@@ -64,14 +84,14 @@ class Meter(Block):
             self.before_fall = math.nan
         if gain > 0:
             self.rises += 1
-            rate = max(self.rise_rate, 1 / self.rises)
+            rate = max(self.rules.rise_rate, 1 / self.rises)
             self.usual_rise += rate * ((min(gain, jump) if jump else gain) - self.usual_rise)
         return math.nan if is_long_gap else gain
 
     @kernel
     def advice(self) -> int:
         """ONLY_CLIMBS, once, if the readings look like a running total and are not taken for one."""
-        if self.is_cumulative or self.has_judged_climb or self.rises < self.long_climb:
+        if self.is_cumulative or self.has_judged_climb or self.rises < self.rules.long_climb:
             return 0
         self.has_judged_climb = True
         return ONLY_CLIMBS
@@ -81,42 +101,6 @@ class Meter(Block):
         """The next reading does not follow on from the latest."""
         self.latest = self.before_fall = math.nan
         self.age = 0
-
-
-@dataclass(frozen=True)
-class Metering(Settings):
-    """Which channels are running totals, which repeat their last reading when absent, and the rules."""
-
-    cumulative: tuple[bool, ...]
-    hold: tuple[bool, ...]
-    jump: float = 8.0  # usual rises. A smaller fall is jitter, and a larger rise may end a glitch
-    rise_rate: float = 1 / 32
-    long_gap: float = (
-        3.0  # times the gap before. The mean gain over a longer one says little of its last tick
-    )
-    long_climb: int = 100  # rises with no fall, which suggest a running total
-
-    def __post_init__(self) -> None:
-        for name in ("cumulative", "hold"):
-            self._keep(name, channel_flags(name, getattr(self, name), len(self.cumulative)))
-        for name in ("jump", "rise_rate", "long_gap"):
-            self._check_number(name)
-        self._check_whole("long_climb", 1)
-
-    @classmethod
-    def of(cls, n_channels: int, cumulative: Any = False, hold: Any = False) -> Self:
-        """From a constructor's arguments."""
-        return cls(channel_flags("cumulative", cumulative, n_channels), hold)
-
-    def build(self, channel: int) -> Meter:
-        return Meter(
-            is_cumulative=self.cumulative[channel],
-            holds=self.hold[channel],
-            jump=self.jump,
-            rise_rate=self.rise_rate,
-            long_gap=self.long_gap,
-            long_climb=self.long_climb,
-        )
 
 
 def channel_flags(name: str, given: Any, n_channels: int) -> tuple[bool, ...]:

@@ -14,22 +14,10 @@ from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Matrix64, Vector64, fill
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.moments import ANCHOR, COUNT, SQUARES, SUM, add, deviation, mean
-from streamrnn.stream.startup import MOST_STEPS, StartupDetector
+from streamrnn.stream.startup import Startup, StartupDetector
+from streamrnn.stream.tuning import Tuning
 
 LARGEST_READING = 1e150  # its square must be finite
-WARMUP = 256  # readings that a new scale follows
-WINDOW, WARMUP_WINDOW = 512, 16  # readings between reviews
-FAR, WILD, EXTREME = 4.0, 30.0, 1000.0  # in spreads from the centre
-JUMP = 2.0  # in spreads from the last reading
-PATIENCE = 64  # far readings that make a change real
-REPEAT_WEIGHT = 1 / 16  # a far value that repeats exactly is more likely a code for "missing"
-# A window against the scale, in spreads.
-TOO_WIDE, TOO_NARROW, FAR_TOO_NARROW, OFF_CENTRE = 3.0, 1 / 3, 1 / 8, 4.0
-MOST_BACKOFF = 64.0
-FEW_TARGETS = 8  # until then, the weights hold nothing that a move could spoil
-MOST_SCORE_WITHOUT_TARGETS = 0.75 * PATIENCE  # the rest takes a target for each far reading
-# Weights make up for a move but not for a replacement, so the two in turn would inflate them without end.
-MOST_TOTAL_GAIN = 8.0  # of all the gains that they ever make up for, taken together
 
 # What `observe` reports.
 MOVED = 1  # a scale moved by `gains` and `shifts`, and the weights should make up for it
@@ -38,7 +26,35 @@ BEGAN = 4  # a channel that was constant has begun to vary
 STARTED_UP = 8  # the scale that was replaced had been made while the channel idled
 
 
+class Scaling(Tuning):
+    warmup: float = 256.0  # readings that a new scale follows
+    window: float = 512.0  # readings between reviews
+    warmup_window: float = 16.0
+    # In spreads from the centre.
+    far: float = 4.0
+    wild: float = 30.0
+    extreme: float = 1000.0
+    jump: float = 2.0  # in spreads from the last reading
+    # A change score rises by 1 with a far reading.
+    patience: float = 64.0  # the score that makes a change real
+    warmup_share: float = 0.25  # of the warm-up so far, which is enough if that is less
+    suspect_score: float = 8.0  # from which a window may hold a fault
+    most_score_without_targets: float = 48.0  # the rest takes a target for each far reading
+    repeat_weight: float = 1 / 16  # a far value that repeats exactly is more likely a code for "missing"
+    recovery: float = 0.25  # what an ordinary reading takes off
+    # A window's deviation over the spread, or the inverse, at which the scale moves; and is replaced.
+    too_wide: float = 3.0
+    far_too_narrow: float = 1 / 8
+    most_backoff: float = 64.0
+    backoff_decay: float = 0.8
+    few_targets: float = 8.0  # until then, the weights hold nothing that a move could spoil
+    # Weights make up for a move but not for a replacement, so the two in turn would inflate them without end.
+    most_total_gain: float = 8.0  # of all the gains that they ever make up for, taken together
+    startup: Startup = Startup()
+
+
 class Scaler(Block):
+    rules: Scaling = setting()
     n_channels: int = setting()
     active: bool = setting()
     limit: float = setting()  # of a standardised value
@@ -68,29 +84,34 @@ class Scaler(Block):
         self,
         n_channels: int,
         active: bool = True,
-        limit: float = WILD,
+        limit: float | None = None,
         detects_startup: bool = False,
         least_backoff: float = 1.0,
+        rules: Scaling = Scaling(),
     ) -> None:
         """With `detects_startup`, a scale from while the channel idled is dropped when it begins to run."""
-        startup = StartupDetector(n_channels=n_channels if detects_startup else 0)
         super().__init__(
-            n_channels=n_channels, active=active, limit=limit, least_backoff=least_backoff, startup=startup
+            rules=rules,
+            n_channels=n_channels,
+            active=active,
+            limit=rules.wild if limit is None else limit,
+            least_backoff=least_backoff,
+            startup=StartupDetector(rules=rules.startup, n_channels=n_channels if detects_startup else 0),
         )
 
     @kernel
     def observe(self, readings: Vector64, accepted: Vector64) -> int:
         """Copy the readings to `accepted`, with NaN for the missing and the wild, and report what changed."""
-        events, targets, n_startup = 0, float(self.targets), self.startup.n_channels
+        rules, events, targets, n_startup = self.rules, 0, float(self.targets), self.startup.n_channels
         for j in range(self.n_channels):
             reading = readings[j] if abs(readings[j]) < LARGEST_READING else math.nan
             accepted[j] = reading
             if not self.active or math.isnan(reading):
                 continue
-            may_move = targets != self.targets_at_reading[j] or targets < FEW_TARGETS
+            may_move = targets != self.targets_at_reading[j] or targets < rules.few_targets
             self.targets_at_reading[j] = targets
-            is_warming_up, spread = self.warmup[j, COUNT] < WARMUP, self.spreads[j]
-            is_idle = n_startup > 0 and self.startup.steps[j] < MOST_STEPS
+            is_warming_up, spread = self.warmup[j, COUNT] < rules.warmup, self.spreads[j]
+            is_idle = n_startup > 0 and self.startup.steps[j] < self.startup.rules.most_steps
             if is_idle and self.startup.starts_up(j, reading, spread > 0, may_move):
                 replace(self, j, self.startup.run[j])
                 self.backoffs[j], events = 1.0, events | REPLACED | STARTED_UP
@@ -98,13 +119,13 @@ class Scaler(Block):
             distance, step = abs(reading - self.centres[j]), abs(reading - self.last_readings[j])
             is_wild = is_outlier(self, j, distance)
             # A trend also goes far, but not by a jump, and the reviews keep up with it.
-            has_jumped = self.change_scores[j] > 0 or step > JUMP * spread
-            if is_wild or (not is_warming_up and distance > FAR * spread and has_jumped):
+            has_jumped = self.change_scores[j] > 0 or step > rules.jump * spread
+            if is_wild or (not is_warming_up and distance > rules.far * spread and has_jumped):
                 if self.detect_change(j, reading, may_move):
                     events |= REPLACED
                     continue
             elif self.change_scores[j] > 0:
-                self.change_scores[j] = max(self.change_scores[j] - 0.25, 0.0)
+                self.change_scores[j] = max(self.change_scores[j] - rules.recovery, 0.0)
             if is_wild:
                 accepted[j] = math.nan
                 self.outliers += 1
@@ -113,7 +134,11 @@ class Scaler(Block):
             add(self.window[j], reading)
             if is_warming_up:
                 events |= self.warm_up(j, reading, step, may_move)
-            elif self.window[j, COUNT] >= WINDOW and self.change_scores[j] < PATIENCE / 8 and may_move:
+            elif (
+                may_move
+                and self.window[j, COUNT] >= rules.window
+                and self.change_scores[j] < rules.suspect_score
+            ):
                 if not events & MOVED:
                     fill(self.gains, 1.0)
                     fill(self.shifts, 0.0)
@@ -132,7 +157,7 @@ class Scaler(Block):
     @kernel
     def warm_up(self, j: int, reading: float, step: float, may_move: bool) -> int:
         """During its warm-up, a scale is the mean and deviation of its readings."""
-        warmup, window, events = self.warmup[j], self.window[j], 0
+        rules, warmup, window, events = self.rules, self.warmup[j], self.window[j], 0
         if self.spreads[j] == 0:
             if warmup[COUNT] == 0 or (warmup[SQUARES] == 0 and reading == warmup[ANCHOR]):
                 # A constant run counts once.
@@ -140,18 +165,18 @@ class Scaler(Block):
             else:
                 events = BEGAN
         self.largest_steps[j] = max(self.largest_steps[j], step)
-        if may_move or warmup[COUNT] < WARMUP - 1:  # the warm-up ends with a move
+        if may_move or warmup[COUNT] < rules.warmup - 1:  # the warm-up ends with a move
             add(warmup, reading)
         if not may_move:
             return 0
         self.centres[j], self.spreads[j] = mean(warmup), deviation(warmup)
         # Bad first readings show as a jump, after which the signal is tiny beside the scale.
-        if window[COUNT] >= WARMUP_WINDOW:
+        if window[COUNT] >= rules.warmup_window:
             narrowness = deviation(window) / min(self.spreads[j], self.largest_steps[j])
             jumped = self.largest_steps[j] > self.spreads[j]
-            if not (jumped and 0 < narrowness < 1 / WILD):
+            if not (jumped and 0 < narrowness < 1 / rules.wild):
                 window[COUNT] = 0.0
-            elif window[COUNT] >= WARMUP_WINDOW * self.backoffs[j] or narrowness < EXTREME**-2:
+            elif window[COUNT] >= rules.warmup_window * self.backoffs[j] or narrowness < rules.extreme**-2:
                 replace(self, j, window)
                 return REPLACED
         return events
@@ -159,61 +184,64 @@ class Scaler(Block):
     @kernel
     def detect_change(self, j: int, reading: float, may_move: bool) -> bool:
         """Weigh a far reading, and if it settles the matter, adopt the scale of those like it."""
-        centre, spread, far_moments = self.centres[j], self.spreads[j], self.far_moments[j]
+        rules, centre, spread, far_moments = self.rules, self.centres[j], self.spreads[j], self.far_moments[j]
         repeats = reading == self.last_far_readings[j]
         self.last_far_readings[j] = reading
-        is_wild = abs(reading - centre) > WILD * spread
+        is_wild = abs(reading - centre) > rules.wild * spread
         if repeats and not is_wild:
             return False
-        if is_wild and not repeats and abs(reading - centre) < EXTREME * spread:
-            add(self.window[j], centre + math.copysign(WILD * spread, reading - centre))  # so spikes widen it
+        if is_wild and not repeats and abs(reading - centre) < rules.extreme * spread:
+            limited = centre + math.copysign(rules.wild * spread, reading - centre)
+            add(self.window[j], limited)  # so spikes widen it
         if self.change_scores[j] == 0:
             far_moments[COUNT] = 0.0
         add(far_moments, reading)
-        if may_move or self.change_scores[j] < MOST_SCORE_WITHOUT_TARGETS:
-            self.change_scores[j] += REPEAT_WEIGHT if repeats else 1.0
+        if may_move or self.change_scores[j] < rules.most_score_without_targets:
+            self.change_scores[j] += rules.repeat_weight if repeats else 1.0
         if not may_move:
             # A fault that passes must leave no trace for the next review.
-            if self.change_scores[j] >= PATIENCE / 8:
+            if self.change_scores[j] >= rules.suspect_score:
                 self.window[j, COUNT] = 0.0
             return False
-        was_usual = abs(reading - self.former_centres[j]) < FAR * self.former_spreads[j]
+        was_usual = abs(reading - self.former_centres[j]) < rules.far * self.former_spreads[j]
         if is_wild and was_usual:
             replace(self, j, far_moments)
             self.centres[j], self.spreads[j] = self.former_centres[j], self.former_spreads[j]
-            self.warmup[j, COUNT], self.former_spreads[j] = WARMUP, 0.0
+            self.warmup[j, COUNT], self.former_spreads[j] = rules.warmup, 0.0
             return True
-        if self.change_scores[j] < min(PATIENCE, self.warmup[j, COUNT] / 4):
+        if self.change_scores[j] < min(rules.patience, self.warmup[j, COUNT] * rules.warmup_share):
             return False
-        keeps_jumping = self.backoffs[j] > 1 and abs(mean(far_moments) - centre) < EXTREME**2 * spread
+        keeps_jumping = self.backoffs[j] > 1 and abs(mean(far_moments) - centre) < rules.extreme**2 * spread
         replace(self, j, far_moments)
         if keeps_jumping:  # a signal that switches between levels needs a scale that covers both
             self.spreads[j] = max(self.spreads[j], abs(self.centres[j] - centre) / 2)
             self.centres[j] = (self.centres[j] + centre) / 2
-            self.warmup[j, COUNT] = WARMUP
+            self.warmup[j, COUNT] = rules.warmup
         return True
 
     @kernel
     def review(self, j: int) -> int:
-        window, centre, spread = self.window[j], self.centres[j], self.spreads[j]
+        rules, window, centre, spread = self.rules, self.window[j], self.centres[j], self.spreads[j]
         width, offset = deviation(window) / spread, (mean(window) - centre) / spread
-        is_quiet = 0 < width < TOO_NARROW
+        is_quiet = 0 < width < 1 / rules.too_wide
         # The window grows while the signal is quiet. Quiet periods end, so wait longer for one.
-        backoff = 1.0 if width < EXTREME**-2 else max(self.backoffs[j], self.least_backoff)
-        if is_quiet and window[COUNT] < 2 * WINDOW * backoff:
+        backoff = 1.0 if width < rules.extreme**-2 else max(self.backoffs[j], self.least_backoff)
+        if is_quiet and window[COUNT] < 2 * rules.window * backoff:
             return 0
-        if is_quiet and spread > self.former_spreads[j] and width > EXTREME**-2:
+        if is_quiet and spread > self.former_spreads[j] and width > rules.extreme**-2:
             self.former_centres[j], self.former_spreads[j] = centre, spread
-        if is_quiet and width < FAR_TOO_NARROW:
+        if is_quiet and width < rules.far_too_narrow:
             replace(self, j, window)
             return REPLACED
         window[COUNT] = 0.0
-        self.backoffs[j] = min(max((2 if is_quiet else 0.8) * self.backoffs[j], 1.0), MOST_BACKOFF)
-        if not is_quiet and width < TOO_WIDE and abs(offset) < OFF_CENTRE:
+        self.backoffs[j] = min(
+            max((2 if is_quiet else rules.backoff_decay) * self.backoffs[j], 1.0), rules.most_backoff
+        )
+        if not is_quiet and width < rules.too_wide and abs(offset) < rules.far:
             return 0
         gain = width if is_quiet else max(width, 1.0)
         self.centres[j], self.spreads[j] = centre + offset * spread, gain * spread
-        if not 1 / MOST_TOTAL_GAIN <= gain * self.total_gains[j] <= MOST_TOTAL_GAIN:
+        if not 1 / rules.most_total_gain <= gain * self.total_gains[j] <= rules.most_total_gain:
             return REPLACED
         self.gains[j], self.shifts[j], self.total_gains[j] = gain, offset, gain * self.total_gains[j]
         return MOVED
@@ -235,29 +263,31 @@ def take_in(scaler: Scaler, readings: Vector64, accepted: Vector64, holds_still:
 @inline
 def has_settled_scale(scaler: Scaler) -> bool:
     """Whether any channel has run for long enough to have a settled scale."""
-    for j in range(scaler.startup.n_channels):
-        if scaler.startup.steps[j] >= MOST_STEPS and scaler.warmup[j, COUNT] >= WARMUP:
+    startup = scaler.startup
+    for j in range(startup.n_channels):
+        if startup.steps[j] >= startup.rules.most_steps and scaler.warmup[j, COUNT] >= scaler.rules.warmup:
             return True
     return False
 
 
 @inline
 def is_outlier(scaler: Scaler, j: int, distance: float) -> bool:
-    spread = scaler.spreads[j]
-    return bool(spread > 0 and distance > (EXTREME if scaler.warmup[j, COUNT] < WARMUP else WILD) * spread)
+    spread, rules = scaler.spreads[j], scaler.rules
+    limit = rules.extreme if scaler.warmup[j, COUNT] < rules.warmup else rules.wild
+    return bool(spread > 0 and distance > limit * spread)
 
 
 @inline
 def replace(scaler: Scaler, j: int, moments: Vector64) -> None:
     """Start a new warm-up from these moments."""
     scaler.centres[j], scaler.spreads[j] = mean(moments), deviation(moments)
-    share = min(1.0, PATIENCE / moments[COUNT])
+    share = min(1.0, scaler.rules.patience / moments[COUNT])
     warmup = scaler.warmup[j]
     warmup[COUNT], warmup[ANCHOR] = share * moments[COUNT], moments[ANCHOR]
     warmup[SUM], warmup[SQUARES] = share * moments[SUM], share * moments[SQUARES]
     scaler.window[j, COUNT] = scaler.change_scores[j] = scaler.largest_steps[j] = 0.0
     scaler.last_readings[j] = scaler.centres[j]
-    scaler.backoffs[j] = min(2 * scaler.backoffs[j], MOST_BACKOFF)
+    scaler.backoffs[j] = min(2 * scaler.backoffs[j], scaler.rules.most_backoff)
 
 
 @inline

@@ -62,7 +62,7 @@ def test_it_is_one_plain_npz_at_exactly_the_path_given(saved):
         header = json.loads(file["header"].tobytes())
         assert sorted(file) == ["fields", "float64", "header", "int64", "sha256"]
         assert ["weights.values", "float64", [5 * 7 + 6], 0] in json.loads(file["fields"].tobytes())
-    assert (header["version"], header["settings"]["design"]["optimizer"]["lr"]) == (4, streamrnn.Adam().lr)
+    assert (header["version"], header["settings"]["design"]["optimizer"]["lr"]) == (5, streamrnn.Adam().lr)
     assert path.read_bytes() in pickle.dumps(learner)
     rewrite(path, lambda header, arrays: None)
     assert_same_state(streamrnn.load(path), learner)

@@ -18,7 +18,7 @@ import numpy as np
 from streamrnn.cli.chunk import Chunk
 from streamrnn.cli.columns import Columns
 from streamrnn.cli.timing.plan import is_plan
-from streamrnn.stream.clock import DOUBTFUL_JUMP
+from streamrnn.stream.clock import Timing
 
 MOST_SPANS, SPAN_GAP = 8, 1.5  # For each key, and the ticks between rows at which a new span starts.
 LEAST_REPEATS = (
@@ -201,7 +201,8 @@ def _spans_of_format_3(ticks: dict[str, Any] | None, interval: float) -> dict[st
     spans = {}
     for key, (latest, before, rows_since, _) in (ticks["latest"] if ticks else {}).items():
         spans[key] = [[-math.inf, math.nextafter(latest + interval / 2, -math.inf), math.inf]]
-        if before is not None and rows_since <= DOUBTFUL_JUMP and latest - before > FALSE_JUMP * interval:
+        is_recent = rows_since <= Timing().doubtful_jump
+        if before is not None and is_recent and latest - before > FALSE_JUMP * interval:
             spans[key][0][0] = (before + latest) / 2
             spans[key].insert(0, [-math.inf, math.nextafter(before + interval / 2, -math.inf), math.inf])
     return spans

@@ -14,11 +14,11 @@ from streamrnn.linalg import Matrix64, Vector64
 from streamrnn.models.auto.estimator import Estimator, novelty
 from streamrnn.rnn.network.delay import note_loss, slot_of
 from streamrnn.runtime.block import Blocks, item, kernel, scratch, setting, state
-from streamrnn.stream.scaler import EXTREME, REPLACED, STARTED_UP, Scaler, has_settled_scale, take_in
+from streamrnn.stream.scaler import REPLACED, STARTED_UP, Scaler, has_settled_scale, take_in
 
 MOST_REPEATS = 256  # of one example. More would only crowd out what the plant did when it ran
 # Examples this many times as wide as the readings now are bad ones. Later it may be a quiet spell.
-YOUNG_EXAMPLES, TOO_WIDE_WHEN_YOUNG, TOO_WIDE = 512, 100.0, EXTREME**2
+YOUNG_EXAMPLES, TOO_WIDE_WHEN_YOUNG, TOO_WIDE = 512, 100.0, 1e6
 
 
 class EnsembleBlock(Estimator):

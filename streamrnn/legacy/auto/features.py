@@ -13,7 +13,7 @@ from streamrnn.compiler.kernels import inline
 from streamrnn.legacy.auto.moments import Moments, fading_rate, within
 from streamrnn.linalg import Matrix64, Vector64, copy, fill
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
-from streamrnn.stream.scaler import EXTREME, Scaler
+from streamrnn.stream.scaler import Scaler
 
 CHANGE, BEND, FIRST_MEAN = range(1, 4)  # kinds of feature, after the level
 
@@ -85,7 +85,8 @@ class Features(Block):
         trends = self.latest[self.n_lagged :]
         for i in range(len(trends)):
             j = i % self.n_inputs
-            if abs(trends[i] - (scaler.centres[j] if i == j else 0.0)) > EXTREME * scaler.spreads[j] > 0:
+            limit = scaler.rules.extreme * scaler.spreads[j]
+            if abs(trends[i] - (scaler.centres[j] if i == j else 0.0)) > limit > 0:
                 self.begin_at(j, scaler.centres[j])
 
     @kernel

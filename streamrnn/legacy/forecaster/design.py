@@ -134,7 +134,9 @@ class PathDesign(ForecasterDesign):
 
     def _build_drivers(self) -> tuple[Regressors, list[tuple[float, float]]]:
         """The block, and the priors of a regression on it."""
-        drivers, variances = regressors_and_variances(self.interval, self.n_known, len(self._steps) + 1)
+        drivers, variances = regressors_and_variances(
+            self.interval, self.n_known, len(self._steps) + 1, self.scaling
+        )
         # The calendar's weights drift by the hour, however many ticks that has.
         pace = 1.0 if self.n_known else min(self.interval / HALF_HOUR, 1.0) ** 2
         drifts = [self.tuning.level_drift, *(self.tuning.driver_drift * each for each in variances[1:])]

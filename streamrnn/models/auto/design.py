@@ -20,12 +20,12 @@ from streamrnn.models.auto.tick import StackedBlock
 from streamrnn.rnn.losses.named import LOSSES
 from streamrnn.rnn.replay import ReplayDesign
 from streamrnn.stream.features import CHANGE, LEVEL, SECOND_CHANGE, InputHistory, resonators
-from streamrnn.stream.health import Health
+from streamrnn.stream.health import Health, HealthRules
 from streamrnn.stream.mixing import Stacking
 from streamrnn.stream.neighbours import Examples, NeighbourRegression
 from streamrnn.stream.regression import RidgeRegression
 from streamrnn.stream.scale import ExampleScale
-from streamrnn.stream.scaler import Scaler
+from streamrnn.stream.scaler import Scaler, Scaling
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,8 @@ class StackedDesign(EstimatorDesign):
     factor_rate: float = 0.15
     band_growth: float = 0.5
     most_sharpness: float = 4.0
+    scaling: Scaling = Scaling()
+    health: HealthRules = HealthRules()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -113,11 +115,11 @@ class StackedDesign(EstimatorDesign):
 
     def build(self) -> StackedBlock:
         loss, is_scaled = LOSSES[self.loss], self.loss == "squared"
-        example, health = self._example(), Health(self.n_inputs)
-        inputs = Scaler(self.n_inputs, detects_startup=True)
-        targets = Scaler(self.n_outputs, is_scaled, detects_startup=True)
+        example, health = self._example(), Health(self.n_inputs, self.health)
+        inputs = Scaler(self.n_inputs, detects_startup=True, rules=self.scaling)
+        targets = Scaler(self.n_outputs, is_scaled, detects_startup=True, rules=self.scaling)
         limits = {"margin": self.margin, "horizon": self.horizon}
-        target_screen = Screen(scaler=targets, health=Health(0), patience=0.0, **limits)
+        target_screen = Screen(scaler=targets, health=Health(0, self.health), patience=0.0, **limits)
         experts = self._experts(example)
         row_names = [name for name, expert in experts for _ in range(expert.n_rows)]
         block = StackedBlock(
@@ -155,7 +157,7 @@ class StackedDesign(EstimatorDesign):
             ExampleScale(size=size, n_centred=n_centred, horizon=self.horizon, slack=self.slack)
             for size, n_centred in ((history.n_trends, n), (self.n_outputs, self.n_outputs))
         ]
-        return Example(history=history, scale=scales[0], target_scale=scales[1])
+        return Example(warmup=self.scaling.warmup, history=history, scale=scales[0], target_scale=scales[1])
 
     def _experts(self, example: Example) -> list[tuple[str, Expert]]:
         history, n, experts = example.history, self.n_inputs, list[tuple[str, Expert]]()

@@ -10,6 +10,7 @@ class Example(Block):
     history: InputHistory = setting()
     scale: ExampleScale = setting()  # of the trends
     target_scale: ExampleScale = setting()
+    warmup: float = setting()  # examples
     count: int = state()  # of the examples so far
     is_judged: bool = scratch()  # whether this tick's held-out predictions are wanted
     slot: int = scratch()

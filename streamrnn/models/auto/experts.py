@@ -23,7 +23,6 @@ from streamrnn.stream.moments import COUNT
 from streamrnn.stream.neighbours import NeighbourRegression
 from streamrnn.stream.regression import RidgeRegression
 from streamrnn.stream.scale import in_spreads, restate
-from streamrnn.stream.scaler import WARMUP
 from streamrnn.stream.windows import scatter
 
 
@@ -163,7 +162,7 @@ class RidgeExpert(Expert):
                 absences = example.count / example.target_scale.counts[k] - 1
                 targets[k] += absences * (targets[k] - example.estimates[k])
         self.ridge.take(example.weight)
-        self.is_busy = example.count > WARMUP
+        self.is_busy = example.count > example.warmup
 
     @kernel
     def work(self) -> None:

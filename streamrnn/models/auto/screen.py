@@ -5,7 +5,7 @@ import math
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Vector64, copy, fill
 from streamrnn.runtime.block import Block, kernel, setting, state
-from streamrnn.stream.health import LEAST_REPEATS, PATIENCE, Health
+from streamrnn.stream.health import Health
 from streamrnn.stream.scaler import LARGEST_READING, Scaler, take_in
 
 
@@ -31,6 +31,7 @@ class Screen(Block):
     @kernel
     def admit(self, readings: Vector64, accepted: Vector64, is_frozen: bool) -> int:
         """Copy the readings, with NaN for the wild ones. Returns the scaler's events."""
+        least_repeats = self.health.rules.least_repeats
         events, is_suspect = take_in(self.scaler, readings, accepted, is_frozen), False
         for j in range(len(accepted)):
             reading, width = readings[j], self.highest[j] - self.lowest[j]
@@ -45,7 +46,7 @@ class Screen(Block):
             has_jumped = is_lively and beyond > self.margin * width
             is_odd = has_jumped or math.isnan(accepted[j]) or (is_lively and is_stuck(self.health, j))
             if is_odd and self.suspect_ticks[j] < min(
-                self.patience, (self.sound_ticks[j] - LEAST_REPEATS) / 4
+                self.patience, (self.sound_ticks[j] - least_repeats) / 4
             ):
                 is_suspect = True
                 if has_jumped and not math.isnan(accepted[j]):
@@ -54,7 +55,7 @@ class Screen(Block):
             if not is_frozen:
                 self.note(j, accepted[j], is_odd)
         self.suspicion = (
-            min(self.suspicion + 1, int(LEAST_REPEATS)) if is_suspect else max(self.suspicion - 1, 0)
+            min(self.suspicion + 1, int(least_repeats)) if is_suspect else max(self.suspicion - 1, 0)
         )
         return events
 
@@ -80,4 +81,4 @@ class Screen(Block):
 @inline
 def is_stuck(health: Health, j: int) -> bool:
     """Sooner than `stats.stuck` says so, as a false alarm only costs a few examples."""
-    return j < health.n_inputs and health.repeats[j] >= PATIENCE * (health.longest_runs[j] + 2)
+    return j < health.n_inputs and health.repeats[j] >= health.rules.patience * (health.longest_runs[j] + 2)

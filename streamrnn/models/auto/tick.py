@@ -12,7 +12,7 @@ from streamrnn.models.auto.screen import Screen
 from streamrnn.rnn.network.delay import note_loss, slot_of
 from streamrnn.runtime.block import Blocks, item, kernel, scratch, setting, state
 from streamrnn.stream.scale import ExampleScale, fading_rate
-from streamrnn.stream.scaler import EXTREME, REPLACED, STARTED_UP, WARMUP, WILD, Scaler, has_settled_scale
+from streamrnn.stream.scaler import REPLACED, STARTED_UP, Scaler, has_settled_scale
 from streamrnn.stream.windows import scatter
 
 
@@ -59,7 +59,9 @@ class StackedBlock(Estimator):
             self.outage_end = 0.0
         # With a target on every tick, held-out errors are much alike, so one stands for several.
         is_dense = (
-            example.count > WARMUP and self.ticks - self.last_example == self.min_delay + 2 and self.is_dense
+            example.count > example.warmup
+            and self.ticks - self.last_example == self.min_delay + 2
+            and self.is_dense
         )
         amount, holds_out = self.stride if is_dense else 1.0, self.ticks <= self.outage_end
         example.is_judged = holds_out and scatter(self.ticks) * amount < 1
@@ -103,9 +105,9 @@ class StackedBlock(Estimator):
             self.is_dense, self.last_example = tick == self.last_example + 1, max(tick, self.last_example)
             self.repeats = self.repeats + 1 if is_repeat(self, slot) else 0
             # More of one example would only crowd out what the plant did when it ran.
-            if self.repeats < WARMUP and not is_suspect:
+            if self.repeats < example.warmup and not is_suspect:
                 self.take_example(slot)
-            self.combiner.take(slot, tick, example.targets, not is_suspect, self.repeats < WARMUP)
+            self.combiner.take(slot, tick, example.targets, not is_suspect, self.repeats < example.warmup)
         for index in range(self.n_experts):
             item(self.experts, index).take_targets(targets, tick, is_suspect)
         if self.ticks >= self.outage_end or example.count > self.most_examples:
@@ -148,7 +150,8 @@ class StackedBlock(Estimator):
         Once they cover a long time, much narrower readings may be only a quiet spell.
         """
         example, inputs, targets = self.example, self.input_scaler, self.target_scaler
-        ratio = 3 * WILD if self.span < 2 * WARMUP else EXTREME**2
+        rules = inputs.rules
+        ratio = 3 * rules.wild if self.span < 2 * rules.warmup else rules.extreme**2
         if (
             (events & STARTED_UP and not has_settled_scale(inputs) and not has_settled_scale(targets))
             or is_outdated(example.scale, inputs, ratio)
@@ -179,7 +182,7 @@ def is_outdated(scale: ExampleScale, scaler: Scaler, ratio: float) -> bool:
     found = False
     for j in range(scaler.n_channels):
         found |= scale.deviations[j] > ratio * scaler.spreads[j] > 0
-        found |= abs(scaler.centres[j] - scale.means[j]) > WILD * scale.deviations[j] > 0
+        found |= abs(scaler.centres[j] - scale.means[j]) > scaler.rules.wild * scale.deviations[j] > 0
     return found
 
 

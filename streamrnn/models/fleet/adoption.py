@@ -1,12 +1,12 @@
 """Whether a model that was made elsewhere can take a place in a fleet."""
 
 import dataclasses
+import math
 from typing import Any
 
 from streamrnn.models.base.model import Model
 from streamrnn.runtime.layout import Buffer
 from streamrnn.runtime.settings import Settings
-from streamrnn.stream.startup import MOST_STEPS
 
 # Learners of format 1 lack this setting. No argument chooses it, and it changes the meaning of no field.
 _TEMPLATES_CHOICE = ["holds_scales"]
@@ -27,7 +27,7 @@ def state_for(template: Model[Any], model: Model[Any]) -> Buffer:
         elif (
             name.endswith("startup.steps") and model.ticks
         ):  # So that no scale which it has learned is dropped.
-            place.view(state)[...] = MOST_STEPS
+            place.view(state)[...] = math.inf
     return state
 
 

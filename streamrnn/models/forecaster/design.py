@@ -15,9 +15,9 @@ from streamrnn.rnn.network.delay import SupervisedBlock
 from streamrnn.runtime.layout import Layout
 from streamrnn.runtime.root import Design
 from streamrnn.runtime.settings import Settings, whole_number
-from streamrnn.stream.clock import TIME_COLUMNS, Clock
+from streamrnn.stream.clock import TIME_COLUMNS, Clock, Timing
 from streamrnn.stream.conformal import normal_multiple
-from streamrnn.stream.scaler import Scaler
+from streamrnn.stream.scaler import Scaler, Scaling
 
 FACTOR_RATE = 0.1
 Bounds = tuple[float | None, float | None]
@@ -59,6 +59,8 @@ class ForecasterDesign(Design):
     bounds: tuple[Bounds, ...] = ()
     wrap: tuple[float | None, ...] = ()
     screening: Screening | None = None  # format 1 had none
+    timing: Timing = Timing()
+    scaling: Scaling = Scaling()  # of inputs, and of channels as other channels see them
 
     def __post_init__(self) -> None:
         for name, least in {"n_channels": 1, "n_inputs": 0, "n_shown": 1, "n_known": 0}.items():
@@ -134,7 +136,7 @@ class ForecasterDesign(Design):
             "n_shown": self.n_shown,
             "n_known": self.n_known,
             "n_planned": self.n_known + n_future,
-            "clock": Clock(interval=self.interval, longest_gap=screening.longest_gap if screening else 1),
+            "clock": Clock(self.interval, screening.longest_gap if screening else 1, self.timing),
             "filters": tuple(self._build_filter(j, screening) for j in range(self.n_channels))
             if screening
             else (),

@@ -175,7 +175,7 @@ class PretrainedDesign(ForecasterDesign):
         n_inputs = min(self.n_inputs, self.adaptation.most_seen_inputs)
         n_channels = self._n_seen_channels
         return Covariates(
-            scaler=Scaler(self.n_channels + self.n_inputs),
+            scaler=Scaler(self.n_channels + self.n_inputs, rules=self.scaling),
             n_channels=self.n_channels,
             n_lags=min(max(self.adaptation.covariate_features // max(n_inputs + n_channels, 1), 2), 16),
             n_seen_inputs=n_inputs,
@@ -186,7 +186,7 @@ class PretrainedDesign(ForecasterDesign):
     def _build_shared(self) -> _Shared:
         interval = self.interval if self._has_known_effects else 0.0
         n_rows = len(self.steps) * self._has_known_effects + 1
-        regressors, variances = regressors_and_variances(interval, self.n_known, n_rows)
+        regressors, variances = regressors_and_variances(interval, self.n_known, n_rows, self.scaling)
         # With no known inputs, the calendar's weights drift by the half hour, however many ticks that has.
         pace = 1.0 if self.n_known else (self.interval / (DAY / 48)) ** 2
         drifts = [

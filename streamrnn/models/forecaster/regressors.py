@@ -13,7 +13,7 @@ from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.clock import DAY
 from streamrnn.stream.dates import FRIDAY, MONDAY, SATURDAY, day_of_week, is_weekend
 from streamrnn.stream.moments import followed
-from streamrnn.stream.scaler import Scaler, take_in
+from streamrnn.stream.scaler import Scaler, Scaling, take_in
 
 N_BENDS, N_MEANS, N_LAGS = 4, 4, 3  # each mean is four times as slow as the one before
 N_CROSSED_BENDS = 3
@@ -124,7 +124,9 @@ def bent(value: float, bend: int) -> float:
     return max((value if bend == 2 else -value) - 1, 0.0)
 
 
-def regressors_and_variances(interval: float, n_known: int, n_rows: int) -> tuple[Regressors, list[float]]:
+def regressors_and_variances(
+    interval: float, n_known: int, n_rows: int, scaling: Scaling
+) -> tuple[Regressors, list[float]]:
     """The block, and the first variance of each feature's weight, in units of the noise."""
     is_daily = 0 < interval < DAY
     n_weekdays = 7 if 0 < interval <= DAY else 0
@@ -149,6 +151,6 @@ def regressors_and_variances(interval: float, n_known: int, n_rows: int) -> tupl
         n_trails=n_trails,
         size=len(variances),
         n_rows=n_rows,
-        scaler=Scaler(n_known),
+        scaler=Scaler(n_known, rules=scaling),
     )
     return block, variances

@@ -25,8 +25,8 @@ from streamrnn.rnn.network.traces import TracedLearnerBlock
 from streamrnn.runtime.root import Design
 from streamrnn.runtime.settings import whole_number
 from streamrnn.runtime.thread_pool import MOST_THREADS
-from streamrnn.stream.health import Health
-from streamrnn.stream.scaler import WILD, Scaler
+from streamrnn.stream.health import Health, HealthRules
+from streamrnn.stream.scaler import Scaler, Scaling
 
 TARGET_SLACK = 10.0
 # A new scale costs a linear filter time in proportion to its length, so a long one waits out pauses.
@@ -48,11 +48,13 @@ class LearnerDesign(Design):
     unlagged_inputs: int = 0  # the readout sees this many inputs, the last ones, at the present tick only
     input_gain: float = 2.5  # of the first weights
     readout_gain: float = 0.1
-    input_limit: float = WILD  # in spreads
+    input_limit: float = Scaling().wild  # in spreads
     history: int = 64  # the room for a sequence, if the algorithm keeps all of it
     holds_scales: bool = False  # an input's moves only while targets come, and none is kept from idling
     threads: int = 1  # inside `run`
     trace_decay: float = 0.0
+    scaling: Scaling = Scaling()
+    health: HealthRules = HealthRules()
 
     def __post_init__(self) -> None:
         for name in ("n_inputs", "n_outputs", "history"):
@@ -137,7 +139,7 @@ class LearnerDesign(Design):
         lowest, highest = output_range or (-math.inf, math.inf)
         trailing = network.new_activity()
         backoff = self.lags / LAGS_PER_BACKOFF if self.cell is None else 1.0
-        scaler = partial(Scaler, detects_startup=self.holds_scales, least_backoff=backoff)
+        scaler = partial(Scaler, detects_startup=self.holds_scales, least_backoff=backoff, rules=self.scaling)
         trace = {"trace_decay": self.trace_decay} if self.trace_decay else {}
         return (TracedLearnerBlock if trace else LearnerBlock)(
             self.n_inputs,
@@ -156,7 +158,7 @@ class LearnerDesign(Design):
             input_scaler=scaler(self.n_inputs, self.scale, self.input_limit),
             target_scaler=scaler(self.n_outputs, scales_targets),
             holds_scales=self.holds_scales,
-            health=Health(0 if is_member else self.n_inputs),
+            health=Health(0 if is_member else self.n_inputs, self.health),
             divergence=DivergenceDetector(n_targets=0 if is_member else self.n_outputs, loss=loss),
             takes_gradients=self.why_no_gradients() is None,
             has_trace=bool(trace),

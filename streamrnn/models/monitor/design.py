@@ -25,7 +25,7 @@ from streamrnn.runtime import block
 from streamrnn.runtime.root import Design
 from streamrnn.runtime.settings import Settings, whole_number
 from streamrnn.stream.calendar import Holidays
-from streamrnn.stream.clock import DAY, TIME_COLUMNS, Clock
+from streamrnn.stream.clock import DAY, TIME_COLUMNS, Clock, Timing
 from streamrnn.stream.meters import Metering
 
 MOST_CHANNELS = 1000  # and inputs. Their relations cost the square of their number
@@ -123,6 +123,7 @@ class ChartMonitorDesign(AnyMonitorDesign):
     metering: Metering
     holidays: Holidays
     settings: MonitorSettings
+    timing: Timing = Timing()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -163,9 +164,7 @@ class ChartMonitorDesign(AnyMonitorDesign):
             n_targets=count,
             n_context=TIME_COLUMNS if self.interval else 0,
             n_results=incidents.width + count * events.N_OUTPUTS,
-            clock=Clock(
-                interval=self.interval, longest_gap=max(it.capacity * it.stride for it in histories[0])
-            ),
+            clock=Clock(self.interval, max(it.capacity * it.stride for it in histories[0]), self.timing),
             calendar=self.holidays.build(),
             channels=tuple(self._channel(j, own, relations, incidents) for j, own in enumerate(histories)),
             inputs=tuple(

@@ -14,7 +14,7 @@ from streamrnn.models.revision.transfer import Transfer, Tree, transfer_to
 from streamrnn.rnn.network.state import FIRST_IMPORTANCE
 from streamrnn.rnn.optimizers.filter import FilterBlock
 from streamrnn.stream.moments import ANCHOR, COUNT, SUM
-from streamrnn.stream.scaler import PATIENCE
+from streamrnn.stream.scaler import Scaling
 
 CHANGEABLE = "optimizer", "algorithm", "trace_decay", "threads"
 FIXED = "cell", "loss", "scale", "lags", "max_delay", "dtype"
@@ -120,4 +120,4 @@ def _scaled_mean(learner: Tree, channel: int, is_scaled: bool) -> float:
         return 0.0
     # The centre holds until it is far out, so it counts for only some of the latest readings.
     offsets = window[SUM] + window[COUNT] * (window[ANCHOR] - centre)
-    return float(offsets / (window[COUNT] + PATIENCE) / spread)
+    return float(offsets / (window[COUNT] + Scaling().patience) / spread)
