@@ -42,18 +42,19 @@ def hide_all_but(module: Any, exported: Collection[str]) -> None:
             value.linkage = "internal"
 
 
-def run_passes(module: Any, *names: str) -> None:
+def run_passes(module: Any, *names: str, target_machine: Any = None) -> None:
     passes = binding.create_new_module_pass_manager()
     for name in names:
         getattr(passes, f"add_{name}_pass")()
-    passes.run(module, binding.create_pass_builder(_target_machine(), binding.PipelineTuningOptions()))
+    options = binding.PipelineTuningOptions()
+    passes.run(module, binding.create_pass_builder(target_machine or _target_machine(), options))
 
 
-def optimize(module: Any, inlining: int = -1) -> None:
+def optimize(module: Any, inlining: int = -1, target_machine: Any = None) -> None:
     """No pass here changes a result: there is no fast-math, and every fused operation is spelt out."""
     options = binding.PipelineTuningOptions(3)
     options.slp_vectorization, options.inlining_threshold = False, inlining
-    builder = binding.create_pass_builder(_target_machine(), options)
+    builder = binding.create_pass_builder(target_machine or _target_machine(), options)
     builder.getModulePassManager().run(module, builder)
 
 

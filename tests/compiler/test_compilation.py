@@ -25,6 +25,7 @@ from streamrnn.compiler.kernels import Kernel, compile_entry, inline
 from streamrnn.compiler.translation import call_kernel
 from streamrnn.rnn.network.tick import LearnerBlock
 from streamrnn.runtime import plan, pyobjects
+from streamrnn.runtime.block import kernels
 from streamrnn.runtime.layout import Layout
 from streamrnn.runtime.reach import reachable_names
 
@@ -230,7 +231,7 @@ def test_all_compilation_ends_in_the_constructor():
 def test_only_kernels_that_can_be_called_are_compiled():
     def reached(**parts):
         blocks = OnlineLearner(1, **parts)._layout.places
-        return reachable_names(LearnerBlock, set(map(type, blocks)))
+        return reachable_names(kernels(LearnerBlock), set(map(type, blocks)))
 
     forward, backward = reached(), reached(algorithm=BPTT(2))
     assert "jacobian" in forward - backward and "backward" in backward - forward

@@ -1,0 +1,97 @@
+"""Compiles a model's C calls into a static library."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from typing import Any
+
+from llvmlite import binding
+
+from streamrnn.compiler import cache, translation
+from streamrnn.compiler.fingerprint import digest
+from streamrnn.export import stack, wasm
+from streamrnn.export.archive import archive
+from streamrnn.export.entry_points import compressed, init
+from streamrnn.export.linking import Linker, functions_in
+from streamrnn.export.program import Program
+from streamrnn.export.state import DeviceState
+from streamrnn.export.targets import Target
+from streamrnn.runtime.layout import Buffer
+
+_LIBM = re.compile(
+    "(a?(sin|cos|tan)h?|atan2|exp2?|expm1|log(2|10|1p)?|pow|sqrt|cbrt|hypot|erfc?|[lt]gamma|fabs|floor|ceil"
+    "|trunc|rint|round|fmod|fmin|fmax|copysign|nextafter|ldexp|frexp)f?"
+)
+_SOURCES = [
+    hashlib.sha256(file.read_bytes()).hexdigest()
+    for file in sorted(files("streamrnn.export").iterdir(), key=str)
+    if file.name.endswith((".py", ".pyc"))
+]
+
+
+@dataclass(frozen=True)
+class Library:
+    archive: bytes
+    module: bytes | None  # for WebAssembly, the same code ready to load
+    state_bytes: int
+    code_bytes: int  # with the read-only data
+    stack_bytes: int
+    needs: list[str]  # the functions of libm and of the compiler's runtime that it calls
+
+
+def build_library(
+    state: DeviceState,
+    buffer: Buffer,
+    target: Target,
+    *,
+    name: str,
+    calls: Mapping[str, Callable[..., Any]],
+    tag: bytes,
+) -> Library:
+    """It has NAME_init, which gives a state this tag and what is in `buffer`, and NAME_KEY for each call."""
+    functions = {f"{name}_{key}": function for key, function in {"init": init, **calls}.items()}
+    image, read_only = state.image(buffer, target, tag), state.read_only_data(buffer)
+    program = Program(state, read_only, target, functions)
+    linker = Linker(program, target, read_only, compressed(image))
+    kernels = {symbol: it.symbol for symbol, it in (program.entry_points | program.routines).items()}
+    entry = "exported_" + digest(_SOURCES, target, linker.text, kernels)
+    if (stored := cache.read(entry)) is None:
+        program.translate_in_parallel()
+        with translation.lock:
+            cache.write(entry, stored := _compile(program, linker, target))
+    line, _, code = stored.partition(b"\n")
+    figures = json.loads(line)
+    symbols = [target.symbol_prefix + symbol for symbol in functions]
+    module = wasm.standalone(code, figures["stack_bytes"], len(image)) if target.is_wasm else None
+    return Library(archive(code, symbols, target.is_apple), module, len(image), **figures)
+
+
+def _compile(program: Program, linker: Linker, target: Target) -> bytes:
+    """A line of figures, and then the object."""
+    module, machine = linker.linked(), target.machine()
+    for value in (*module.functions, *module.global_variables):
+        if value.is_declaration and not (value.name.startswith("llvm.") or _LIBM.fullmatch(value.name)):
+            raise ValueError(
+                f"a kernel of this model uses {value.name}, which only Python has. "
+                "Exported code can call the functions of C's math library, and no others"
+            )
+    functions, nesting = functions_in(text := str(module)), program.nesting()
+    # With tables for unwinding, the assembly says how large each frame is.
+    described = binding.parse_assembly(text.replace(" noredzone ", " noredzone uwtable "))
+    assembly, code = machine.emit_assembly(described), bytes(machine.emit_object(module))
+    in_plan = {name: nesting.get(name, 1) for name in linker.callees.values()}
+    figures = {
+        "code_bytes": _loaded_bytes(code),
+        "stack_bytes": stack.stack_bytes(assembly, functions, in_plan, target),
+        "needs": sorted(stack.called_symbols(assembly, target) - functions.keys()),
+    }
+    return json.dumps(figures).encode() + b"\n" + code
+
+
+def _loaded_bytes(code: bytes) -> int:
+    loaded = rb"\.(text|s?rodata|data|rdata|eh_frame|ARM\.exidx)|CODE|DATA|__(text|const|literal|eh_frame)"
+    sections = binding.ObjectFileRef.from_data(code).sections()
+    return sum(section.size() for section in sections if re.match(loaded, section.name() or b""))

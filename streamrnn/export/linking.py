@@ -1,0 +1,185 @@
+"""Links a program's kernels into one optimised module, whose only public names are its C calls.
+
+A small model is specialised: each block gets copies of its kernels, in which sizes are constants. A large one
+keeps the general kernels, which read the plan as they run, so its code does not grow with its channels.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from llvmlite import binding
+from numpy.typing import NDArray
+
+from streamrnn.compiler import machine
+from streamrnn.export.entry_points import wrapper_text
+from streamrnn.export.program import Program
+from streamrnn.export.state import Key
+from streamrnn.export.targets import Target
+from streamrnn.linalg.known_sizes import with_narrow_packs, with_unrolling
+from streamrnn.runtime.linking import TIDYING, addresses_in, always_inline, copies_text, table_text
+from streamrnn.runtime.reach import mentioned
+
+MOST_COPIES = 200
+
+_TABLE = "@streamrnn_plan = dso_local constant"
+_FUNCTION = re.compile(r"(?ms)^define [^@]*@\"?([^\"(]+)\"?\(.*?^}$")
+_INDIRECT_CALL = re.compile(r"\bcall [^@%\n]*%[^(\n]+\(")
+# As runtime/block.py names them.
+_FIELD = re.compile(r"(%field\.(\w+)\.at[.\d]*) = getelementptr i8, (.*)")
+_CONSTANT = re.compile(r"(%constant\.at[.\d]*) = load i64, (ptr [^,]+),.*")
+
+
+def functions_in(text: str) -> dict[str, tuple[set[str], bool]]:
+    """For each that is defined, the names that it uses, and whether it calls anything through the plan."""
+    return {
+        found[1]: (
+            set(re.findall(r"@\"?([^\s\"(),]+)", found[0].partition("\n")[2])),
+            bool(_INDIRECT_CALL.search(found[0])),
+        )
+        for found in _FUNCTION.finditer(text)
+    }
+
+
+class Linker:
+    def __init__(
+        self, program: Program, target: Target, read_only: Mapping[Key, NDArray[Any]], first_state: bytes
+    ) -> None:
+        self._program, self._target, self._machine = program, target, target.machine()
+        self._is_specialized = len(program.calls) <= MOST_COPIES
+        self._read_only_names = {name for _, name in read_only}
+        self.callees = {
+            at: f"copy{at}" if self._is_specialized else kernel.symbol
+            for at, (*_, kernel) in program.calls.items()
+        }
+        """The functions that the plan points to, by their places in it."""
+        texts = [_data_text("streamrnn_first_state", first_state), _read_only_text(read_only)]
+        if self._is_specialized:
+            texts.append(copies_text(program, program.calls))
+        else:
+            texts += [f"declare i32 @{symbol}(...)" for symbol in program.kernels]
+        self.text = "\n".join([*texts, f"{_TABLE} {table_text(program, self.callees)}"])
+        """All that the result depends on, beside the kernels and the target."""
+
+    def linked(self) -> Any:
+        program, module = self._program, self._parse(self.text)
+        entry_kernels = {kernel.symbol: kernel for kernel in program.entry_points.values()}
+        for symbol, kernel in program.entry_points.items():
+            module.link_in(self._parse(wrapper_text(kernel, symbol, self._target.architecture)))
+        for name, kernel in (program.kernels | program.routines | entry_kernels).items():
+            part = binding.parse_bitcode(kernel.bitcode())
+            part.get_function(kernel.symbol).name = name
+            part = self._parse(self._with_read_only_fields(str(part)))
+            self._run(part, *TIDYING)
+            module.link_in(part)
+        machine.hide_all_but(module, ["streamrnn_plan", *program.entry_points])
+        if self._is_specialized:
+            module = self._specialized(module)
+        module = self._parse(self._with_attributes(str(module)))
+        self._run(module, "lower_atomic")
+        machine.optimize(module, target_machine=self._machine)
+        if self._is_specialized and not self._target.is_microcontroller:
+            module = self._parse(with_narrow_packs(str(module)))
+            machine.optimize(module, target_machine=self._machine)
+        return self._with_final_table(str(module))
+
+    def _parse(self, text: str) -> Any:
+        module = binding.parse_assembly(re.sub(r"(?m)^target (triple|datalayout) .*", "", text))
+        module.triple, module.data_layout = self._target.triple, str(self._machine.target_data)
+        return module
+
+    def _run(self, module: Any, *passes: str) -> None:
+        machine.run_passes(module, *passes, target_machine=self._machine)
+
+    def _with_read_only_fields(self, text: str) -> str:
+        """A field whose name a read-only one has is found by @locate, and a constant is its own data."""
+        used = set()
+
+        def located(found: re.Match[str]) -> str:
+            if found[2] not in self._read_only_names:
+                return found[0]
+            used.add(f"declare ptr @locate.{found[2]}(ptr, i64)")
+            return f"{found[1]} = call ptr @locate.{found[2]}({found[3]})"
+
+        return "\n".join([_CONSTANT.sub(r"\1 = ptrtoint \2 to i64", _FIELD.sub(located, text)), *used])
+
+    def _specialized(self, module: Any) -> Any:
+        """Fold the plan into the copies, and then keep in it only those that may yet be called through it."""
+        program = self._program
+        arithmetic = [it.name for it in module.functions if it.name.startswith("_ZN5numba")]  # such as x ** 2
+        always_inline(module, {*program.kernels, *arithmetic})
+        self._run(module, "ipsccp", *TIDYING, "ipsccp", "simplify_cfg")
+        always_inline(module, program.routines)
+        text = str(module)
+        functions, names = functions_in(text), set()
+        sources = {f"copy{at}": kernel for at, (*_, kernel) in program.calls.items()}
+        sources |= {kernel.symbol: kernel for kernel in program.entry_points.values()}
+        reached = list(program.entry_points)
+        for name in reached:
+            used, calls_through_plan = functions[name]
+            if calls_through_plan:  # as in runtime/reach.py, this goes by names
+                names |= mentioned(sources[name].function) if name in sources else self._all_names()
+                used = used | {f"copy{at}" for at, (_, it, _) in program.calls.items() if it in names}
+            reached += sorted((used & functions.keys()).difference(reached))
+        self.callees = {at: f"copy{at}" for at, (_, name, _) in program.calls.items() if name in names}
+        text = _with_table(text, f"{_TABLE} {table_text(program, self.callees)}")
+        return self._parse(text if self._target.is_microcontroller else with_unrolling(text))
+
+    def _all_names(self) -> set[str]:
+        return {name for _, name, _ in self._program.calls.values()}
+
+    def _with_attributes(self, text: str) -> str:
+        shared = ['nounwind noredzone "no-realign-stack"']  # as stack.py reads each frame's size
+        shared += ["uwtable"] if self._target.is_64_bit else []
+        shared += ["optsize"] if self._target.is_microcontroller else []
+
+        def marked(found: re.Match[str]) -> str:
+            is_public = self._target.is_wasm and found[2] in self._program.entry_points
+            return " ".join([found[1], *shared, f'"wasm-export-name"="{found[2]}"' * is_public, "{"])
+
+        text = re.sub(r"(?m)^(define [^@]*@([^(]+)\(.*) \{$", marked, text)
+        # Once exponents are known, LLVM would turn some powers into roots, which round otherwise.
+        text = re.sub(
+            r"(?m)^declare double @llvm\.pow\.f64.*", "declare double @pow(double, double) #9999", text
+        )
+        pure = "attributes #9999 = { nobuiltin nounwind willreturn memory(none) }"
+        return text.replace("@llvm.pow.f64", "@pow") + pure
+
+    def _with_final_table(self, text: str) -> Any:
+        """With addresses of the target's own width, each in the low end of its word."""
+        if not any(calls_through_plan for _, calls_through_plan in functions_in(text).values()):
+            self.callees = {}
+        words = [("i64", f"i64 {number}") for number in self._program.numbers]
+        for at, address in addresses_in(self._program, self.callees).items():
+            words[at] = ("ptr", address) if self._target.is_64_bit else ("ptr, i32", f"{address}, i32 0")
+        kinds, values = (", ".join(column) for column in zip(*words, strict=True))
+        table = f"@streamrnn_plan = internal constant <{{{kinds}}}> <{{{values}}}>, align 8"
+        module = self._parse(_with_table(text, table))
+        self._run(module, "global_dead_code_eliminate", "strip_dead_prototype")
+        return module
+
+
+def _with_table(text: str, table: str) -> str:
+    return re.sub("(?m)^@streamrnn_plan = .*$", lambda _: table, text, count=1)
+
+
+def _data_text(name: str, data: bytes) -> str:
+    escaped = "\\" + data.hex("\\") if data else ""
+    return f'@{name} = constant [{len(data)} x i8] c"{escaped}", align 16'
+
+
+def _read_only_text(read_only: Mapping[Key, NDArray[Any]]) -> str:
+    """The data, each once, and for each name of a field a function from a plan's word to its address."""
+    data: dict[bytes, int] = {}
+    by_name: dict[str, list[tuple[int, int]]] = {}
+    for number, ((_, name), values) in enumerate(read_only.items(), 1):
+        by_name.setdefault(name, []).append((number, data.setdefault(values.tobytes(), len(data))))
+    lines = [_data_text(f"data{index}", values) for values, index in data.items()]
+    for name, found in by_name.items():
+        lines += [f"define ptr @locate.{name}(ptr %state, i64 %word) alwaysinline {{"]
+        lines += ["%at0 = getelementptr i8, ptr %state, i64 %word"]
+        for step, (number, index) in enumerate(found):
+            lines += [f"%is{step} = icmp eq i64 %word, {-number}"]
+            lines += [f"%at{step + 1} = select i1 %is{step}, ptr @data{index}, ptr %at{step}"]
+        lines += [f"ret ptr %at{len(found)} }}"]
+    return "\n".join(lines)
