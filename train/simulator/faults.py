@@ -1,11 +1,12 @@
 """Healthy machines, and faults on one sensor or many: `simulate(np.random.default_rng(seed))`."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from train.simulator import series
-from train.simulator.noise import bursts, lagged, log_uniform, pick, red_noise, standardized, switches
+from train.simulator.noise import bursts, lagged, log_uniform, pick, red_noise, resonance, standardized, switches
 
 
 class Machine(NamedTuple):
@@ -13,6 +14,7 @@ class Machine(NamedTuple):
     inputs: np.ndarray | None = None
     interval: float | None = None
     times: np.ndarray | None = None
+    idle: np.ndarray | None = None  # the values, had no scheduled work been done
 
 
 class Fault(NamedTuple):
@@ -105,16 +107,40 @@ def metric(rng, n):
     )
 
 
+def rotating(rng, n):
+    """Vibration, or the ripple of a pump: a few tones and resonances, faster than any season."""
+    columns, ticks = np.empty((n, rng.integers(1, 3))), np.arange(n)
+    for column in columns.T:
+        column[:] = log_uniform(rng, 0.02, 0.3) * _noise(rng, n)
+        for _ in range(rng.integers(1, 4)):
+            period = log_uniform(rng, 3, 40)
+            tone = np.sin(2 * np.pi * (ticks / period + rng.random()))
+            ringing = resonance(rng, n, period, log_uniform(rng, 2, 50))
+            column += log_uniform(rng, 0.3, 1) * (tone if rng.random() < 0.5 else ringing)
+    return Machine(_measured(rng, columns))
+
+
+def scheduled(rng, n):
+    """A load with daily work, from a short job to a whole shift, whose start and size vary a little."""
+    interval = pick(rng, {300: 1, 900: 2, 3600: 1})
+    day, idle = 86400 // interval, 10 + _noise(rng, n)[:, None]
+    values, size, length = idle.copy(), log_uniform(rng, 5, 60), math.ceil(day * log_uniform(rng, 0.01, 0.4))
+    for start in range(rng.integers(day), n, day):
+        values[start + rng.integers(2 if day > 24 else 1) :][:length] += size * rng.uniform(0.9, 1.1)
+    return Machine(values, None, interval, interval * np.arange(n, dtype=float), idle)
+
+
 def lone_series(rng, n):
     stream = series.simulate(rng, n, pick(rng, {None: 3, 300: 2, 900: 2, 3600: 1}), is_clean=True)
     return Machine(stream.values[:, None], None, stream.interval, stream.times if stream.interval else None)
 
 
-MACHINES = {process: 3, start_and_stop: 1.5, driven: 1.5, metric: 2, lone_series: 2}
+MACHINES = {process: 3, start_and_stop: 1.5, driven: 1.5, metric: 2, rotating: 1, scheduled: 1, lone_series: 2}
 FAULTS = {
     "spike": 2, "shift": 3, "noise": 2, "oscillation": 1, "drift": 1.5, "stuck": 0.7, "silent": 0.3,
-    "spreading": 3,
+    "spreading": 3, "wear": 1,
 }  # fmt: skip
+LENGTHS = {"spike": (8, 8), "drift": (400, 800), "wear": (2500, 5000)}  # the others last 60 to 800 ticks
 
 
 def _usual_size(column, is_brief):
@@ -140,8 +166,8 @@ def inject(rng, values, fault, strength):
         column[rows] += 0.6 * size * rng.standard_normal(len(ticks))
     elif fault.kind == "oscillation":
         column[rows] += size * np.sin(2 * np.pi * ticks / log_uniform(rng, 3, 60))
-    elif fault.kind == "drift":
-        column[rows] += 1.5 * sign * size * ticks / len(ticks)
+    elif fault.kind in ("drift", "wear"):
+        column[rows] += (1.5 if fault.kind == "drift" else 0.5) * sign * size * ticks / len(ticks)
     elif fault.kind in ("stuck", "silent"):
         column[rows] = column[fault.start] if fault.kind == "stuck" else np.nan
     else:
@@ -161,12 +187,16 @@ def simulate(rng):
     for number in range(4 if is_recurring else 2):
         if not (number and is_recurring):
             kind, seed, strength = pick(rng, FAULTS), rng.integers(2**32), log_uniform(rng, 2, 15)
-        length = 8 if kind == "spike" else round(log_uniform(rng, 400 if kind == "drift" else 60, 800))
+        length = round(log_uniform(rng, *LENGTHS.get(kind, (60, 800))))
         plans.append((kind, start, start + length, seed, strength))
         start += length + rng.integers(400, 1200)
     machine, faults = family(rng, start), []
     for kind, begin, stop, seed, strength in plans:
         own = np.random.default_rng(seed)
-        faults.append(Fault(kind, begin, stop, int(own.integers(machine.values.shape[1]))))
-        inject(own, machine.values, faults[-1], strength)
+        if machine.idle is not None and own.random() < 0.5:  # a day's work is not done
+            faults.append(Fault("missed", begin, stop := begin + 86400 // machine.interval, 0))
+            machine.values[begin:stop] = machine.idle[begin:stop]
+        else:
+            faults.append(Fault(kind, begin, stop, int(own.integers(machine.values.shape[1]))))
+            inject(own, machine.values, faults[-1], strength)
     return machine, faults, family.__name__
