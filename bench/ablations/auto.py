@@ -17,6 +17,10 @@ def without_kalman(prefix, design):
     return replace(design, kalman_members=kept)
 
 
+def with_rules(**changes):
+    return lambda design: replace(design, rules=replace(design.rules, **changes))
+
+
 VARIANTS = {
     "replay": partial(replace, replay=None),
     "the Kalman-trained network": partial(without_kalman, "elman"),
@@ -25,10 +29,10 @@ VARIANTS = {
     "the ridge's tanh units": partial(replace, n_units=0),
     "the ridge on lags": partial(replace, n_lags=0),
     "its resonators": partial(replace, n_resonators=0),
-    "simulated outages": partial(replace, outages=(1.0, 1.0)),
+    "simulated outages": with_rules(shortest_outage=1.0, longest_outage=1.0),
     "slow means of the latest errors": partial(replace, rates=(1.0,)),
-    "the discount of dissent": partial(replace, tolerance=1e9),
-    "screening of inputs": partial(replace, patience=0.0),
+    "the discount of outlying members": with_rules(tolerance=1e9),
+    "screening of inputs": with_rules(patience=0.0),
 }
 
 

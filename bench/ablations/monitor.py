@@ -11,7 +11,7 @@ from streamrnn import Monitor
 from train.simulator import faults
 
 WARM_UP, AFTERMATH = 400, 64  # rows that are not scored: at the start, and after each fault
-NEVER = 1e9
+NEVER = 2**24
 
 
 def with_settings(**changes):
@@ -27,8 +27,10 @@ VARIANTS = {
     "running means": with_settings(fast_span=1.0, slow_span=1.0),
     "Student's t": with_settings(widest=5.6),
     "learning bursts": with_settings(bursty=1.0),
-    "learning in youth": with_settings(youth=1),
-    "holding faults out": with_settings(youth=int(NEVER)),
+    "drift": with_settings(n_windows=NEVER),
+    "schedules": with_settings(n_repeats=NEVER),
+    "the burn-in": with_settings(burn_in=1, early_burn_in=1),
+    "holding faults out": with_settings(burn_in=NEVER, early_burn_in=NEVER),
     "gathering events": with_settings(gather=1 / NEVER),
 }
 
@@ -54,6 +56,12 @@ def mean(values):
     return float(np.mean(values)) if len(values) else np.nan
 
 
+def forecast_error(readings, report):
+    """The logarithm of the mean absolute error of the bands' forecasts, averaged over the channels."""
+    errors = [own[np.isfinite(own)] for own in np.abs(report.bands[:, 0] - readings).T]
+    return mean([np.log(own.mean()) for own in errors if own.any()])
+
+
 def simulated_scores(number, make, seed):
     machine, known_faults = machine_of(number)
     report = make(monitor_for(machine)).run(machine.values, machine.inputs, times=machine.times)
@@ -74,6 +82,7 @@ def simulated_scores(number, make, seed):
         ),
         "Healthy rows flagged": flags[is_healthy].mean(),
         "False pages in 1,000": 1000 * sum(is_healthy[page.row] for page in pages) / is_healthy.sum(),
+        "Forecast error": forecast_error(np.where(is_healthy[:, None], machine.values, np.nan), report),
     }
 
 

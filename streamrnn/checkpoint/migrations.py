@@ -5,6 +5,7 @@ new setting whose default keeps the old behaviour. Both need a new version, so t
 that the file is newer, and not that it is damaged.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from streamrnn.checkpoint.packing import Fields
@@ -58,7 +59,35 @@ class _FromVersion3(Migration):
                         fields[path + new] = fields.pop(path + old)
 
 
-MIGRATIONS: list[Migration] = [_FromVersion1(), Migration(), _FromVersion3(), Migration()]
+# In version 5, these settings of a monitor have new names, and these of an AutoLearner are in its `rules`.
+_MONITOR_SETTINGS = {"youth": "burn_in", "rest": "off_delay", "doubt": "few_degrees", "likeness": "tolerance"}
+_STACKED_SETTINGS = (
+    "level_effect", "spacing", "horizon", "margin", "patience", "outage_growth", "stride", "n_buckets",
+    "memory", "memory_share", "evenness", "reach", "largest_error", "tolerance", "leak", "factor_rate",
+    "band_growth", "most_sharpness",
+)  # fmt: skip
+
+
+class _FromVersion4(Migration):
+    def header(self, header: dict[str, Any]) -> None:
+        for part in list(_parts_in(header["settings"]["design"])):
+            if part.get("kind") == "MonitorSettings":
+                part |= {new: part.pop(old) for old, new in _MONITOR_SETTINGS.items()}
+            elif part.get("kind") == "StackedDesign":
+                rules = {name: part.pop(name) for name in _STACKED_SETTINGS}
+                rules["shortest_outage"], rules["longest_outage"] = part.pop("outages")
+                part["rules"] = {"kind": "StackedSettings", **rules}
+
+
+def _parts_in(value: Any) -> Iterator[dict[str, Any]]:
+    """At any depth, as a forecaster's design may hold those of its learners."""
+    if isinstance(value, dict):
+        yield value
+    for member in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _parts_in(member)
+
+
+MIGRATIONS: list[Migration] = [_FromVersion1(), Migration(), _FromVersion3(), _FromVersion4()]
 """The first leads from version 1 to version 2, and so on. A step that has been released never changes."""
 
 VERSION = len(MIGRATIONS) + 1

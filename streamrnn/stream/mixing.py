@@ -18,7 +18,6 @@ from streamrnn.linalg import Matrix64, Vector64, copy, dot, fill, lanes, total, 
 from streamrnn.runtime.block import Block, kernel, setting, state
 
 LEAST_SQUARE = 1e-300
-SOLVE_AFTER = 0.02  # the share of a cell's evidence that must be new
 
 
 class Stacking(Block):
@@ -28,15 +27,16 @@ class Stacking(Block):
     n_cells: int = setting()
     n_products: int = setting()
     evenness: float = setting()  # L, for the best expert
+    solve_after: float = setting()  # the share of a cell's evidence that must be new
     evidence: Vector64 = state("n_cells")
     unsolved: Vector64 = state("n_cells")
     products: Matrix64 = state("n_products", "n_experts")  # a C for each cell
     solutions: Matrix64 = state("n_cells", "n_experts")
     weights: Matrix64 = state("n_cells", "n_experts")
 
-    def __init__(self, n_experts: int, n_cells: int, evenness: float) -> None:
+    def __init__(self, n_experts: int, n_cells: int, evenness: float, solve_after: float) -> None:
         sizes = {"n_experts": n_experts, "n_cells": n_cells, "n_products": n_cells * n_experts}
-        super().__init__(**sizes, evenness=evenness)
+        super().__init__(**sizes, evenness=evenness, solve_after=solve_after)
 
     def initialize(self, values: Any, rng: np.random.Generator) -> None:
         values.weights[...] = 1 / self.n_experts
@@ -50,14 +50,9 @@ class Stacking(Block):
         self.evidence[cell] += amount
         rate, n = amount / self.evidence[cell], self.n_experts
         products = self.products[cell * n : (cell + 1) * n]
-        for k in range(errors.rows):
-            keep, others = 1 - rate if k == 0 else 1.0, errors[k]
-            for row in range(n):
-                means, pull = products[row], rate * others[row]
-                for i in lanes(means):
-                    means[i] = keep * means[i] + pull * others[i]
+        follow_products(products, errors, rate)
         self.unsolved[cell] += rate
-        if self.unsolved[cell] >= SOLVE_AFTER:
+        if self.unsolved[cell] >= self.solve_after:
             self.unsolved[cell] = 0.0
             self.sweep(cell, products)
         return float(rate)
@@ -75,6 +70,36 @@ class Stacking(Block):
             solution[row] = min(pull / (square * (1 + evenness * square)), 1e3)
         copy(self.weights[cell], solution)
         normalize(self.weights[cell])
+
+
+@inline
+def follow_products(products: Matrix64, errors: Matrix64, rate: float) -> None:
+    """Move C toward the sum of the outer products of the rows of `errors`."""
+    for k in range(errors.rows):
+        keep, others = 1 - rate if k == 0 else 1.0, errors[k]
+        for row in range(products.rows):
+            means, pull = products[row], rate * others[row]
+            for i in lanes(means):
+                means[i] = keep * means[i] + pull * others[i]
+
+
+@inline
+def disagreement(predictions: Matrix64, weights: Vector64, squares: Vector64) -> float:
+    """Set each expert's squared distance from the weighted mean, and return the mean of those."""
+    fill(squares, 0.0)
+    for k in range(predictions.rows):
+        row, mean = predictions[k], dot(weights, predictions[k])
+        for i in lanes(squares):
+            squares[i] += (row[i] - mean) * (row[i] - mean)
+    return dot(weights, squares)
+
+
+@inline
+def discount(weights: Vector64, squares: Vector64, tolerated: float) -> None:
+    """An expert whose squared distance is `tolerated` loses half its weight."""
+    for i in lanes(weights):
+        weights[i] *= tolerated / (tolerated + squares[i])
+    normalize(weights)
 
 
 @inline

@@ -34,3 +34,8 @@ def followed(mean: float, value: float, rate: float, count: float) -> float:
     if count * rate > 1:  # the usual case, which need not wait for a division
         return mean + rate * (value - mean)
     return value if count <= 1 else mean + 1 / count * (value - mean)
+
+
+@inline
+def clipped(value: float, most: float) -> float:
+    return min(max(value, -most), most)

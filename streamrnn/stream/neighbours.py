@@ -7,8 +7,6 @@ from streamrnn.linalg.views import Matrix32, Vector32
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.search import lowest
 
-SOFTNESS = 0.01  # added to a relative distance, so that an exact match does not have all the weight
-
 
 class Examples(Block):
     """An example is some features, by which it is found, and the targets that came with them.
@@ -70,6 +68,7 @@ class NeighbourRegression(Block):
 
     examples: Examples = setting()
     n_few: int = setting()
+    softness: float = setting()  # added to d
     found: int = scratch()
     metric: Vector64 = state("examples.n_features", initial=1)  # each feature's weight in the distance
     distances: Vector64 = scratch("examples.n_nearest")
@@ -89,9 +88,8 @@ class NeighbourRegression(Block):
         for rank in range(self.found):
             is_clean &= coarse[int(examples.nearest_slots[rank])] < math.inf
         if not is_clean:
-            self.found = lowest(
-                coarse[: examples.count], examples.nearest_slots, examples.nearest_distances, False
-            )
+            older = coarse[: examples.count]
+            self.found = lowest(older, examples.nearest_slots, examples.nearest_distances, False)
         self.average(query, means)
 
     @kernel
@@ -108,7 +106,7 @@ class NeighbourRegression(Block):
             fill(means[row], 0.0)
             for rank in range(count):
                 d = min(distances[rank] / distances[count - 1], 1.0) if distances[count - 1] > 0 else 0.0
-                weight = (1 - d) ** 2 / (d + SOFTNESS) + 1e-12  # which counts if all are as far
+                weight = (1 - d) ** 2 / (d + self.softness) + 1e-12  # which counts if all are as far
                 whole += weight
                 for k in range(means.columns):
                     means[row, k] += weight * examples.targets[int(examples.nearest_slots[rank]), k]

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Matrix64, Vector64, add_scaled, clear, copy, dot, fill, lanes, vector_matrix
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
@@ -28,7 +29,8 @@ class RidgeRegression(Block):
     size: int = setting()
     n_targets: int = setting()
     width: int = setting()
-    n_bounded: int = setting()  # the last regressors lie within 1 of 0, so a saturated one is not magnified
+    n_bounded: int = setting()  # the last regressors, which are penalised as having a fixed variance
+    bounded_variance: float = setting()
     n_subsets: int = setting()
     n_penalties: int = setting()
     n_fits: int = setting()
@@ -48,7 +50,13 @@ class RidgeRegression(Block):
     column: Vector64 = scratch("size")
 
     def __init__(
-        self, subsets: list[int], penalties: tuple[float, ...], n_targets: int, ticks: int, n_bounded: int = 0
+        self,
+        subsets: list[int],
+        penalties: tuple[float, ...],
+        n_targets: int,
+        ticks: int,
+        n_bounded: int,
+        variance: float,
     ) -> None:
         """Each penalty is solved within `ticks` calls of `solve(steps_per_tick)`."""
         self._subsets, self._penalties = sorted(set(subsets)), penalties
@@ -58,6 +66,7 @@ class RidgeRegression(Block):
             n_targets=n_targets,
             width=size + n_targets,
             n_bounded=n_bounded,
+            bounded_variance=variance,
             n_subsets=n_subsets,
             n_penalties=len(penalties),
             n_fits=len(penalties) * n_subsets * n_targets,
@@ -76,23 +85,18 @@ class RidgeRegression(Block):
             if math.isnan(row[i]):
                 row[i] = 0.0 if math.isnan(self.means[i]) else self.means[i]
         for fit in range(self.n_fits):
-            predictions[fit // self.n_targets, fit % self.n_targets] = fits[fit, self.size] + dot(
-                row, fits[fit]
-            )
+            value = fits[fit, self.size] + dot(row, fits[fit])
+            predictions[fit // self.n_targets, fit % self.n_targets] = value
 
     @kernel
     def take(self, weight: float) -> None:
-        offsets, keep = self.row, 1 - weight
+        offsets = self.row
         for i in range(self.width):
             if math.isnan(self.means[i]):  # a channel that turns up late has not jumped from zero
                 self.means[i] = offsets[i]
             offsets[i] = 0.0 if math.isnan(offsets[i]) else offsets[i] - self.means[i]
         add_scaled(self.means, weight, offsets)
-        for i in range(self.size):
-            start, pull = i - i % ALIGNED, keep * weight * offsets[i]
-            row, others = self.covariance[i, start:], offsets[start:]
-            for j in lanes(row):
-                row[j] = keep * row[j] + pull * others[j]
+        follow_covariance(self.covariance, offsets, weight)
         self.owed = self.n_penalties
 
     @kernel
@@ -102,30 +106,16 @@ class RidgeRegression(Block):
                 return
             self.owed, self.turn = self.owed - 1, (self.turn + 1) % self.n_penalties
             copy(self.solved_means, self.means)
-            for i in range(self.size):
-                copy(self.factor[i, i - i % ALIGNED :], self.covariance[i, i - i % ALIGNED :])
-        stop = min(self.step + n_steps, self.n_steps)
+            copy_triangle(self.factor, self.covariance)
+        stop, penalty = min(self.step + n_steps, self.n_steps), self.penalties[self.turn % self.n_penalties]
         for step in range(self.step, stop):
             if step < self.size:
-                self.factorize_row(step)
+                is_bounded = step >= self.size - self.n_bounded
+                variance = self.bounded_variance if is_bounded else self.factor[step, step]
+                factorize_row(self.factor, step, penalty, variance, self.column)
             else:
                 self.substitute((step - self.size) // self.n_targets, (step - self.size) % self.n_targets)
         self.step = stop % self.n_steps
-
-    @kernel
-    def factorize_row(self, i: int) -> None:
-        """Row i of U, and of U'^-1 c beside it. A regressor that has never varied gets a row of zeros."""
-        factor, start = self.factor, i - i % ALIGNED
-        row, variance = factor[i, start:], factor[i, i] if i < self.size - self.n_bounded else 1 / 4
-        for above in range(i):
-            self.column[above] = -factor[above, i]
-        if i:
-            vector_matrix(row, self.column[:i], factor[:i, start:], True)
-        pivot = max(factor[i, i], 0.0) + self.penalties[self.turn % self.n_penalties] * variance
-        factor[i, i], scale = pivot, 1 / math.sqrt(pivot) if pivot > 0 else 0.0
-        for j in lanes(row):
-            row[j] *= scale
-        fill(row[: i - start], 0.0)
 
     @kernel
     def substitute(self, subset: int, k: int) -> None:
@@ -135,9 +125,8 @@ class RidgeRegression(Block):
         fit[self.size] = means[self.size + k]
         for i in range(count - 1, -1, -1):
             if factor[i, i] > 0 and not math.isnan(means[i]):
-                fit[i] = (factor[i, self.size + k] - dot(fit[i + 1 : count], factor[i, i + 1 :])) / factor[
-                    i, i
-                ]
+                rest = factor[i, self.size + k] - dot(fit[i + 1 : count], factor[i, i + 1 :])
+                fit[i] = rest / factor[i, i]
                 fit[self.size] -= fit[i] * means[i]
         if not abs(fit[self.size]) < math.inf:
             fill(fit, math.nan)
@@ -149,3 +138,36 @@ class RidgeRegression(Block):
         clear(self.covariance)
         for fit in range(self.n_fits):
             fill(self.fits[fit], math.nan)
+
+
+@inline
+def follow_covariance(covariance: Matrix64, offsets: Vector64, weight: float) -> None:
+    """Its upper triangle, by an example's `offsets` from the means before it."""
+    keep = 1 - weight
+    for i in range(covariance.rows):
+        start, pull = i - i % ALIGNED, keep * weight * offsets[i]
+        row, others = covariance[i, start:], offsets[start:]
+        for j in lanes(row):
+            row[j] = keep * row[j] + pull * others[j]
+
+
+@inline
+def copy_triangle(factor: Matrix64, covariance: Matrix64) -> None:
+    for i in range(covariance.rows):
+        copy(factor[i, i - i % ALIGNED :], covariance[i, i - i % ALIGNED :])
+
+
+@inline
+def factorize_row(factor: Matrix64, i: int, penalty: float, variance: float, spare: Vector64) -> None:
+    """Row i of U, and of U'^-1 c beside it. A regressor that has never varied gets a row of zeros."""
+    start = i - i % ALIGNED
+    row = factor[i, start:]
+    for above in range(i):
+        spare[above] = -factor[above, i]
+    if i:
+        vector_matrix(row, spare[:i], factor[:i, start:], True)
+    pivot = max(factor[i, i], 0.0) + penalty * variance
+    factor[i, i], scale = pivot, 1 / math.sqrt(pivot) if pivot > 0 else 0.0
+    for j in lanes(row):
+        row[j] *= scale
+    fill(row[: i - start], 0.0)

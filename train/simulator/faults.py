@@ -6,7 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from train.simulator import series
-from train.simulator.noise import bursts, lagged, log_uniform, pick, red_noise, resonance, standardized, switches
+from train.simulator.noise import (
+    bursts,
+    lagged,
+    log_uniform,
+    pick,
+    red_noise,
+    resonance,
+    standardized,
+    switches,
+)
 
 
 class Machine(NamedTuple):
@@ -135,7 +144,15 @@ def lone_series(rng, n):
     return Machine(stream.values[:, None], None, stream.interval, stream.times if stream.interval else None)
 
 
-MACHINES = {process: 3, start_and_stop: 1.5, driven: 1.5, metric: 2, rotating: 1, scheduled: 1, lone_series: 2}
+MACHINES = {
+    process: 3,
+    start_and_stop: 1.5,
+    driven: 1.5,
+    metric: 2,
+    rotating: 1,
+    scheduled: 1,
+    lone_series: 2,
+}
 FAULTS = {
     "spike": 2, "shift": 3, "noise": 2, "oscillation": 1, "drift": 1.5, "stuck": 0.7, "silent": 0.3,
     "spreading": 3, "wear": 1,

@@ -60,7 +60,7 @@ class EnsembleBlock(Estimator):
             self.poll(self.n_first, self.n_panels, x, self.scarce.live, self.scarce.rehearsed)
             self.scarce.substitute(self.live, self.scarce.live)
             self.scarce.substitute(self.rehearsed, self.scarce.rehearsed)
-        strangeness = novelty(self.health)
+        strangeness = novelty(self.health, 2.0, 5.0)
         self.jury.hear(slot, REHEARSED, tick, rehearsal.amount, self.rehearsed, strangeness)
         self.jury.hear(slot, LIVE, tick, 1.0, self.live, strangeness)
         self.jury.conclude(slot, y, self.half_widths)

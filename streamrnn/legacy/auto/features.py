@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from streamrnn.compiler.kernels import inline
-from streamrnn.legacy.auto.moments import Moments, fading_rate, within
+from streamrnn.legacy.auto.moments import Moments, within
 from streamrnn.linalg import Matrix64, Vector64, copy, fill
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+from streamrnn.stream.scale import fading_rate
 from streamrnn.stream.scaler import Scaler
 
 CHANGE, BEND, FIRST_MEAN = range(1, 4)  # kinds of feature, after the level

@@ -5,6 +5,7 @@ import math
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Vector64, fill
 from streamrnn.runtime.block import Block, kernel, setting, state
+from streamrnn.stream.scale import fading_rate
 
 ENOUGH_VALUES = 8  # before a deviation is trusted to limit the next
 
@@ -43,11 +44,6 @@ class Moments(Block):
         fill(self.means, 0.0)
         fill(self.deviations, 0.0)
         fill(self.reaches, 0.0)
-
-
-@inline
-def fading_rate(count: float, horizon: float) -> float:
-    return max(2 / (count + 1), 1 / horizon)
 
 
 @inline

@@ -7,9 +7,10 @@ ticks that have such a target, and votes on those outputs in place of the first.
 
 import math
 
-from streamrnn.legacy.auto.moments import Moments, fading_rate
+from streamrnn.legacy.auto.moments import Moments
 from streamrnn.linalg import Matrix64, Vector64, fill
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+from streamrnn.stream.scale import fading_rate
 
 SCARCE = 0.5  # the share of examples that lack an output's target
 PLENTY = 1024.0  # of targets, however many more the first set has had

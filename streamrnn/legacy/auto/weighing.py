@@ -7,7 +7,7 @@ import numpy as np
 
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Matrix64, Vector64, as_matrix, copy, fill
-from streamrnn.models.auto.estimator import ENOUGH_TARGETS, Estimator, novelty
+from streamrnn.models.auto.estimator import Estimator, novelty
 from streamrnn.rnn.network.delay import note_loss
 from streamrnn.rnn.network.tick import LearnerBlock
 from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
@@ -17,6 +17,7 @@ from streamrnn.stream.scaler import REPLACED, take_in
 WIDEST_DISSENT, LARGEST_ERROR = 5.0, 10.0
 # The band. At IGNORANT_AGE ticks since a target, half of the target's variance is added to the errors'.
 COVERAGE, NORMAL_FACTOR, IGNORANT_AGE = 0.9, 1.645, 100.0
+ENOUGH_TARGETS = 10
 
 
 class MemberBlock(Block):
@@ -79,7 +80,7 @@ class BlendBlock(Estimator):
     def set_bands(self, votes: Matrix64, y: Vector64) -> None:
         """For a blend that stands alone. It knows its errors only just after a target, so it is cautious."""
         age = self.health.ticks_since_target - 1
-        ignorance = age / (age + IGNORANT_AGE) + novelty(self.health)
+        ignorance = age / (age + IGNORANT_AGE) + novelty(self.health, 2.0, 5.0)
         filled = 1 - math.exp(-self.slow_rate * self.scored_ticks)  # the slow errors start from zero
         for k in range(self.n_targets):
             variance = ignorance * self.target_scaler.spreads[k] ** 2

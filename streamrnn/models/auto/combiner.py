@@ -16,18 +16,19 @@ from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Matrix64, Vector64, at_least, at_most, clear, copy, dot, fill, lanes
 from streamrnn.models.auto.confidence import Confidence
 from streamrnn.models.auto.screen import Screen
+from streamrnn.models.auto.settings import StackedSettings
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
-from streamrnn.stream.mixing import LEAST_SQUARE, Stacking, normalize
+from streamrnn.stream.mixing import LEAST_SQUARE, Stacking, disagreement, discount
 from streamrnn.stream.scale import ExampleScale
 
 LIVE, HELD_OUT = range(2)
 AMOUNT, AGE, ORIGIN, CONSENSUS, ESTIMATE, VARIANCE = range(6)  # what is noted of each output's predictions
-AGE_RATIO = 4.0  # from one bucket to the next
 
 
 class Combiner(Block):
     """Outputs that share weights are a group: all the classes of a label, or else each output by itself."""
 
+    rules: StackedSettings = setting()
     by_age: Stacking = setting()  # a cell for each group and bucket
     consensus: Stacking = setting()  # of the members alone, on their held-out errors
     confidence: Confidence = setting()
@@ -37,14 +38,9 @@ class Combiner(Block):
     n_sides: int = setting()  # each output as it is live, and then each as it is held out
     width: int = setting()  # of a group
     n_buckets: int = setting()
+    log_ratio: float = setting()  # of `age_ratio`
     n_rates: int = setting()
     n_kept: int = setting()  # for each tick whose targets may come, each side
-    memory: float = setting()  # in targets, at age 1. It doubles with each bucket, as outages are few
-    memory_share: float = setting()  # it is at most this share of the targets so far
-    reach: float = setting()  # how far a prediction may leave the targets' range, in widths of it
-    largest_error: float = setting()  # in deviations of the target: what one may count for
-    tolerance: float = setting()  # a row this many squared errors from the rest loses half its weight
-    leak: float = setting()  # of an error into the next bucket
     rates: Vector64 = state("n_rates")  # the first is 1
     clocks: Vector64 = state("consensus.n_cells")
     counts: Vector64 = state("n_outputs")
@@ -58,8 +54,9 @@ class Combiner(Block):
     errors: Matrix64 = scratch("width", "by_age.n_experts")
     squares: Vector64 = scratch("by_age.n_experts")
 
-    def __init__(self, rates: tuple[float, ...], **own: Any) -> None:
-        super().__init__(n_rates=len(rates), **own)
+    def __init__(self, rules: StackedSettings, rates: tuple[float, ...], **own: Any) -> None:
+        buckets = {"n_buckets": rules.n_buckets, "log_ratio": math.log(rules.age_ratio)}
+        super().__init__(rules=rules, n_rates=len(rates), **buckets, **own)
         self._rates = rates
 
     def initialize(self, values: Any, rng: np.random.Generator) -> None:
@@ -90,21 +87,14 @@ class Combiner(Block):
     @kernel
     def weigh(self, group: int, age: float, offsets: Matrix64, weights: Vector64) -> float:
         """Set the rows' weights, and return their variance about the mean."""
-        (cell, share), squares, n = place_of(self, group, age), self.squares, len(weights)
+        (cell, share), n = place_of(self, group, age), len(weights)
         below, above, typical = self.by_age.weights[cell], self.by_age.weights[cell + 1], 0.0
         for i in lanes(weights):
-            weights[i], squares[i] = below[i] + share * (above[i] - below[i]), 0.0
+            weights[i] = below[i] + share * (above[i] - below[i])
         for row in range(n):
             typical += weights[row] * self.by_age.products[(cell + 1) * n + row, row]
-        for k in range(offsets.rows):
-            mean = dot(weights, offsets[k])
-            for i in lanes(squares):
-                squares[i] += (offsets[k, i] - mean) * (offsets[k, i] - mean)
-        variance = dot(weights, squares)
-        tolerated = self.tolerance * typical + variance + LEAST_SQUARE
-        for i in lanes(weights):
-            weights[i] *= tolerated / (tolerated + squares[i])
-        normalize(weights)
+        variance = disagreement(offsets, weights, self.squares)
+        discount(weights, self.squares, self.rules.tolerance * typical + variance + LEAST_SQUARE)
         return variance
 
     @kernel
@@ -113,7 +103,7 @@ class Combiner(Block):
         offsets, origin, n = self.offsets[at], self.latest_targets[side, 0], predictions.rows
         lowest, highest = -origin, 1 - origin
         if self.screen.scaler.active:
-            room = self.reach * (self.screen.highest[k] - self.screen.lowest[k])
+            room = self.rules.reach * (self.screen.highest[k] - self.screen.lowest[k])
             lowest, highest = self.screen.lowest[k] - origin - room, self.screen.highest[k] - origin + room
             if math.isnan(room):
                 lowest = highest = 0.0
@@ -140,17 +130,17 @@ class Combiner(Block):
             half_widths[k] = self.confidence.finish(cell, share, age, variance, self.counts[k], outputs)
 
     @kernel
-    def take(self, slot: int, tick: int, targets: Vector64, is_sound: bool, is_news: bool) -> None:
-        """A tick's targets. Without `is_news` they only show that targets are still coming."""
+    def take(self, slot: int, tick: int, targets: Vector64, is_sound: bool, is_new: bool) -> None:
+        """A tick's targets. Without `is_new` they only show that targets are still coming."""
         for group in range(self.consensus.n_cells):
             first = group * self.width
             if math.isnan(targets[first]):
                 continue
             gap, own = tick - self.last_ticks[first], targets[first : first + self.width]
-            if is_news and self.counts[first] > 1:
-                self.fade(group, min(max(gap, 1.0), AGE_RATIO))
+            if is_new and self.counts[first] > 1:
+                self.fade(group, min(max(gap, 1.0), self.rules.age_ratio))
                 for kind in range(2 if is_sound else 1):
-                    self.judge(group, kind, first_kept(self, slot, kind) + first, max(gap, 1.0), own)
+                    self.score(group, kind, first_kept(self, slot, kind) + first, max(gap, 1.0), own)
             for k in range(first, first + self.width):
                 # What is missed during a fault should not outlast it.
                 n_rates = 0 if gap <= 0 else self.n_rates if is_sound else 1
@@ -172,15 +162,15 @@ class Combiner(Block):
         self.clocks[group] += step
         kept = 1.0
         for bucket in range(self.n_buckets):
-            memory = min(self.memory_share * self.clocks[group], self.memory * (1 << bucket))
+            memory = min(self.rules.memory_share * self.clocks[group], self.rules.memory * (1 << bucket))
             kept = memory / (memory + step)
             self.by_age.evidence[group * self.n_buckets + bucket] *= kept
         self.consensus.evidence[group] *= kept * kept
 
     @kernel
-    def judge(self, group: int, kind: int, at: int, gap: float, targets: Vector64) -> None:
-        notes, age = self.notes, self.notes[AGE, at]
-        limit = self.largest_error * self.scale.deviations[group] if self.screen.scaler.active else 1.0
+    def score(self, group: int, kind: int, at: int, gap: float, targets: Vector64) -> None:
+        rules, notes, age = self.rules, self.notes, self.notes[AGE, at]
+        limit = rules.largest_error * self.scale.deviations[group] if self.screen.scaler.active else 1.0
         if notes[AMOUNT, at] == 0 or limit == 0:
             return
         for k in range(self.width):
@@ -191,12 +181,13 @@ class Combiner(Block):
             self.consensus.take(group, self.errors[:, : self.consensus.n_experts], notes[AMOUNT, at])
         nearest, share = place_of(self, group, age)
         # The errors of one outage are much alike, so each is only part of a trial.
-        independence, y = min(AGE_RATIO * gap / max(age, 1.0), 1.0), notes[ESTIMATE, at : at + self.width]
+        independence = min(rules.age_ratio * gap / max(age, 1.0), 1.0)
+        y = notes[ESTIMATE, at : at + self.width]
         for cell in range(group * self.n_buckets, (group + 1) * self.n_buckets):
             # Every bucket takes a little, so that one with no errors of its own has its neighbours'.
             distance = abs(nearest + share - cell)
-            amount = notes[AMOUNT, at] * (max(1 - distance, 0.0) + self.leak ** (1 + distance))
-            if amount > 1e-3 * self.leak * self.by_age.evidence[cell]:
+            amount = notes[AMOUNT, at] * (max(1 - distance, 0.0) + rules.leak ** (1 + distance))
+            if amount > rules.negligible * rules.leak * self.by_age.evidence[cell]:
                 rate = self.by_age.take(cell, self.errors, amount)
                 self.confidence.take(cell, rate, amount * independence, notes[VARIANCE, at], y, targets)
 
@@ -227,7 +218,7 @@ def first_kept(combiner: Combiner, slot: int, kind: int) -> int:
 def place_of(combiner: Combiner, group: int, age: float) -> tuple[int, float]:
     """The cell of the bucket below an age, and how far the age is toward the next.
 
-    The last bucket has seen few outages, so it never has more than half the say.
+    The last bucket has seen few outages, so it never has more than half the weight.
     """
-    place = min(math.log(age) / math.log(AGE_RATIO), combiner.n_buckets - 1.5) if age > 1 else 0.0
+    place = min(math.log(age) / combiner.log_ratio, combiner.n_buckets - 1.5) if age > 1 else 0.0
     return group * combiner.n_buckets + int(place), place % 1.0

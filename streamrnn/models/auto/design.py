@@ -1,7 +1,7 @@
 """The settings of a new AutoLearner, and the blocks that they make. bench/ablation.py tries them."""
 
 from dataclasses import dataclass, fields, replace
-from statistics import NormalDist
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from streamrnn.models.auto.experts import Expert, KalmanExpert, NeighbourExpert,
 from streamrnn.models.auto.members import KalmanMember, kalman_members
 from streamrnn.models.auto.parts import ReadoutOnly
 from streamrnn.models.auto.screen import Screen
+from streamrnn.models.auto.settings import StackedSettings
 from streamrnn.models.auto.snapshot import snapshot_for
 from streamrnn.models.auto.tick import StackedBlock
 from streamrnn.rnn.losses.named import LOSSES
@@ -30,7 +31,7 @@ from streamrnn.stream.scaler import Scaler, Scaling
 
 @dataclass(frozen=True)
 class StackedDesign(EstimatorDesign):
-    """The blocks that take a setting say what it means. A member with a size of zero is left out."""
+    """A member with a size of zero is left out."""
 
     min_delay: int
     loss: str
@@ -42,6 +43,7 @@ class StackedDesign(EstimatorDesign):
     n_trends: int = 42
     n_replayed_trends: int = 12
     n_lags: int = 64
+    fewest_lags: int = 4  # of each input, or else it has none
     n_resonators: int = 32
     most_resonated: int = 2  # with more inputs than this, none has resonators
     periods: tuple[float, ...] = (8.0, 600.0)  # the resonators' shortest and longest
@@ -50,28 +52,14 @@ class StackedDesign(EstimatorDesign):
     lag_penalties: tuple[float, ...] = (1e-6, 1e-2, 1.0)
     ticks_per_solution: int = 48
     n_neighbours: int = 16
-    level_effect: float = 0.1
-    spacing: float = 3.0
+    n_few_neighbours: int = 5
     n_remembered: int = 2**16  # values, for replay. The neighbours have half as many
-    horizon: float = 8192.0
-    slack: float = 0.5
-    margin: float = 1.5
-    patience: float = 1000.0
-    outages: tuple[float, ...] = (96.0, 864.0)  # the shortest and the longest that are simulated
-    outage_growth: float = 1.25
-    stride: float = 4.0
-    n_buckets: int = 6
+    fewest_examples: int = 256  # that the neighbours remember
+    most_examples: int = 2048
+    fewest_windows: int = 16  # that replay does
+    slack: float = 0.5  # in spreads, by which the examples' scales may be wrong
     rates: tuple[float, ...] = (1.0, 1 / 8, 1 / 512)  # the last is slow, as it must outlast an outage
-    memory: float = 500.0
-    memory_share: float = 0.4
-    evenness: float = 0.1
-    reach: float = 2.0
-    largest_error: float = 5.0
-    tolerance: float = 3.0
-    leak: float = 0.05
-    factor_rate: float = 0.15
-    band_growth: float = 0.5
-    most_sharpness: float = 4.0
+    rules: StackedSettings = StackedSettings()
     scaling: Scaling = Scaling()
     health: HealthRules = HealthRules()
 
@@ -88,7 +76,8 @@ class StackedDesign(EstimatorDesign):
             raise ValueError(
                 f"min_delay must be at most max_delay, which is {self.max_delay}, not {self.min_delay}"
             )
-        self._check_whole("n_buckets", 2)
+        self._check_part("rules", StackedSettings, "StackedSettings()")
+        self._check_whole("fewest_examples", 1)
         self._check_whole("ticks_per_solution", 1)
         if (
             self.kinds[:1] != (LEVEL,)
@@ -118,8 +107,9 @@ class StackedDesign(EstimatorDesign):
         example, health = self._example(), Health(self.n_inputs, self.health)
         inputs = Scaler(self.n_inputs, detects_startup=True, rules=self.scaling)
         targets = Scaler(self.n_outputs, is_scaled, detects_startup=True, rules=self.scaling)
-        limits = {"margin": self.margin, "horizon": self.horizon}
-        target_screen = Screen(scaler=targets, health=Health(0, self.health), patience=0.0, **limits)
+        target_screen = Screen(
+            rules=replace(self.rules, patience=0.0), scaler=targets, health=Health(0, self.health)
+        )
         experts = self._experts(example)
         row_names = [name for name, expert in experts for _ in range(expert.n_rows)]
         block = StackedBlock(
@@ -133,28 +123,26 @@ class StackedDesign(EstimatorDesign):
             input_scaler=inputs,
             target_scaler=targets,
             health=health,
-            input_screen=Screen(scaler=inputs, health=health, patience=self.patience, **limits),
+            input_screen=Screen(rules=self.rules, scaler=inputs, health=health),
             target_screen=target_screen,
             example=example,
             experts=tuple(expert for _, expert in experts),
             n_experts=len(experts),
             n_rows=len(row_names),
             combiner=self._combiner(len(row_names), example.target_scale, target_screen),
-            shortest_outage=self.outages[0],
-            longest_outage=self.outages[1],
-            outage_growth=self.outage_growth,
-            stride=self.stride,
+            rules=self.rules,
         )
         block.row_names = row_names
         return block
 
     def _example(self) -> Example:
-        n, n_lags = self.n_inputs, self.n_lags // self.n_inputs
+        n = self.n_inputs
         kinds = self.kinds[: max(self.n_trends // n, 2 if n <= self.n_lags else 1)]
         poles = resonators(self.n_resonators // n if n <= self.most_resonated else 0, *self.periods)
-        history = InputHistory(n, self.max_delay + 1, kinds, n_lags if n_lags >= 4 else 0, poles)
+        n_lags = self.n_lags // n if self.n_lags // n >= self.fewest_lags else 0
+        history = InputHistory(n, self.max_delay + 1, kinds, n_lags, poles)
         scales = [
-            ExampleScale(size=size, n_centred=n_centred, horizon=self.horizon, slack=self.slack)
+            ExampleScale(size=size, n_centred=n_centred, horizon=self.rules.horizon, slack=self.slack)
             for size, n_centred in ((history.n_trends, n), (self.n_outputs, self.n_outputs))
         ]
         return Example(warmup=self.scaling.warmup, history=history, scale=scales[0], target_scale=scales[1])
@@ -164,17 +152,15 @@ class StackedDesign(EstimatorDesign):
         for member in self.kalman_members:
             learner, is_tracker = member.design.build(True), isinstance(member.design.algorithm, ReadoutOnly)
             parts: dict[str, Any] = {"learner": learner, "snapshot": snapshot_for(learner, member.design)}
-            experts.append(
-                (member.name, KalmanExpert(example=example, n_rows=1, is_tracker=is_tracker, **parts))
-            )
+            expert = KalmanExpert(rules=self.rules, example=example, n_rows=1, is_tracker=is_tracker, **parts)
+            experts.append((member.name, expert))
         subsets = [n, history.n_trends, history.n_trends + self.n_units]
         on_trends = self._ridge(example, 0, subsets, self.penalties, self.n_units)
         experts.append(("ridge", on_trends))
         if history.n_lagged:
             subsets = [history.n_lagged, history.size - history.n_trends]
-            experts.append(
-                ("ridge_on_lags", self._ridge(example, history.n_trends, subsets, self.lag_penalties))
-            )
+            on_lags = self._ridge(example, history.n_trends, subsets, self.lag_penalties)
+            experts.append(("ridge_on_lags", on_lags))
         if self.n_neighbours:
             experts.append(("neighbours", self._neighbours(example, on_trends.ridge, False)))
             if self.n_outputs > 1 and not LOSSES[self.loss]._has_one_target:
@@ -186,33 +172,41 @@ class StackedDesign(EstimatorDesign):
     def _ridge(
         self, example: Example, first: int, subsets: list[int], penalties: tuple[float, ...], n_units: int = 0
     ) -> RidgeExpert:
-        ridge = RidgeRegression(subsets, penalties, self.n_outputs, self.ticks_per_solution, n_units)
+        rules, ticks = self.rules, self.ticks_per_solution
+        ridge = RidgeRegression(subsets, penalties, self.n_outputs, ticks, n_units, rules.unit_variance)
         n_rows = ridge.n_fits // self.n_outputs
-        return RidgeExpert(example=example, n_rows=n_rows, ridge=ridge, first=first, n_units=n_units)
+        return RidgeExpert(
+            rules=rules, example=example, n_rows=n_rows, ridge=ridge, first=first, n_units=n_units
+        )
 
     def _neighbours(self, example: Example, ridge: RidgeRegression, only_scarce: bool) -> Expert:
         n_trends = example.scale.size
-        capacity = min(max(self.n_remembered // 2 // n_trends, 256), 2048)
+        capacity = min(max(self.n_remembered // 2 // n_trends, self.fewest_examples), self.most_examples)
         memory = Examples(capacity, n_trends, self.n_outputs, self.n_neighbours + 1)
         on_trends = ridge.n_subsets - 1 - (self.n_units > 0)
+        search = partial(
+            NeighbourRegression, examples=memory, n_few=self.n_few_neighbours, softness=self.rules.softness
+        )
         return NeighbourExpert(
+            rules=self.rules,
             example=example,
             n_rows=4,
-            on_levels=NeighbourRegression(examples=memory, n_few=self.n_neighbours // 3),
-            neighbours=NeighbourRegression(examples=memory, n_few=self.n_neighbours // 3),
+            on_levels=search(),
+            neighbours=search(),
             ridge=ridge,
             linear_fit=(ridge.n_penalties // 2 * ridge.n_subsets + on_trends) * self.n_outputs,
-            level_effect=self.level_effect,
-            spacing=self.spacing,
             only_scarce=only_scarce,
         )
 
     def _replay(self, example: Example, design: ReplayDesign) -> Expert:
         n, loss = self.n_inputs, LOSSES[self.loss]
         n_seen = min(max(self.n_replayed_trends // n, 1) * n, example.scale.size)
-        capacity = max(self.n_remembered // (n_seen + self.n_outputs + 2), 16 * design.window)
+        capacity = max(
+            self.n_remembered // (n_seen + self.n_outputs + 2), self.fewest_windows * design.window
+        )
         old_network = design.network(n_seen, self.n_outputs)
         return ReplayExpert(
+            rules=self.rules,
             example=example,
             n_rows=1,
             learner=design.build(
@@ -225,41 +219,27 @@ class StackedDesign(EstimatorDesign):
 
     def _combiner(self, n_rows: int, scale: ExampleScale, screen: Screen) -> Combiner:
         width = self.n_outputs if LOSSES[self.loss]._has_one_target else 1
-        n_groups = self.n_outputs // width
+        rules, n_groups = self.rules, self.n_outputs // width
+        n_cells = n_groups * rules.n_buckets
         return Combiner(
+            rules,
             self.rates,
-            by_age=Stacking(n_rows + 1 + 2 * len(self.rates), n_groups * self.n_buckets, self.evenness),
-            consensus=Stacking(n_rows, n_groups, self.evenness),
-            confidence=self._confidence(n_groups * self.n_buckets, width),
+            by_age=Stacking(n_rows + 1 + 2 * len(self.rates), n_cells, rules.evenness, rules.solve_after),
+            consensus=Stacking(n_rows, n_groups, rules.evenness, rules.solve_after),
+            confidence=self._confidence(n_cells, width),
             scale=scale,
             screen=screen,
             n_outputs=self.n_outputs,
             n_sides=2 * self.n_outputs,
             width=width,
-            n_buckets=self.n_buckets,
             n_kept=2 * self.n_outputs * (self.max_delay + 1),
-            memory=self.memory,
-            memory_share=self.memory_share,
-            reach=self.reach,
-            largest_error=self.largest_error,
-            tolerance=self.tolerance,
-            leak=self.leak,
         )
 
     def _confidence(self, n_cells: int, width: int) -> Confidence:
-        common: dict[str, Any] = {"n_cells": n_cells, "long_age": self.outages[1]}
-        if self.loss != "squared":
-            loss = LOSSES[self.loss]._build(width)
-            return Temperature(
-                **common, loss=loss, width=width, horizon=self.horizon, most_sharpness=self.most_sharpness
-            )
-        return Bands(
-            **common,
-            miss_rate=1 - self.coverage,
-            normal_factor=-NormalDist().inv_cdf((1 - self.coverage) / 2),
-            factor_rate=self.factor_rate,
-            growth=self.band_growth,
-            largest_error=self.largest_error,
+        if self.loss == "squared":
+            return Bands(self.coverage, rules=self.rules, n_cells=n_cells)
+        return Temperature(
+            rules=self.rules, n_cells=n_cells, loss=LOSSES[self.loss]._build(width), width=width
         )
 
 
@@ -267,6 +247,8 @@ def default_design(
     n_inputs: int, n_outputs: int, max_delay: int, min_delay: int, loss: str, coverage: float
 ) -> StackedDesign:
     members = kalman_members(n_inputs, n_outputs, max_delay, min_delay, loss)
-    design = StackedDesign(n_inputs, n_outputs, max_delay, min_delay, loss, coverage, members, ReplayDesign())
     # While one class lasts, any member that repeats it looks perfect. So the weights must remember longer.
-    return design if loss == "squared" else replace(design, memory=2000.0, memory_share=4.0)
+    rules = StackedSettings() if loss == "squared" else StackedSettings(memory=2000.0, memory_share=4.0)
+    return StackedDesign(
+        n_inputs, n_outputs, max_delay, min_delay, loss, coverage, members, ReplayDesign(), rules=rules
+    )

@@ -23,8 +23,6 @@ from streamrnn.stream.health import Health
 from streamrnn.stream.scaler import Scaler
 
 COVERAGE = 0.9  # by default
-ENOUGH_TARGETS = 10  # for a band
-FURTHEST = 5.0  # in widths of an input's familiar range: a reading further out is no stranger
 
 
 @dataclass(frozen=True)
@@ -58,17 +56,18 @@ class Estimator(SupervisedBlock):
 
 
 @inline
-def novelty(health: Health) -> float:
+def novelty(health: Health, effect: float, furthest: float) -> float:
     """The variance that inputs outside the range seen with targets add, as a multiple of a target's own.
 
-    It is that of a plant whose output moves by two deviations over an input's range.
+    It is that of a plant whose output moves by `effect` deviations over an input's range, for up to
+    `furthest` widths of it.
     """
     total = 0.0
     for j in range(health.n_inputs):
         width = health.highest[j] - health.lowest[j]
         beyond = max(health.lowest[j] - health.latest[j], health.latest[j] - health.highest[j])
         if width >= 0 and beyond > 0:
-            total += (2 * min(beyond / width, FURTHEST) if width > 0 else 1.0) ** 2
+            total += (effect * min(beyond / width, furthest) if width > 0 else 1.0) ** 2
     return total
 
 

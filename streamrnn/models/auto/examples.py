@@ -12,7 +12,7 @@ class Example(Block):
     target_scale: ExampleScale = setting()
     warmup: float = setting()  # examples
     count: int = state()  # of the examples so far
-    is_judged: bool = scratch()  # whether this tick's held-out predictions are wanted
+    is_scored: bool = scratch()  # whether this tick's held-out predictions are wanted
     slot: int = scratch()
     age: int = scratch()  # in ticks
     gap: int = scratch()  # since the example before

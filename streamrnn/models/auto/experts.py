@@ -12,6 +12,7 @@ import numpy as np
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Matrix64, Vector64, copy, fill, lanes, tanh, vector_matrix
 from streamrnn.models.auto.examples import Example
+from streamrnn.models.auto.settings import StackedSettings
 from streamrnn.models.auto.snapshot import Snapshot
 from streamrnn.rnn.network.cell import Activity
 from streamrnn.rnn.network.loss import LossBlock
@@ -27,6 +28,7 @@ from streamrnn.stream.windows import scatter
 
 
 class Expert(Block):
+    rules: StackedSettings = setting()
     example: Example = setting()
     n_rows: int = setting()  # of predictions
 
@@ -114,18 +116,20 @@ class RidgeExpert(Expert):
     old_fits: Matrix64 = state("ridge.n_fits", "ridge.width", initial=math.nan)
 
     def initialize(self, values: Any, rng: np.random.Generator) -> None:
-        """Half the units bend one feature each: a level anywhere, or a trend sharply as it changes sign."""
-        n_inputs, n_trends = self.example.history.n_inputs, self.example.scale.size
+        """Half the units take one feature each: a level anywhere, or a trend sharply as it changes sign."""
+        rules, n_inputs, n_trends = self.rules, self.example.history.n_inputs, self.example.scale.size
         odds = np.where(np.arange(n_trends) < n_inputs, max(n_trends / n_inputs - 1, 1), 1)
         for unit in range(self.n_units):
             if unit < self.n_units // 2:
-                turn, feature = divmod(unit, min(n_trends, 3 * n_inputs))
-                knot = (turn + 1) // 2 * (-1) ** turn * 0.7
-                gain = 20 if turn == 0 and n_inputs <= feature < 2 * n_inputs else 2
-                values.mixing[feature, unit], values.biases[unit] = gain, -gain * knot
+                turn, feature = divmod(unit, min(n_trends, rules.n_single_kinds * n_inputs))
+                centre = (turn + 1) // 2 * (-1) ** turn * rules.unit_spacing
+                gain = rules.sign_gain if turn == 0 and feature // n_inputs == 1 else rules.unit_gain
+                values.mixing[feature, unit], values.biases[unit] = gain, -gain * centre
             else:
-                chosen = rng.choice(n_trends, min(3, n_trends), replace=False, p=odds / odds.sum())
-                values.mixing[chosen, unit] = 0.75 * rng.normal(size=len(chosen))
+                chosen = rng.choice(
+                    n_trends, min(rules.n_mixed, n_trends), replace=False, p=odds / odds.sum()
+                )
+                values.mixing[chosen, unit] = rules.mixed_gain * rng.normal(size=len(chosen))
                 values.biases[unit] = rng.normal()
 
     @kernel
@@ -143,7 +147,7 @@ class RidgeExpert(Expert):
     def give(self, x: Vector64, live: Matrix64, held_out: Matrix64) -> None:
         self.gather()
         self.ridge.predict(self.ridge.fits, live)
-        if self.example.is_judged:
+        if self.example.is_scored:
             self.ridge.predict(self.old_fits, held_out)
 
     @kernel
@@ -156,7 +160,7 @@ class RidgeExpert(Expert):
         example, targets = self.example, self.ridge.row[self.ridge.size :]
         self.gather()
         copy(targets, example.completed)
-        # The estimates that stand in for a scarce output's targets would drown them, so errors count more.
+        # The estimates that stand in for a scarce output's targets outnumber them, so errors count more.
         for k in range(len(targets)):
             if example.target_scale.counts[k] > 1:
                 absences = example.count / example.target_scale.counts[k] - 1
@@ -166,9 +170,8 @@ class RidgeExpert(Expert):
 
     @kernel
     def work(self) -> None:
-        self.ridge.solve(
-            max(self.ridge.steps_per_tick // 2, 1) if self.is_busy else self.ridge.steps_per_tick
-        )
+        steps = self.ridge.steps_per_tick
+        self.ridge.solve(max(steps // 2, 1) if self.is_busy else steps)
         self.is_busy = False
 
     @kernel
@@ -186,8 +189,6 @@ class NeighbourExpert(Expert):
     on_levels: NeighbourRegression = setting()
     ridge: RidgeRegression = setting()
     linear_fit: int = setting()  # the first row of that fit
-    level_effect: float = setting()  # that each level is granted, as plants bend mostly with their levels
-    spacing: float = setting()  # in ticks, between the examples of a full memory
     only_scarce: bool = setting()  # it keeps only examples with a target for an output that mostly has none
     n_since_snapshot: int = state()
 
@@ -196,7 +197,7 @@ class NeighbourExpert(Expert):
         for row in range(0, self.n_rows, 2):
             search, query = self.on_levels if row else self.neighbours, self.example.standard
             search.predict(query, live[row : row + 2])
-            if self.example.is_judged:
+            if self.example.is_scored:
                 search.predict_without(self.n_since_snapshot, query, held_out[row : row + 2])
 
     @kernel
@@ -209,19 +210,18 @@ class NeighbourExpert(Expert):
                 if not math.isnan(effect):
                     square += in_spreads(effect, example.target_scale.spreads[k]) ** 2
             is_level = i < example.history.n_inputs
-            metric[i] = math.sqrt(square) + self.level_effect * is_level
+            metric[i] = math.sqrt(square) + self.rules.level_effect * is_level
             self.on_levels.metric[i] = metric[i] * is_level
 
     @kernel
     def take_example(self) -> None:
         """Examples that follow each other are much alike, so as the memory fills it takes fewer."""
         example, memory = self.example, self.neighbours.examples
-        spacing = 1 + (self.spacing - 1) * memory.count / memory.capacity
+        spacing = 1 + (self.rules.spacing - 1) * memory.count / memory.capacity
         is_wanted = not self.only_scarce and scatter(example.count) * spacing < example.gap
         for k in range(memory.n_targets * self.only_scarce):
-            is_wanted |= 2 * example.target_scale.counts[k] < example.count and not math.isnan(
-                example.targets[k]
-            )
+            is_scarce = 2 * example.target_scale.counts[k] < example.count
+            is_wanted |= is_scarce and not math.isnan(example.targets[k])
         if is_wanted:
             memory.remember(example.standard, example.completed)
             self.n_since_snapshot += 1

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from streamrnn.linalg import Vector
 from streamrnn.rnn.cells.elman import TANH, PlainBlock
 from streamrnn.rnn.network.algorithm import Algorithm, AlgorithmBlock
 from streamrnn.rnn.network.cell import Cell, CellBlock, Weights
+from streamrnn.rnn.network.linear import StatelessAlgorithm
 from streamrnn.rnn.network.readout import Network, ReadoutNetwork
 from streamrnn.rnn.optimizers.kalman import Kalman
-from streamrnn.runtime.block import kernel, scratch
 
 
 @dataclass(frozen=True)
@@ -27,32 +26,12 @@ class NoCell(Cell):
         return PlainBlock(weights, 0, n_inputs, activation=TANH)
 
 
-class ReadoutOnlyBlock(AlgorithmBlock):
-    latest: Vector = scratch("cell.record_size")
-
-    @kernel
-    def record(self) -> Vector:
-        return self.latest
-
-    @kernel
-    def advance(self) -> None:
-        pass
-
-    @kernel
-    def credit(self, error: Vector, gradient: Vector) -> None:
-        pass
-
-    @kernel
-    def forget(self) -> None:
-        pass
-
-
 @dataclass(frozen=True)
 class ReadoutOnly(Algorithm):
     """Leaves the cell's weights as they were drawn."""
 
     def _build(self, cell: CellBlock, history: int) -> AlgorithmBlock:
-        return ReadoutOnlyBlock(cell=cell)
+        return StatelessAlgorithm(cell=cell)
 
     def _gives_jacobian(self) -> bool:
         return True

@@ -9,6 +9,7 @@ from streamrnn.models.auto.estimator import Estimator, novelty
 from streamrnn.models.auto.examples import Example
 from streamrnn.models.auto.experts import Expert
 from streamrnn.models.auto.screen import Screen
+from streamrnn.models.auto.settings import StackedSettings
 from streamrnn.rnn.network.delay import note_loss, slot_of
 from streamrnn.runtime.block import Blocks, item, kernel, scratch, setting, state
 from streamrnn.stream.scale import ExampleScale, fading_rate
@@ -18,6 +19,7 @@ from streamrnn.stream.windows import scatter
 
 class StackedBlock(Estimator):
     row_names: list[str]  # the member that gives each row of predictions
+    rules: StackedSettings = setting()
     experts: Blocks[Expert] = setting()
     n_experts: int = setting()
     n_rows: int = setting()
@@ -26,12 +28,6 @@ class StackedBlock(Estimator):
     input_screen: Screen = setting()
     target_screen: Screen = setting()
     has_one_target: bool = setting()
-    shortest_outage: float = setting()
-    longest_outage: float = setting()
-    outage_growth: float = (
-        setting()
-    )  # of the examples, after which a snapshot is of another learner altogether
-    stride: float = setting()
     n_outages: int = state()
     outage_end: float = state()  # a tick
     most_examples: float = state()
@@ -47,7 +43,7 @@ class StackedBlock(Estimator):
 
     @kernel
     def predict(self, x: Vector64, y: Vector64) -> None:
-        example, slot, row = self.example, self.newest, 0
+        rules, example, slot, row = self.rules, self.example, self.newest, 0
         self.health.note_inputs(x)
         events = self.input_screen.admit(x, self.readings, self.is_frozen)
         if events & REPLACED:
@@ -58,13 +54,10 @@ class StackedBlock(Estimator):
         if self.is_frozen:
             self.outage_end = 0.0
         # With a target on every tick, held-out errors are much alike, so one stands for several.
-        is_dense = (
-            example.count > example.warmup
-            and self.ticks - self.last_example == self.min_delay + 2
-            and self.is_dense
-        )
-        amount, holds_out = self.stride if is_dense else 1.0, self.ticks <= self.outage_end
-        example.is_judged = holds_out and scatter(self.ticks) * amount < 1
+        is_dense = self.is_dense and self.ticks - self.last_example == self.min_delay + 2
+        is_dense &= example.count > example.warmup
+        amount, holds_out = rules.stride if is_dense else 1.0, self.ticks <= self.outage_end
+        example.is_scored = holds_out and scatter(self.ticks) * amount < 1
         for index in range(self.n_experts):
             expert = item(self.experts, index)
             if not self.is_frozen:
@@ -72,11 +65,9 @@ class StackedBlock(Estimator):
             held_out = self.held_out[row : row + expert.n_rows * holds_out]
             expert.give(x, self.live[row : row + expert.n_rows], held_out)
             row += expert.n_rows
-        strangeness = novelty(self.health)
-        self.combiner.combine(
-            slot, HELD_OUT, self.ticks - 1, amount * example.is_judged, self.held_out, strangeness
-        )
-        self.combiner.combine(slot, LIVE, self.ticks - 1, 1.0, self.live, strangeness)
+        tick, extra = self.ticks - 1, novelty(self.health, rules.input_effect, rules.furthest)
+        self.combiner.combine(slot, HELD_OUT, tick, amount * example.is_scored, self.held_out, extra)
+        self.combiner.combine(slot, LIVE, tick, 1.0, self.live, extra)
         self.combiner.conclude(slot, y, self.half_widths)
 
     @kernel
@@ -118,8 +109,8 @@ class StackedBlock(Estimator):
     def take_example(self, slot: int) -> None:
         example, row = self.example, self.example.history.rows[slot]
         self.health.note_target(row)
-        example.count, self.span = example.count + 1, self.span + min(example.gap, 2 * self.stride)
-        example.weight = fading_rate(example.count, example.scale.horizon)
+        example.count, self.span = example.count + 1, self.span + min(example.gap, self.rules.longest_gap)
+        example.weight = fading_rate(example.count, self.rules.horizon)
         if example.scale.take(row) | example.target_scale.take(example.targets):
             self.outage_end = 0.0  # the snapshots are in the old scale
             for index in range(self.n_experts):
@@ -135,10 +126,11 @@ class StackedBlock(Estimator):
     @kernel
     def begin_outage(self) -> None:
         """Most are short, to try many starts. Their lengths vary, so as not to keep step with a season."""
+        rules = self.rules
         self.n_outages += 1
-        extra = (self.longest_outage - self.shortest_outage) * scatter(self.n_outages) ** 3
-        self.outage_end = self.ticks + self.shortest_outage + extra
-        self.most_examples = self.outage_growth * self.example.count
+        extra = (rules.longest_outage - rules.shortest_outage) * scatter(self.n_outages) ** rules.outage_skew
+        self.outage_end = self.ticks + rules.shortest_outage + extra
+        self.most_examples = rules.outage_growth * self.example.count
         self.combiner.take_snapshot()
         for index in range(self.n_experts):
             item(self.experts, index).take_snapshot()
@@ -147,11 +139,10 @@ class StackedBlock(Estimator):
     def consider_starting_again(self, events: int) -> None:
         """After a scale is replaced: forget the examples if they were bad readings, idling, or far off.
 
-        Once they cover a long time, much narrower readings may be only a quiet spell.
+        Once they cover a long time, much narrower readings may be only a quiet period.
         """
         example, inputs, targets = self.example, self.input_scaler, self.target_scaler
-        rules = inputs.rules
-        ratio = 3 * rules.wild if self.span < 2 * rules.warmup else rules.extreme**2
+        ratio = self.rules.early_ratio if self.span < self.rules.early_span else inputs.rules.extreme**2
         if (
             (events & STARTED_UP and not has_settled_scale(inputs) and not has_settled_scale(targets))
             or is_outdated(example.scale, inputs, ratio)

@@ -6,16 +6,8 @@ from streamrnn.linalg import Vector64, fill
 from streamrnn.models.monitor.chart import FAST, LARGEST_SCORE, SINGLE, SLOW, TREND, Chart
 from streamrnn.models.monitor.drift import Drift
 from streamrnn.models.monitor.excursion import Excursion, Finding
-from streamrnn.models.monitor.history import HEALTHY, HOLIDAY, History, Workspace, clipped, slot_of, value_at
-from streamrnn.models.monitor.incidents import (
-    ACCEPTED,
-    DRIFT,
-    PATTERN,
-    RETIRED,
-    SHIFT,
-    SILENT,
-    STUCK,
-)
+from streamrnn.models.monitor.history import HEALTHY, HOLIDAY, History, Workspace, value_at
+from streamrnn.models.monitor.incidents import ACCEPTED, DRIFT, PATTERN, RETIRED, SHIFT, SILENT, STUCK
 from streamrnn.models.monitor.innovations import Innovations
 from streamrnn.models.monitor.modes import Modes, nearest_mode, standard_level, step_scale
 from streamrnn.models.monitor.novelty import Novelty
@@ -23,11 +15,15 @@ from streamrnn.models.monitor.precedents import SIDE_ONLY
 from streamrnn.models.monitor.relations import Relations
 from streamrnn.models.monitor.runs import Runs
 from streamrnn.models.monitor.seasons import Seasons
+from streamrnn.models.monitor.settings import MonitorSettings
 from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
+from streamrnn.stream.history import slot_of
 from streamrnn.stream.meters import Meter
+from streamrnn.stream.moments import clipped
 
 
 class Channel(Block):
+    rules: MonitorSettings = setting()
     index: int = setting()
     meter: Meter = setting()
     history: History = setting()
@@ -43,14 +39,6 @@ class Channel(Block):
     finding: Finding = setting()
     excursion: Excursion = setting()
     workspace: Workspace = setting()
-    warm_up: int = setting()
-    youth: int = setting()
-    rest: int = setting()
-    margin: float = setting()
-    precision: float = setting()
-    degrees: float = setting()
-    bursty: float = setting()
-    gradual: float = setting()
     n_fitted: int = state()  # healthy rows in the last fit
     muted_ticks: float = state()
     gain: float = scratch()
@@ -81,6 +69,7 @@ class Channel(Block):
     @kernel
     def read(self, reading: float, is_holiday: bool, learns: bool) -> None:
         """The finding for a reading, which is the history's newest, by the channel's own past."""
+        rules = self.rules
         finding, runs, modes, innovations = self.finding, self.runs, self.modes, self.innovations
         self.clear_finding(reading)
         if runs.gap > runs.longest_gap:
@@ -91,7 +80,7 @@ class Channel(Block):
         runs.last_reading, runs.gap, self.value[0] = reading, 0.0, reading
         self.relations.remove_effect(self.relations.gains[self.index], self.value)
         value, stuck = self.value[0], runs.stuck_score()
-        finding.may_be_sticking = runs.repeats > 0 and runs.repeats <= self.rest * stuck
+        finding.may_be_sticking = runs.repeats > 0 and runs.repeats <= rules.off_delay * stuck
         self.note_run(stuck, STUCK, runs.repeats)
         if finding.score > 1:
             return
@@ -117,7 +106,7 @@ class Channel(Block):
         self.note(self.novelty.bounds_score() / self.gain, SHIFT, forecast, True)
         drift = abs(self.drift.size - self.drift.accepted) / self.drift.limit
         if self.excursion.is_open and self.excursion.last_kind == DRIFT:
-            drift *= self.margin  # so that one that hovers at its limit stays one incident
+            drift *= rules.margin  # so that one that hovers at its limit stays one incident
         for k in range(self.n_histories if value == reading and not is_holiday else 0):
             seasons = item(self.seasons, k)
             if not seasons.history.cell_ticks:
@@ -125,7 +114,7 @@ class Channel(Block):
             if k:  # cells answer late, so theirs is no measure of this reading
                 seasons.chart.single_score = 0.0
             self.note_chart(seasons.chart, seasons.score, PATTERN, seasons.expected)
-            if finding.family == PATTERN and not drift > self.gradual:
+            if finding.family == PATTERN and not drift > rules.gradual:
                 finding.kind = PATTERN
         if finding.score <= 1 < self.gain * novelty and abs(reading - forecast) > self.novelty.units[SINGLE]:
             finding.size = max(finding.size, self.gain * novelty)  # it came by a jump
@@ -138,9 +127,8 @@ class Channel(Block):
         """Add what the other channels say to the finding."""
         relations, chart = self.relations, item(self.relations.charts, self.index)
         residual = relations.residuals[self.index]
-        if not math.isnan(self.finding.reading) and not (
-            self.finding.family == STUCK and self.finding.score > 1
-        ):
+        is_stuck = self.finding.family == STUCK and self.finding.score > 1
+        if not (math.isnan(self.finding.reading) or is_stuck):
             score = chart.observe(residual / relations.units[self.index])
             self.note_chart(chart, score, PATTERN, self.finding.reading - residual)
 
@@ -173,7 +161,8 @@ class Channel(Block):
         finding.steady_score = max(finding.steady_score, self.gain * chart.slow_score)
         if self.note(score, family, expected, True) and self.gain * chart.single_score <= 1:
             finding.departure = math.copysign(SIDE_ONLY, chart.departure)  # one reading tells only its side
-            if means[TREND] / means[SLOW] > self.gradual and abs(means[FAST]) < 2 * abs(means[SLOW]):
+            is_abrupt = abs(means[FAST]) >= self.rules.abrupt * abs(means[SLOW])
+            if means[TREND] / means[SLOW] > self.rules.gradual and not is_abrupt:
                 finding.kind = DRIFT
 
     @kernel
@@ -205,33 +194,33 @@ class Channel(Block):
     @kernel
     def fit(self) -> None:
         """A fit is kept while too few healthy rows are left to replace it."""
+        rules = self.rules
         history, workspace, modes, excursion = self.history, self.workspace, self.modes, self.excursion
         is_needed, excursion.needs_fit = excursion.needs_fit, False
-        if excursion.n_readings < self.warm_up or (excursion.is_held and not is_needed):
+        if excursion.n_readings < rules.warm_up or (excursion.is_held and not is_needed):
             return
         values, gains = workspace.values[: history.n_current], self.relations.gains[self.index]
-        history.copy_healthy(values, 0 if is_needed else self.rest)
+        history.copy_healthy(values, 0 if is_needed else rules.off_delay)
         self.relations.remove_effect(gains, values)
         workspace.screen(values, self.n_fitted > 0)
-        if 2 * workspace.count < (
-            self.warm_up if is_needed else max(min(self.n_fitted, self.youth), self.warm_up)
-        ):
+        has_shrunk = not is_needed and 2 * workspace.count < min(self.n_fitted, rules.burn_in)
+        if workspace.count < rules.fewest_rows or has_shrunk:
             return
         self.novelty.measure(values)
         workspace.screen(values, self.n_fitted > 0)
-        if 2 * workspace.count < self.warm_up:
+        if workspace.count < rules.fewest_rows:
             return
         self.n_fitted, signal = workspace.count, workspace.signal[: len(values)]
         modes.fit(values)
         for age in range(len(values)):
             level = standard_level(modes, nearest_mode(modes.centres, modes.count, values[age]), values[age])
             signal[age] = level if math.isnan(level) else clipped(level, LARGEST_SCORE)
-        least = max(self.margin * modes.resolution, modes.least_spread)  # a step of one unit is not abnormal
+        least = max(rules.margin * modes.resolution, modes.least_spread)  # a step of one unit is not abnormal
         self.level.fit(signal, least / modes.widest, 0.0, 0.0)
-        n_independent = self.level.n_independent if self.level.scale > 0 else self.degrees
+        n_independent = self.level.n_independent if self.level.scale > 0 else rules.degrees
         self.novelty.set_units(values, modes.noise, least, n_independent)
         self.runs.fit()
-        excursion.is_bursty = self.level.tail_share > self.bursty
+        excursion.is_bursty = self.level.tail_share > rules.bursty
         self.value[0] = value_at(history, 0)
         self.relations.remove_effect(gains, self.value)
         if not math.isnan(self.value[0] - self.innovations.last):  # so that new gains make no step
@@ -240,10 +229,10 @@ class Channel(Block):
         if not self.drift.is_fixed:
             seasons = item(self.seasons, 0)
             season = max(seasons.lags[0], 1.0) if seasons.n_lags else 1.0
-            self.drift.rebase(values, modes, gains, season, 1 + self.degrees / n_independent)
+            self.drift.rebase(values, modes, gains, season, 1 + rules.degrees / n_independent)
         for k in range(self.n_histories):
             seasons = item(self.seasons, k)
-            if k == 0 or is_needed or seasons.history.length >= seasons.n_profiled + self.rest // 4:
+            if k == 0 or is_needed or seasons.history.length >= seasons.n_profiled + rules.cells_per_fit:
                 seasons.fit()
 
     @kernel
@@ -262,7 +251,8 @@ class Channel(Block):
         for age in range(len(values)):
             if history.labels[slot_of(history, age)] >= HOLIDAY and not math.isnan(values[age]):
                 values[age], n_left = math.nan, n_left - 1
-        if 4 * n_left * (1 + self.runs.longest_gap) > 3 * len(values) and not self.excursion.is_excused:
+        is_covered = n_left * (1 + self.runs.longest_gap) > self.rules.window_share * len(values)
+        if is_covered and not self.excursion.is_excused:
             drift.size = drift.mean_departure(values)
 
     @kernel

@@ -3,42 +3,42 @@
 import math
 
 from streamrnn.linalg import Vector64, copy
-from streamrnn.models.monitor.modes import MOST_MODES, Modes, nearest_mode
+from streamrnn.models.monitor.modes import Modes, nearest_mode
+from streamrnn.models.monitor.settings import MonitorSettings
 from streamrnn.runtime.block import Block, kernel, setting, state
 
 
 class Drift(Block):
+    rules: MonitorSettings = setting()
     n_gains: int = setting()
-    baseline: int = setting()
-    deviations: float = setting()
-    trend_span: float = setting()
     is_fixed: bool = state()
     window: int = state()  # ticks in the mean: whole seasons, so that they cancel
-    n_modes: int = state(most=MOST_MODES)
+    n_modes: int = state(most="rules.most_modes")
     offset: float = state()  # the mean departure on the baseline's own rows
     limit: float = state(initial=math.nan)
     size: float = state()  # on the latest healthy rows
     whole_size: float = state()  # with those that are held out
     accepted: float = state()  # the size that was last accepted as normal
-    centres: Vector64 = state(MOST_MODES)
+    centres: Vector64 = state("rules.most_modes")
     gains: Vector64 = state("n_gains")  # on the inputs, and last their constant
 
     @kernel
     def rebase(self, values: Vector64, modes: Modes, gains: Vector64, season: float, widening: float) -> None:
         """`values` is by age, less what the inputs explain, with NaN for what is not healthy."""
+        rules = self.rules
         self.n_modes, self.accepted, self.limit = modes.count, 0.0, math.nan
         copy(self.centres, modes.centres)
         copy(self.gains, gains)
-        self.window = int(season * math.ceil(2 * self.trend_span / season))
+        self.window = int(season * math.ceil(rules.drift_window / season))
         self.offset, count, squares, noise = 0.0, 0, 0.0, max(modes.resolution, modes.noise / math.sqrt(2))
         self.offset = self.mean_departure(values)
         for age in range(0, len(values) - self.window, max(self.window // 2, 1)):
             mean = self.mean_departure(values[age : age + self.window])
             if not math.isnan(mean):
                 count, squares = count + 1, squares + mean * mean
-        self.is_fixed = len(values) >= max(self.baseline, 4 * self.window) and count > 2
+        self.is_fixed = len(values) >= max(rules.baseline, rules.n_windows * self.window) and count > 2
         if self.is_fixed:
-            self.limit = max(widening * self.deviations * math.sqrt(squares / count), noise)
+            self.limit = max(widening * rules.deviations * math.sqrt(squares / count), noise)
 
     @kernel
     def mean_departure(self, values: Vector64) -> float:

@@ -2,7 +2,7 @@
 
 import math
 
-from streamrnn.linalg import Vector64
+from streamrnn.linalg import Vector64, copy
 from streamrnn.models.monitor.history import HEALTHY, History
 from streamrnn.models.monitor.incidents import (
     ACCEPTED,
@@ -14,7 +14,6 @@ from streamrnn.models.monitor.incidents import (
     ID,
     JUDGED_NORMAL,
     KIND,
-    N_INCIDENTS,
     PATTERN,
     READING,
     RECOVERED,
@@ -36,10 +35,10 @@ from streamrnn.models.monitor.precedents import (
     JUDGED,
     LENGTH,
     LOWS,
-    N_RECORDS,
     NUMBER,
     Precedents,
 )
+from streamrnn.models.monitor.settings import MonitorSettings
 from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
 
 
@@ -60,20 +59,14 @@ class Finding(Block):
 
 
 class Excursion(Block):
+    rules: MonitorSettings = setting()
     channel: int = setting()
     finding: Finding = setting()
     precedents: Precedents = setting()
     incidents: Incidents = setting()
     histories: Blocks[History] = setting()
     n_histories: int = setting()
-    rest: int = setting()
-    longest_wait: int = setting()
     patience: int = setting()
-    youth: int = setting()
-    far: float = setting()
-    precision: float = setting()
-    hysteresis: float = setting()
-    slow_span: float = setting()
     is_bursty: bool = state()
     is_open: bool = state()
     is_excused: bool = state()  # so far it is like one that is allowed
@@ -90,7 +83,7 @@ class Excursion(Block):
     since_event: int = state()
     waited: int = state()  # readings for which the event has waited for its kind, or zero
     last_kind: int = state()
-    incident: int = state(most=N_INCIDENTS)  # one more than its slot, or zero
+    incident: int = state(most="rules.n_incidents")  # one more than its slot, or zero
     peak: float = state()
     earlier_peak: float = state()
     first_score: float = state()
@@ -101,7 +94,7 @@ class Excursion(Block):
     @kernel
     def follow(self, now: float, learns: bool) -> None:
         """Take the finding for the latest tick, whose number by the wall clock is `now`."""
-        finding, precedents = self.finding, self.precedents
+        rules, finding, precedents = self.rules, self.finding, self.precedents
         is_abnormal, has_reading = finding.score > 1, not math.isnan(finding.reading)
         self.n_readings += has_reading
         if not self.is_open:
@@ -114,7 +107,7 @@ class Excursion(Block):
             self.peak = self.earlier_peak = 0.0
         self.n_rows += 1
         # One that is held out ends only well inside the limits, or its milder stretches would be learned.
-        is_near = self.is_held and finding.steady_score * self.hysteresis > 1
+        is_near = self.is_held and finding.steady_score * rules.hysteresis > 1
         self.n_quiet = 0 if is_abnormal or is_near else self.n_quiet + has_reading
         if is_abnormal:
             precedents.extend(self.incidents.tick - self.onset + 1)
@@ -124,8 +117,8 @@ class Excursion(Block):
         else:
             self.raise_events()
         # A short past is little evidence against a new level.
-        patience = self.patience * min(self.readings_before / self.youth, 1.0) ** 2
-        if self.n_quiet >= self.rest and not self.waited:
+        patience = self.patience * min(self.readings_before / rules.burn_in, 1.0) ** 2
+        if self.n_quiet >= rules.off_delay and not self.waited:
             self.end(RECOVERED, learns)
         elif self.n_rows > patience and finding.family == SILENT:
             self.end(RETIRED, learns)
@@ -134,30 +127,28 @@ class Excursion(Block):
 
     @kernel
     def raise_events(self) -> None:
-        finding, is_abnormal = self.finding, self.finding.score > 1
-        is_run = finding.family == STUCK or finding.family == SILENT
+        rules, finding, is_abnormal = self.rules, self.finding, self.finding.score > 1
+        is_run = finding.family in (STUCK, SILENT)
         newly_holds = is_abnormal and finding.holds and not self.is_held
         if newly_holds or (is_abnormal and is_run and finding.family != self.last_kind):
             self.is_held = True
             for k in range(self.n_histories):
-                item(self.histories, k).hold_out(self.rest + int(finding.run), self.label())
+                item(self.histories, k).hold_out(rules.off_delay + int(finding.run), self.label())
         self.since_event = 0 if is_abnormal and is_run else self.since_event + 1
         if self.waited:
             self.review()
         elif is_abnormal:
-            is_old = self.since_event > 2 * self.rest
-            has_lasted = is_old and (
-                self.last_kind == SPIKE or self.last_kind == STUCK or self.last_kind == SILENT
-            )
-            is_larger = finding.size > max(self.far * self.earlier_peak, 1.0)
+            is_old = self.since_event > rules.brief * rules.off_delay
+            has_lasted = is_old and self.last_kind in (SPIKE, STUCK, SILENT)
+            is_larger = finding.size > max(rules.far * self.earlier_peak, 1.0)
             is_worse = is_old and (is_larger or newly_holds)
             if not self.last_kind or has_lasted or is_worse or (is_run and finding.family != self.last_kind):
                 self.is_worse = is_worse and not has_lasted
                 self.begin_event(is_run, has_lasted)
         self.peak = max(self.peak, finding.size)
-        self.earlier_peak += (self.peak - self.earlier_peak) / self.slow_span
+        self.earlier_peak += (self.peak - self.earlier_peak) / rules.slow_span
         if self.incident:
-            size = self.peak if self.n_rows <= self.rest else 0.0
+            size = self.peak if self.n_rows <= rules.off_delay else 0.0
             score = max(finding.score, self.first_score)
             self.incidents.note(self.incident - 1, self.channel, score, size, self.onset)
 
@@ -170,7 +161,7 @@ class Excursion(Block):
         if not is_run and not has_lasted and finding.size > 1:
             self.waited = 1
         elif not is_run and finding.may_be_sticking:
-            self.waited = self.longest_wait
+            self.waited = self.rules.longest_wait
         else:
             self.release()
 
@@ -182,9 +173,9 @@ class Excursion(Block):
             event[KIND] = STUCK
         elif finding.may_be_sticking:
             return
-        elif (is_back and self.waited < self.longest_wait) or finding.family == SILENT:
+        elif (is_back and self.waited < self.rules.longest_wait) or finding.family == SILENT:
             event[KIND] = SPIKE
-        elif self.waited < self.longest_wait:
+        elif self.waited < self.rules.longest_wait:
             self.waited += not math.isnan(finding.reading)
             return
         self.release()
@@ -193,19 +184,16 @@ class Excursion(Block):
     def release(self) -> None:
         incidents, event, raised = self.incidents, self.event, self.raised
         if raised[KIND]:  # a row has room for one, and this row's is the end of a gap
-            self.waited = self.longest_wait
+            self.waited = self.rules.longest_wait
             return
         event[TICK], event[TIME], self.last_kind = incidents.tick, incidents.time, int(event[KIND])
         self.waited, self.since_event, self.first_score = 0, 0, event[EVENT_SCORE]
-        for k in range(EVENT_SIZE):
-            raised[k] = event[k]
+        copy(raised, event)
         onset = float(incidents.tick) if self.incident else self.onset
-        self.incident = 1 + incidents.add(self.channel, raised, self.incident - 1, self.is_worse, onset)
-        self.raised_in = self.incident - 1
-        self.precedents.records[self.precedents.slot, INCIDENT] = incidents.table[self.incident - 1, ID]
-        incidents.note(
-            self.incident - 1, self.channel, self.first_score, max(self.peak, self.finding.size), onset
-        )
+        slot = incidents.add(self.channel, raised, self.incident - 1, self.is_worse, onset)
+        self.incident, self.raised_in = slot + 1, slot
+        self.precedents.records[self.precedents.slot, INCIDENT] = incidents.table[slot, ID]
+        incidents.note(slot, self.channel, self.first_score, max(self.peak, self.finding.size), onset)
 
     @kernel
     def label(self) -> float:
@@ -216,44 +204,37 @@ class Excursion(Block):
 
     @kernel
     def end(self, reason: int, learns: bool) -> None:
+        rules = self.rules
         if not self.is_open:
             return
         precedents, records = self.precedents, self.precedents.records
         record = records[precedents.slot]
         is_flicker = record[HEALTHY_LOWS] == record[HEALTHY_HIGHS]  # of a constant's last digit
-        is_flicker &= record[HIGHS] - record[LOWS] < self.precision * abs(record[LOWS])
+        is_flicker &= record[HIGHS] - record[LOWS] < rules.precision * abs(record[LOWS])
         # A broken pattern, such as a missed job, is no burst, unless it barely passed its limit.
-        is_tail = (
-            max(self.peak, self.first_score) < self.hysteresis
-            if record[FAMILY] == PATTERN
-            else self.is_bursty
-        )
-        is_burst = (is_tail or is_flicker) and record[LENGTH] <= 2 * self.rest
-        # Late in youth only a change as large as a start or a stop is still believed.
-        is_early = self.readings_before < (self.youth if self.peak > self.far else self.youth / 2)
-        is_its_nature = reason == RECOVERED and (is_early or is_burst)
+        is_slight = max(self.peak, self.first_score) < rules.hysteresis
+        is_tail = is_slight if record[FAMILY] == PATTERN else self.is_bursty
+        is_burst = (is_tail or is_flicker) and record[LENGTH] <= rules.brief * rules.off_delay
+        # Late in the burn-in only a change as large as a start or a stop is still believed.
+        is_early = self.readings_before < (rules.burn_in if self.peak > rules.far else rules.early_burn_in)
+        is_usual = reason == RECOVERED and (is_early or is_burst)
         is_due = self.is_excused and precedents.has_like(IS_DUE, 1.0)
         if is_due:
-            for at in range(N_RECORDS if learns else 0):
+            for at in range(records.rows if learns else 0):
                 if records[at, IS_DUE]:
                     self.set_held(records[at, NUMBER], False)
-        elif self.is_excused and records[precedents.slot, LENGTH] <= self.rest:
+        elif self.is_excused and record[LENGTH] <= rules.off_delay:
             self.set_held(precedents.count, True)  # a short one that is allowed would only widen the limits
-        elif reason == ACCEPTED or (learns and is_its_nature and not precedents.is_known_fault()):
+        elif reason == ACCEPTED or (learns and is_usual and not precedents.is_known_fault()):
             self.set_held(precedents.count, False)
-        if (
-            reason == ACCEPTED and self.is_held and self.readings_before >= self.youth
-        ):  # the new normal replaces the old
-            for k in range(self.n_histories):
-                history = item(self.histories, k)
-                history.n_current = min(
-                    int(self.incidents.tick - self.onset) // history.stride, history.count
-                )
+        if reason == ACCEPTED and self.is_held and self.readings_before >= rules.burn_in:
+            for k in range(self.n_histories):  # the new normal replaces the old
+                history, ticks = item(self.histories, k), int(self.incidents.tick - self.onset)
+                history.n_current = min(ticks // history.stride, history.count)
         if self.incident:
             self.incidents.leave(self.incident - 1, reason)
-        self.has_new_normal |= (self.is_excused and (is_due or record[LENGTH] > self.rest)) or (
-            reason == ACCEPTED and self.last_kind != DRIFT
-        )
+        self.has_new_normal |= self.is_excused and (is_due or record[LENGTH] > rules.off_delay)
+        self.has_new_normal |= reason == ACCEPTED and self.last_kind != DRIFT
         self.is_open = self.is_held = self.is_excused = False
         self.incident, self.waited, self.ended_by = 0, 0, reason
 
@@ -265,15 +246,16 @@ class Excursion(Block):
 
     @kernel
     def judge(self, incident: int, verdict: int) -> None:
-        precedents, records = self.precedents, self.precedents.records
-        for at in range(N_RECORDS):
+        rules, precedents, records = self.rules, self.precedents, self.precedents.records
+        for at in range(records.rows):
             if records[at, INCIDENT] == incident:
                 is_going_on = self.is_open and at == precedents.slot
-                if is_going_on and self.last_kind != SPIKE and self.n_quiet < self.rest // 4:
+                is_abnormal = self.n_quiet < int(rules.ongoing * rules.off_delay)
+                if is_going_on and self.last_kind != SPIKE and is_abnormal:
                     records[at, LENGTH] = 1e18  # who knows how long it would have lasted
                 records[at, JUDGED] = verdict
-                self.has_new_normal |= verdict != FAULT and records[at, LENGTH] > self.rest
-                self.set_held(records[at, NUMBER], verdict == FAULT or records[at, LENGTH] <= self.rest)
+                self.has_new_normal |= verdict != FAULT and records[at, LENGTH] > rules.off_delay
+                self.set_held(records[at, NUMBER], verdict == FAULT or records[at, LENGTH] <= rules.off_delay)
                 if verdict == FAULT:
                     self.is_held |= is_going_on
                     for k in range(self.n_histories):

@@ -5,22 +5,19 @@ import math
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Vector64
 from streamrnn.linalg.views import Vector32
+from streamrnn.models.monitor.settings import MonitorSettings
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+from streamrnn.stream.history import Ring, advance, slot_of
 
 # A label of zero or less is healthy. Excursion n labels its rows n while they are held out, and else -n.
 HEALTHY, FROZEN, HOLIDAY = 0.0, 0.5, 0.75
-N_PARTS = 8
 
 
-class History(Block):
+class History(Ring):
     """A ring of cells, each the mean of `stride` ticks by the wall clock. The newest cell's age is 0."""
 
-    capacity: int = setting()
-    last_slot: int = setting()
     stride: int = setting()
     length: int = state()  # cells so far
-    newest: int = state(most="last_slot")
-    count: int = state(most="capacity")
     n_unbroken: int = state(most="capacity")  # cells since the last break in time
     n_current: int = state(most="capacity")  # cells since the past was last set aside
     cell_ticks: int = state()
@@ -30,7 +27,7 @@ class History(Block):
     labels: Vector32 = state("capacity")
 
     def __init__(self, capacity: int, stride: int = 1) -> None:
-        super().__init__(capacity=capacity, last_slot=capacity - 1, stride=stride)
+        super().__init__(capacity, stride=stride)
 
     @kernel
     def append(self, value: float, label: float) -> None:
@@ -47,13 +44,12 @@ class History(Block):
             self.note_break()
             return
         for _ in range(cells):
-            self.newest = self.newest - 1 if self.newest else self.last_slot
+            advance(self)
             self.values[self.newest] = self.cell_sum / self.cell_readings if self.cell_readings else math.nan
             self.labels[self.newest], self.cell_sum, self.cell_readings = label, 0.0, 0
         if cells < 0:
-            self.newest = slot_of(self, -cells)
+            self.newest, self.count = slot_of(self, -cells), max(self.count + cells, 0)
         self.length = max(self.length + cells, 0)
-        self.count = min(max(self.count + cells, 0), self.capacity)
         self.n_unbroken = min(max(self.n_unbroken + cells, 0), self.capacity)
         self.n_current = min(max(self.n_current + cells, 0), self.capacity)
 
@@ -86,24 +82,24 @@ class History(Block):
 class Workspace(Block):
     """What a fit works in, by age. A monitor's channels share one."""
 
-    capacity: int = setting()
-    clip: float = setting()
+    rules: MonitorSettings = setting()
     # Set by `screen`: how many values are left, and their range but for the most extreme part.
     count: int = scratch()
     centre: float = scratch()
     width: float = scratch()
-    values: Vector64 = scratch("capacity")
-    signal: Vector32 = scratch("capacity")
-    spare: Vector32 = scratch("capacity")
+    values: Vector64 = scratch("rules.memory")
+    signal: Vector32 = scratch("rules.memory")
+    spare: Vector32 = scratch("rules.memory")
 
     @kernel
     def screen(self, values: Vector64, trusts_newest: bool) -> None:
         """Drop gross errors that came only once, as one does before there are limits to catch it."""
+        n_parts = self.rules.n_parts
         top = high = bottom = low = -math.inf  # the highest and second highest of the parts' extremes
-        for turn in range(-int(trusts_newest), N_PARTS):  # a level that was just accepted counts twice
+        for turn in range(-int(trusts_newest), n_parts):  # a level that was just accepted counts twice
             part = max(turn, 0)
             most = least = -math.inf
-            for age in range(part * len(values) // N_PARTS, (part + 1) * len(values) // N_PARTS):
+            for age in range(part * len(values) // n_parts, (part + 1) * len(values) // n_parts):
                 value = values[age]
                 most, least = value if value > most else most, -value if -value > least else least
             top, high = max(top, most), max(high, min(top, most))
@@ -112,7 +108,7 @@ class Workspace(Block):
             high, low = top, bottom
         centre, width, count = (high - low) / 2, high + low, 0
         for age in range(len(values)):
-            if abs(values[age] - centre) <= self.clip * width:
+            if abs(values[age] - centre) <= self.rules.clip * width:
                 count += 1
             else:
                 values[age] = math.nan
@@ -120,16 +116,5 @@ class Workspace(Block):
 
 
 @inline
-def slot_of(history: History, age: int) -> int:
-    slot = history.newest + age
-    return slot if slot < history.capacity else slot - history.capacity
-
-
-@inline
 def value_at(history: History, age: int) -> float:
     return float(history.values[slot_of(history, age)])
-
-
-@inline
-def clipped(value: float, most: float) -> float:
-    return min(max(value, -most), most)

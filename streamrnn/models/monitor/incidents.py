@@ -4,9 +4,9 @@ import math
 
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Matrix64, Vector64, copy, fill
+from streamrnn.models.monitor.settings import MonitorSettings
 from streamrnn.runtime.block import Block, kernel, setting, state
 
-N_INCIDENTS = 64
 SPIKE, SHIFT, PATTERN, STUCK, SILENT, DRIFT = range(1, 7)
 # Why a channel left an incident. The highest among its channels is the incident's reason for closing.
 SUPERSEDED, RECOVERED, RESET, MUTED, RETIRED, ACCEPTED, JUDGED_NORMAL = range(1, 8)
@@ -23,14 +23,13 @@ ONSET, LAST_JOINED, N_CHANNELS, N_ACTIVE, HAS_NEWS, HEADER_SIZE = range(8, 14)
 class Incidents(Block):
     """A row of results is laid out as an incident is: the one that opened or closed there, if any."""
 
+    rules: MonitorSettings = setting()
     width: int = setting()
-    gather: float = setting()
-    fast_span: float = setting()
     tick: int = state()  # the present, set by the caller
     time: float = state(initial=math.nan)
     n_opened: int = state()
     n_unreported: int = state()
-    table: Matrix64 = state(N_INCIDENTS, "width")
+    table: Matrix64 = state("rules.n_incidents", "width")
 
     @kernel
     def add(self, channel: int, event: Vector64, own: int, is_worse: bool, onset: float) -> int:
@@ -40,8 +39,8 @@ class Incidents(Block):
         If the channel has said enough in it already, the event's kind is set to zero.
         """
         table, slot = self.table, -1
-        for at in range(N_INCIDENTS):
-            is_gathering = self.tick - table[at, LAST_JOINED] <= self.gather * table[at, N_CHANNELS]
+        for at in range(self.table.rows):
+            is_gathering = self.tick - table[at, LAST_JOINED] <= self.rules.gather * table[at, N_CHANNELS]
             if table[at, N_ACTIVE] and is_gathering and (slot < 0 or table[at, ID] > table[slot, ID]):
                 slot = at
         if own >= 0 and not is_worse and not part_of(table[own], channel)[SECOND_EVENT + KIND]:
@@ -67,7 +66,7 @@ class Incidents(Block):
     def open(self, onset: float) -> int:
         """In place of the oldest closed one. If all are open, the newest has to serve."""
         table, oldest, newest = self.table, -1, 0
-        for at in range(N_INCIDENTS):
+        for at in range(self.table.rows):
             if not table[at, N_ACTIVE] and (oldest < 0 or table[at, ID] < table[oldest, ID]):
                 oldest = at
             newest = at if table[at, ID] > table[newest, ID] else newest
@@ -86,7 +85,7 @@ class Incidents(Block):
         incident = self.table[slot]
         part, delay = part_of(incident, channel), max(onset - incident[ONSET], 0.0)
         incident[PEAK] = max(incident[PEAK], score)
-        part[BLAME] = max(part[BLAME], math.log(2 + size) / (1 + delay / self.fast_span))
+        part[BLAME] = max(part[BLAME], math.log(2 + size) / (1 + delay / self.rules.fast_span))
 
     @kernel
     def leave(self, slot: int, reason: int) -> None:
@@ -99,7 +98,7 @@ class Incidents(Block):
     @kernel
     def report_closed(self, results: Vector64) -> None:
         """One on each row that has no event."""
-        for at in range(N_INCIDENTS):
+        for at in range(self.table.rows):
             if self.table[at, HAS_NEWS]:
                 copy(results[: self.width], self.table[at])
                 self.table[at, HAS_NEWS] = 0.0

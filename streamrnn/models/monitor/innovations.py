@@ -8,32 +8,32 @@ import math
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Vector64, add_scaled, copy, dot, fill
 from streamrnn.models.monitor.chart import LARGEST_SCORE, Chart
-from streamrnn.models.monitor.history import Workspace, clipped
+from streamrnn.models.monitor.history import Workspace
 from streamrnn.models.monitor.modes import Modes, nearest_mode, step_scale
+from streamrnn.models.monitor.settings import MonitorSettings
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+from streamrnn.stream.moments import clipped
 
 
 class Innovations(Block):
+    rules: MonitorSettings = setting()
     errors: Chart = setting()
     sizes: Chart = setting()
     modes: Modes = setting()
     workspace: Workspace = setting()
-    order: int = setting()
-    clip: float = setting()
-    precision: float = setting()
     last: float = state(initial=math.nan)
     forecast: float = state(initial=math.nan)
     error_score: float = state()
     size_score: float = state()
     n_steps: int = state()  # since the last gap or change of mode
-    steps: Vector64 = state("order")  # the latest first
-    weights: Vector64 = state("order")
-    covariances: Vector64 = scratch("order")
-    spare: Vector64 = scratch("order")
+    steps: Vector64 = state("rules.order")  # the latest first
+    weights: Vector64 = state("rules.order")
+    covariances: Vector64 = scratch("rules.order")
+    spare: Vector64 = scratch("rules.order")
 
     @kernel
     def observe(self, value: float, mode: int) -> None:
-        modes, steps, scale = self.modes, self.steps, step_scale(self.modes, mode)
+        rules, modes, steps, scale = self.rules, self.modes, self.steps, step_scale(self.modes, mode)
         step, error = _step(modes, mode, value, self.last), math.nan
         self.forecast, self.last = self.last, value
         if value == self.forecast:  # a repeat, as between an analyser's samples, is no step
@@ -42,19 +42,19 @@ class Innovations(Block):
         if math.isnan(step):
             self.n_steps = 0
         else:
-            if self.n_steps >= self.order:
+            if self.n_steps >= rules.order:
                 expected = dot(self.weights, steps)
                 self.forecast, error = self.forecast + scale * expected, step - expected
-            for lag in range(self.order - 1, 0, -1):
+            for lag in range(rules.order - 1, 0, -1):
                 steps[lag] = steps[lag - 1]
-            steps[0], self.n_steps = clipped(step, self.clip), self.n_steps + 1
+            steps[0], self.n_steps = clipped(step, rules.clip), self.n_steps + 1
         self.error_score = self.errors.observe(error)
         self.size_score = self.sizes.observe(_size(error, modes.resolution / step_scale(modes, 0)))
 
     @kernel
     def fit(self, values: Vector64, longest_gap: float) -> None:
         """`values` is by age, with NaN for what is not healthy."""
-        modes, order = self.modes, self.order
+        rules, modes, order = self.rules, self.modes, self.rules.order
         errors, steps = self.workspace.signal, self.workspace.spare  # by reading, not by tick
         count, newer, newer_age = 0, math.nan, 0
         for age in range(len(values)):
@@ -63,7 +63,7 @@ class Innovations(Block):
                 if not math.isnan(newer) and newer != value:
                     step = _step(modes, nearest_mode(modes.centres, modes.count, newer), newer, value)
                     errors[count] = step if age - newer_age <= longest_gap + 1 else math.nan
-                    steps[count] = 0.0 if math.isnan(errors[count]) else clipped(step, self.clip)
+                    steps[count] = 0.0 if math.isnan(errors[count]) else clipped(step, rules.clip)
                     count += 1
                 newer, newer_age = value, age
         if count <= 2 * order:
@@ -71,24 +71,24 @@ class Innovations(Block):
             return
         for lag in range(order):
             self.covariances[lag] = dot(steps[: count - lag - 1], steps[lag + 1 : count])
-        self.solve(dot(steps[:count], steps[:count]) * (1 + self.precision**2))
+        self.solve(dot(steps[:count], steps[:count]) * (1 + rules.precision**2))
         for at in range(count):
             steps[at] += 0 * errors[at]  # so that no error is taken while a gap is among the lags
         errors = errors[: count - order]
         for lag in range(order):
             add_scaled(errors, -self.weights[lag], steps[lag + 1 :])
         least = modes.resolution / step_scale(modes, 0)
-        self.errors.fit(errors, self.precision * self.errors.deviations, 0.0, 0.0)
+        self.errors.fit(errors, rules.precision * rules.deviations, 0.0, 0.0)
         for at in range(len(errors)):
             errors[at] = _size(errors[at], least)
-        self.sizes.fit(errors, math.sqrt(self.precision), 0.0, 0.0)
+        self.sizes.fit(errors, math.sqrt(rules.precision), 0.0, 0.0)
 
     @kernel
     def solve(self, variance: float) -> None:
         """The Yule-Walker equations, by Levinson and Durbin's recursion."""
         weights, earlier = self.weights, self.spare
         fill(weights, 0.0)
-        for k in range(self.order if variance > 0 else 0):
+        for k in range(self.rules.order if variance > 0 else 0):
             reflection = self.covariances[k]
             for lag in range(k):
                 reflection -= weights[lag] * self.covariances[k - 1 - lag]

@@ -4,31 +4,30 @@ import math
 
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Vector64, fill
+from streamrnn.models.monitor.settings import MonitorSettings
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
-
-MOST_MODES, SAMPLE_SIZE, SMALLEST_SAMPLE = 8, 192, 3
-GOLDEN = 0.618033988749895
+from streamrnn.stream.windows import scatter
 
 
 class Modes(Block):
     """A sample is cut by Otsu's method into more clusters than are likely, and close ones are joined."""
 
-    separation: float = setting()
-    precision: float = setting()
-    count: int = state(most=MOST_MODES)
+    rules: MonitorSettings = setting()
+    n_edges: int = setting()
+    count: int = state(most="rules.most_modes")
     resolution: float = state()  # the smallest healthy step, or zero
-    centres: Vector64 = state(MOST_MODES)
+    centres: Vector64 = state("rules.most_modes")
     # Deviations of the values, and of their steps other than repeats.
-    spreads: Vector64 = state(MOST_MODES)
-    steps: Vector64 = state(MOST_MODES)
+    spreads: Vector64 = state("rules.most_modes")
+    steps: Vector64 = state("rules.most_modes")
     widest: float = state()  # of the spreads
     noise: float = state()  # the largest deviation of a mode's steps, with its repeats
     least_spread: float = state()
     least_step: float = state()
-    sizes: Vector64 = scratch(MOST_MODES)
-    n_steps: Vector64 = scratch(MOST_MODES)
-    edges: Vector64 = scratch(MOST_MODES + 1)
-    sample: Vector64 = scratch(SAMPLE_SIZE)
+    sizes: Vector64 = scratch("rules.most_modes")
+    n_steps: Vector64 = scratch("rules.most_modes")
+    edges: Vector64 = scratch("n_edges")
+    sample: Vector64 = scratch("rules.sample_size")
 
     @kernel
     def fit(self, values: Vector64) -> None:
@@ -41,20 +40,19 @@ class Modes(Block):
                     self.resolution = abs(value - last)
                 last = value
         self.resolution = self.resolution if self.resolution < math.inf else known
-        for draw in range(
-            len(values)
-        ):  # out of step with any season, and mostly recent: a new mode shows soon
-            value, at = values[int((draw * GOLDEN % 1.0) ** 2 * len(values))], size
+        # The draws are out of step with any season, and mostly recent, so that a new mode shows soon.
+        for draw in range(len(values)):
+            value, at = values[int(scatter(draw) ** 2 * len(values))], size
             if not math.isnan(value):
                 while at and self.sample[at - 1] > value:
                     self.sample[at], at = self.sample[at - 1], at - 1
                 self.sample[at], size = value, size + 1
-                if size == SAMPLE_SIZE:
+                if size == len(self.sample):
                     break
         if not size:
             self.sample[0], size = last, 1
         self.count, self.edges[0], self.edges[1] = 1, 0, size
-        while self.count < MOST_MODES and self.split():
+        while self.count < len(self.centres) and self.split():
             pass
         while self.count > 1 and self.join():
             pass
@@ -84,13 +82,14 @@ class Modes(Block):
     @kernel
     def join(self) -> bool:
         """Join the two neighbours that are least well separated, unless all are."""
-        worst, least = 0, self.separation
+        rules = self.rules
+        worst, least = 0, rules.separation
         for mode in range(1, self.count):
             lower, lower_range, n_lower = _summary(self, mode - 1)
             upper, upper_range, n_upper = _summary(self, mode)
             apart = (upper - lower) / max(lower_range + upper_range, self.resolution)
-            if min(n_lower, n_upper) < SMALLEST_SAMPLE:  # stragglers go last, and to the nearer side
-                apart = self.separation * (1 - 0.1 / (1 + apart))
+            if min(n_lower, n_upper) < rules.smallest_mode:  # small clusters go last, and to the nearer side
+                apart = rules.separation * (1 - 0.1 / (1 + apart))
             if apart < least:
                 worst, least = mode, apart
         if worst:
@@ -125,13 +124,11 @@ class Modes(Block):
             self.noise = max(self.noise, to_deviation * self.steps[mode] / size)
             self.spreads[mode] *= to_deviation / size
             self.steps[mode] *= to_deviation / max(self.n_steps[mode], 1.0)
-            self.widest, largest_step = (
-                max(self.widest, self.spreads[mode]),
-                max(largest_step, self.steps[mode]),
-            )
+            self.widest = max(self.widest, self.spreads[mode])
+            largest_step = max(largest_step, self.steps[mode])
         rounding = max(1e-12 * abs(self.centres[0]), 1e-150)
-        self.least_spread = max(self.precision * max(self.widest, self.resolution), rounding)
-        self.least_step = max(self.precision * max(largest_step, self.resolution), rounding)
+        self.least_spread = max(self.rules.precision * max(self.widest, self.resolution), rounding)
+        self.least_step = max(self.rules.precision * max(largest_step, self.resolution), rounding)
         self.noise, self.widest = max(self.noise, self.least_spread), max(self.widest, self.least_spread)
 
 

@@ -15,14 +15,10 @@ from streamrnn.models.base.holidays import checked_holidays
 from streamrnn.models.base.model import Model, Tables
 from streamrnn.models.base.reports import report
 from streamrnn.models.base.times import interval_seconds, interval_text, time_row, time_table
-from streamrnn.models.monitor.design import (
-    MOST_CHANNELS,
-    AnyMonitorDesign,
-    ChartMonitorDesign,
-    MonitorSettings,
-)
+from streamrnn.models.monitor.design import MOST_CHANNELS, AnyMonitorDesign, ChartMonitorDesign
 from streamrnn.models.monitor.events import N_OUTPUTS, VERDICTS, Incident, MonitorStats, Report, incident_of
 from streamrnn.models.monitor.incidents import HAS_NEWS, ID, VERDICT
+from streamrnn.models.monitor.settings import MonitorSettings
 from streamrnn.runtime.entries import SETTLE
 from streamrnn.runtime.layout import Layout
 from streamrnn.runtime.settings import whole_number

@@ -10,15 +10,15 @@ import math
 from streamrnn.linalg import Matrix64, Vector64, add_scaled, dot, fill, lanes
 from streamrnn.linalg.views import Matrix32
 from streamrnn.models.monitor.chart import Chart
-from streamrnn.models.monitor.history import History, Workspace, value_at
+from streamrnn.models.monitor.history import HEALTHY, History, Workspace, value_at
+from streamrnn.models.monitor.settings import MonitorSettings
 from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
-
-N_SWEEPS = 3
 
 
 class Relations(Block):
     """The columns are the inputs' features and then the channels. Weights are in the columns' own units."""
 
+    rules: MonitorSettings = setting()
     columns: Blocks[History] = setting()
     charts: Blocks[Chart] = setting()
     workspace: Workspace = setting()
@@ -26,13 +26,6 @@ class Relations(Block):
     n_gains: int = setting()
     n_channels: int = setting()
     size: int = setting()
-    baseline: int = setting()
-    explained: float = setting()
-    precision: float = setting()
-    clip: float = setting()
-    warm_up: int = setting()
-    hysteresis: float = setting()
-    rest: int = setting()
     centres: Vector64 = state("size")
     spreads: Vector64 = state("size")  # zero for a column that the last fit left out
     gains: Matrix64 = state("n_channels", "n_gains")  # on the features alone, and last their constant
@@ -46,14 +39,15 @@ class Relations(Block):
     own_scores: Vector64 = scratch("n_channels")
     resolutions: Vector64 = scratch("n_channels")
     residuals: Vector64 = scratch("n_channels")
-    standard: Matrix32 = scratch("size", "baseline")
+    standard: Matrix32 = scratch("size", "rules.baseline")
     matrix: Matrix64 = scratch("size", "size")
 
     @kernel
     def compare(self, readings: Vector64) -> None:
         """Set `residuals`. A faulty channel would spoil the fits of the rest, so its own fit stands in."""
-        first, values, trusted = self.n_features, self.values, self.trusted
-        nearest, highest = -1, 1 / self.hysteresis  # one that creeps is suspect before it can trip the others
+        rules, first, values, trusted = self.rules, self.n_features, self.values, self.trusted
+        # One that drifts is suspect before it can trip the others.
+        nearest, highest = -1, 1 / rules.hysteresis
         for j in range(self.n_channels):
             if item(self.charts, j).slow_score > highest and not self.is_suspect[j]:
                 nearest, highest = j, item(self.charts, j).slow_score
@@ -68,21 +62,21 @@ class Relations(Block):
             elif c < first and self.spreads[c]:
                 fill(self.residuals, math.nan)
                 return
-        for _ in range(N_SWEEPS):
-            for _ in range(N_SWEEPS):
+        for _ in range(rules.n_sweeps):
+            for _ in range(rules.n_sweeps):
                 for j in range(self.n_channels):
                     if self.is_suspect[j] and not math.isnan(self.constants[j]):
                         trusted[first + j] = self.constants[j] + dot(self.weights[j], trusted)
-            worst, largest = -1, self.clip
+            worst, largest = -1, rules.clip
             for j in range(self.n_channels):
                 residual = readings[j] - self.constants[j] - dot(self.weights[j], trusted)
-                if self.is_suspect[j]:  # suspects that agree with each other have not parted
+                if self.is_suspect[j]:  # suspects that agree with each other have not diverged
                     other = readings[j] - self.constants[j] - dot(self.weights[j], values)
                     residual = other if abs(other) < abs(residual) else residual
                 self.residuals[j] = residual
                 size = abs(residual) / (self.units[j] * item(self.charts, j).scale)
-                # Two channels that part are equally far from each other, so their own scores tip it.
-                if size * (1 + self.own_scores[j]) > largest and size > self.clip and not self.is_suspect[j]:
+                # Two that diverge are equally far from each other, so their own scores decide.
+                if size * (1 + self.own_scores[j]) > largest and size > rules.clip and not self.is_suspect[j]:
                     worst, largest = j, size * (1 + self.own_scores[j])
             if worst < 0:
                 return
@@ -91,16 +85,16 @@ class Relations(Block):
     @kernel
     def fit(self, count: int) -> None:
         """On the newest `count` ticks. A suspect is left out, and keeps the fit that it has."""
-        first, matrix, spreads = self.n_features, self.matrix, self.spreads
+        rules, first, matrix, spreads = self.rules, self.n_features, self.matrix, self.spreads
         n_rows, n_columns = self.standardize(count), 0
         for c in range(self.size):
             n_columns += spreads[c] > 0
-        if n_rows < 4 * n_columns + self.warm_up // 2:
+        if n_rows < rules.rows_per_weight * n_columns + rules.fewest_rows:
             return
         for c in range(self.size):
             for k in range(c):
                 matrix[c, k] = matrix[k, c] = dot(self.standard[c][:count], self.standard[k][:count]) / n_rows
-            matrix[c, c] = 1 + self.precision**2
+            matrix[c, c] = 1 + rules.precision**2
         for c in range(self.size):
             if c == first:
                 self.keep_gains()
@@ -112,15 +106,16 @@ class Relations(Block):
     @kernel
     def standardize(self, count: int) -> int:
         """Fill `standard`, with zeros in the rows that any column lacks. Returns how many rows are left."""
-        workspace = self.workspace
+        rules, workspace = self.rules, self.workspace
         values, holes = workspace.values[:count], workspace.spare[:count]
+        needed = min(rules.column_share * count, rules.fewest_rows)
         fill(holes, 0.0)
         for c in range(self.size):
             column, row = item(self.columns, c), self.standard[c][:count]
-            column.copy_healthy(values, self.rest)
+            column.copy_healthy(values, rules.off_delay)
             workspace.screen(values, False)
             is_suspect = c >= self.n_features and self.is_suspect[c - self.n_features] > 0
-            is_used = workspace.width > 0 and 4 * workspace.count >= min(count, 2 * self.warm_up)
+            is_used = workspace.width > 0 and workspace.count >= needed
             if c < self.n_features and column.n_current < count:
                 is_used = False  # an input that was added later would cost every fit the rows before it
             self.centres[c], self.spreads[c] = workspace.centre, workspace.width
@@ -131,7 +126,7 @@ class Relations(Block):
             last, inverse, missing = math.nan, 1 / workspace.width, 0
             for age in range(count - 1, -1, -1):
                 missing = missing + 1 if math.isnan(value_at(column, age)) else 0
-                last = last if 0 < missing < self.rest else (values[age] - workspace.centre) * inverse
+                last = last if 0 < missing < rules.off_delay else (values[age] - workspace.centre) * inverse
                 row[age] = last
             add_scaled(holes, 0.0, row)
         n_rows = 0
@@ -144,7 +139,7 @@ class Relations(Block):
             for age in range(count):
                 row[age] = row[age] - mean / n_rows if holes[age] == 0 else 0.0
             deviation = math.sqrt(dot(row, row) / n_rows)
-            inverse = 1 / deviation if deviation > self.precision**2 else 0.0
+            inverse = 1 / deviation if deviation > rules.precision**2 else 0.0
             for i in lanes(row):
                 row[i] *= inverse
             self.centres[c] += self.spreads[c] * mean / n_rows
@@ -154,7 +149,7 @@ class Relations(Block):
     @kernel
     def pivot(self, k: int) -> None:
         matrix = self.matrix
-        row, inverse = matrix[k], 1 / max(matrix[k, k], self.precision**2)
+        row, inverse = matrix[k], 1 / max(matrix[k, k], self.rules.precision**2)
         row[k] = 1.0
         for i in lanes(row):
             row[i] *= inverse
@@ -166,13 +161,11 @@ class Relations(Block):
     @kernel
     def keep_gains(self) -> None:
         for j in range(self.n_channels):
-            gains, own = self.gains[j], self.n_features + j
-            if self.spreads[own]:
-                is_explained = 1 - self.matrix[own, own] > self.explained
+            gains, spreads, own = self.gains[j], self.spreads, self.n_features + j
+            if spreads[own]:
+                is_explained = 1 - self.matrix[own, own] > self.rules.explained
                 for c in range(self.n_features):
-                    gain = (
-                        self.matrix[c, own] * self.spreads[own] / self.spreads[c] if self.spreads[c] else 0.0
-                    )
+                    gain = self.matrix[c, own] * spreads[own] / spreads[c] if spreads[c] else 0.0
                     gains[self.n_features] += (gains[c] - gain) * self.centres[c]  # the mean effect stays
                     gains[c] = gain
                 if not is_explained:
@@ -183,17 +176,16 @@ class Relations(Block):
         optimism = n_rows / (n_rows - n_columns)  # how much larger errors will be on unseen rows
         own, weights, residuals = self.n_features + j, self.weights[j], self.workspace.signal[:count]
         row, spread = self.matrix[own], self.spreads[own]
-        is_explained = self.n_channels > 1 and 1 - optimism / row[own] > self.explained
+        is_explained = self.n_channels > 1 and 1 - optimism / row[own] > self.rules.explained
         fill(residuals, 0.0)
         add_scaled(residuals, 1.0, self.workspace.spare)  # NaN in the rows that were left out
         for c in range(self.size):
-            weights[c] = (
-                -row[c] / row[own] * spread / self.spreads[c] if self.spreads[c] and c != own else 0.0
-            )
+            is_used = self.spreads[c] != 0 and c != own
+            weights[c] = -row[c] / row[own] * spread / self.spreads[c] if is_used else 0.0
             if is_explained:
                 add_scaled(residuals, optimism * row[c] / row[own], self.standard[c])
         self.constants[j], self.units[j] = self.centres[own] - dot(weights, self.centres), spread
-        least = max(self.precision, self.resolutions[j] / spread)
+        least = max(self.rules.precision, self.resolutions[j] / spread)
         item(self.charts, j).fit(residuals[: count if is_explained else 0], least, 0.0, n_columns)
 
     @kernel
@@ -209,10 +201,8 @@ class Relations(Block):
 class Input(Block):
     """An outside input's features: itself and two running means, through which it can act with a lag."""
 
+    rules: MonitorSettings = setting()
     features: Blocks[History] = setting()
-    fast_span: float = setting()
-    slow_span: float = setting()
-    gross: float = setting()
     last: float = state(initial=math.nan)
     fast: float = state(initial=math.nan)
     slow: float = state(initial=math.nan)
@@ -220,10 +210,11 @@ class Input(Block):
     last_gap: int = state()
 
     @kernel
-    def take(self, value: float, centre: float, spread: float, label: float) -> None:
+    def take(self, value: float, centre: float, spread: float) -> None:
         """A wild value counts as missing until it lasts, and a missing one is held for the usual gap."""
-        is_wild = spread > 0 and abs(value - centre) > self.gross * spread
-        if math.isnan(value) or (is_wild and self.gap < self.slow_span):
+        rules = self.rules
+        is_wild = spread > 0 and abs(value - centre) > rules.gross * spread
+        if math.isnan(value) or (is_wild and self.gap < rules.slow_span):
             self.gap += 1
         elif is_wild:
             self.last = self.fast = self.slow = value
@@ -231,10 +222,10 @@ class Input(Block):
         else:
             self.last, self.last_gap, self.gap = value, min(self.gap, 2 * self.last_gap + 1), 0
         # The means forget at once a value that only now proves to be wild.
-        if math.isnan(self.slow) or (spread > 0 and abs(self.slow - centre) > self.gross * spread):
+        if math.isnan(self.slow) or (spread > 0 and abs(self.slow - centre) > rules.gross * spread):
             self.fast = self.slow = self.last
-        self.fast += (self.last - self.fast) / self.fast_span
-        self.slow += (self.last - self.slow) / self.slow_span
-        item(self.features, 0).append(self.last if self.gap <= self.last_gap else math.nan, label)
-        item(self.features, 1).append(self.fast, label)
-        item(self.features, 2).append(self.slow, label)
+        self.fast += (self.last - self.fast) / rules.fast_span
+        self.slow += (self.last - self.slow) / rules.slow_span
+        item(self.features, 0).append(self.last if self.gap <= self.last_gap else math.nan, HEALTHY)
+        item(self.features, 1).append(self.fast, HEALTHY)
+        item(self.features, 2).append(self.slow, HEALTHY)

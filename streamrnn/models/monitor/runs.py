@@ -3,31 +3,32 @@
 import math
 
 from streamrnn.linalg import Vector64, fill
-from streamrnn.models.monitor.history import HEALTHY, History, slot_of
-from streamrnn.models.monitor.modes import MOST_MODES, Modes, nearest_mode
+from streamrnn.models.monitor.history import HEALTHY, History
+from streamrnn.models.monitor.modes import Modes, nearest_mode
+from streamrnn.models.monitor.settings import MonitorSettings
 from streamrnn.runtime.block import Block, kernel, setting, state
+from streamrnn.stream.history import slot_of
 
 
 class Runs(Block):
+    rules: MonitorSettings = setting()
     history: History = setting()
     modes: Modes = setting()
-    far: float = setting()
-    shortest_run: float = setting()
     holds: bool = setting()  # the sensor reports only changes, so repeats are no fault
     last_reading: float = state(initial=math.nan)
     gap: float = state()  # ticks since then
     repeats: float = state()
     longest_gap: float = state()
-    longest_repeats: Vector64 = state(MOST_MODES, initial=math.nan)  # NaN until a run has ended in the mode
+    longest_repeats: Vector64 = state("rules.most_modes", initial=math.nan)  # NaN until one has ended there
 
     @kernel
     def silence_score(self) -> float:
-        return self.gap / (self.shortest_run + self.far * self.longest_gap)
+        return self.gap / (self.rules.shortest_run + self.rules.far * self.longest_gap)
 
     @kernel
     def stuck_score(self) -> float:
         mode = nearest_mode(self.modes.centres, self.modes.count, self.last_reading)
-        score = self.repeats / (self.shortest_run + self.far * self.longest_repeats[mode])
+        score = self.repeats / (self.rules.shortest_run + self.rules.far * self.longest_repeats[mode])
         return float(score) if score > 0 and not self.holds else 0.0
 
     @kernel

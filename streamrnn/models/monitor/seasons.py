@@ -10,45 +10,39 @@ from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Matrix64, Vector64, at_least, at_most, fill, lanes
 from streamrnn.linalg.views import Vector32
 from streamrnn.models.monitor.chart import Chart
-from streamrnn.models.monitor.history import FROZEN, History, Workspace, clipped, slot_of, value_at
+from streamrnn.models.monitor.history import FROZEN, History, Workspace, value_at
+from streamrnn.models.monitor.settings import MonitorSettings
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+from streamrnn.stream.history import slot_of
+from streamrnn.stream.moments import clipped
 from streamrnn.stream.search import lowest
 
 
 class Seasons(Block):
+    rules: MonitorSettings = setting()
     history: History = setting()
     chart: Chart = setting()
     workspace: Workspace = setting()
-    n_seasons: int = setting()
-    shortest_season: int = setting()
-    regularity: float = setting()
-    explained: float = setting()
-    precision: float = setting()
-    gross: float = setting()
     jitter: int = setting()
     window_size: int = setting()
     longest_season: int = setting()
-    likeness: float = setting()
-    rest: int = setting()
     n_profiled: int = state()  # the history's length at the last fit
-    n_lags: int = state(most="n_seasons")  # zero if there is no season
+    n_lags: int = state(most="rules.n_seasons")  # zero if there is no season
     unit: float = state()
     expected: float = state(initial=math.nan)
     score: float = state()
-    lags: Vector64 = state("n_seasons")  # the best first
+    lags: Vector64 = state("rules.n_seasons")  # the best first
     profile: Vector32 = state("history.capacity")  # entry i is for a lag of i + 1
     window: Matrix64 = scratch(2, "window_size")
-    found: Vector64 = scratch("n_seasons")
+    found: Vector64 = scratch("rules.n_seasons")
 
     @kernel
     def observe(self) -> None:
         """Take the history's newest cell, and judge the one that now has its later neighbours."""
         values, expected = self.window[0], self.window[1]
         for age in range(len(values)):
-            values[age], expected[age] = (
-                value_at(self.history, age),
-                self.expected_at(age) if self.n_lags else math.nan,
-            )
+            values[age] = value_at(self.history, age)
+            expected[age] = self.expected_at(age) if self.n_lags else math.nan
         self.expected = expected[0]
         self.score = self.chart.observe(_departure(self, values, expected) / self.unit)
 
@@ -70,9 +64,9 @@ class Seasons(Block):
 
     @kernel
     def fit(self) -> None:
-        history, workspace = self.history, self.workspace
+        rules, history, workspace = self.rules, self.history, self.workspace
         values = workspace.values[: history.n_unbroken]
-        history.copy_healthy(values, self.rest // history.stride)
+        history.copy_healthy(values, rules.off_delay // history.stride)
         workspace.screen(values, False)
         if not workspace.width > 0:
             return
@@ -80,21 +74,21 @@ class Seasons(Block):
         self.extend_profile()
         self.choose_lags()
         residuals, scaled, expected = workspace.signal, workspace.signal, workspace.spare
-        size, width = len(values) if self.n_lags else 0, 2 * self.jitter + 1
+        size, width = len(values) if self.n_lags else 0, self.window_size
         sizes = errors = variance = total = count = 0.0
         for age in range(size):
             usual = math.nan if math.isnan(values[age]) else self.expected_at(age)
             scaled[age] = value = (values[age] - workspace.centre) / self.unit
             expected[age] = usual = (usual - workspace.centre) / self.unit
-            if abs(usual) < self.gross:
+            if abs(usual) < rules.gross:
                 errors, variance, total = errors + (value - usual) ** 2, variance + value**2, total + value
                 sizes, count = sizes + abs(value - usual), count + 1
         residuals = residuals[: max(size - width + 1, 0)]
         for age in range(len(residuals)):  # in place, as each needs only itself and older cells
             departure = _departure(self, scaled[age : age + width], expected[age : age + width])
-            residuals[age] = departure if abs(departure) < self.gross else math.nan
-        is_useful = errors < (1 - self.explained) * (variance - total**2 / count)
-        self.chart.fit(residuals[: len(residuals) if is_useful else 0], self.precision, sizes / count, 0.0)
+            residuals[age] = departure if abs(departure) < rules.gross else math.nan
+        is_useful = errors < (1 - rules.explained) * (variance - total**2 / count)
+        self.chart.fit(residuals[: len(residuals) if is_useful else 0], rules.precision, sizes / count, 0.0)
 
     @kernel
     def extend_profile(self) -> None:
@@ -120,26 +114,22 @@ class Seasons(Block):
     @kernel
     def choose_lags(self) -> None:
         """Among those that the history holds twice, and that are nearly as good as the best."""
-        profile, stop, first, total = (
-            self.profile,
-            min(self.history.n_unbroken // 2, self.longest_season),
-            0,
-            0.0,
-        )
+        rules, profile, known = self.rules, self.profile, self.history.n_unbroken
+        first, stop, total = 0, min(known // 2, self.longest_season), 0.0
         # Near values are alike in any smooth stream, so a season starts where the profile has fallen again.
         while first < stop and (
-            first + 1 < self.shortest_season or profile[first] * first >= self.regularity * total
+            first + 1 < rules.shortest_season or profile[first] * first >= rules.regularity * total
         ):
             first, total = first + 1, total + profile[first]
-        if total < first * self.precision / 4:  # a constant with a few flickers
+        if total < first * rules.least_distance:  # a constant with a few flickers
             first = stop
         tilted = self.workspace.spare[: stop - first]  # long lags have been tried less, and may be lucky
         for at in range(len(tilted)):
-            tilted[at] = profile[first + at] * (1 + (first + at) / (2 * self.history.n_unbroken))
+            tilted[at] = profile[first + at] * (1 + rules.lag_penalty * (first + at) / known)
         count, self.n_lags = lowest(tilted, self.lags, self.found, True), 0
         for k in range(count):
             self.lags[k] += first + 1
-            self.n_lags += self.regularity * self.found[k] <= self.found[0]
+            self.n_lags += rules.regularity * self.found[k] <= self.found[0]
 
 
 @inline
@@ -150,11 +140,8 @@ def _departure(seasons: Seasons, values: Vector64, expected: Vector64) -> float:
         return math.nan
     side, unexpected, unmet, swing = 1.0 if value > usual else -1.0, math.inf, math.inf, 0.0
     for at in range(len(values)):
-        beyond, short, move = (
-            side * (value - expected[at]),
-            side * (values[at] - usual),
-            abs(expected[at] - usual),
-        )
+        beyond, short = side * (value - expected[at]), side * (values[at] - usual)
+        move = abs(expected[at] - usual)
         unexpected, unmet = beyond if beyond < unexpected else unexpected, short if short < unmet else unmet
         swing = move if move > swing else swing
-    return side * max(max(unexpected, unmet) - seasons.likeness * swing, 0.0)
+    return side * max(max(unexpected, unmet) - seasons.rules.tolerance * swing, 0.0)

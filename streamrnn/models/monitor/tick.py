@@ -21,6 +21,7 @@ from streamrnn.models.monitor.incidents import (
     part_of,
 )
 from streamrnn.models.monitor.relations import Input, Relations
+from streamrnn.models.monitor.settings import MonitorSettings
 from streamrnn.runtime.block import Blocks, item, kernel, scratch, setting, state
 from streamrnn.runtime.root import ModelBlock
 from streamrnn.stream.calendar import Calendar
@@ -34,6 +35,7 @@ INPUT_FEATURES = 3
 class MonitorRoot(ModelBlock):
     """A row of results is laid out as an incident, with the row's events as parts, and then outputs."""
 
+    rules: MonitorSettings = setting()
     clock: Clock = setting()
     calendar: Calendar = setting()
     channels: Blocks[Channel] = setting()
@@ -41,8 +43,6 @@ class MonitorRoot(ModelBlock):
     relations: Relations = setting()
     incidents: Incidents = setting()
     first_sensitivity: float = setting()
-    margin: float = setting()
-    warm_up: int = setting()
     sensitivity: float = state()  # zero until it is changed
     missing: int = state()
     n_learned: int = state()
@@ -70,14 +70,13 @@ class MonitorRoot(ModelBlock):
         n_held = 0
         for j in range(self.n_targets):
             n_held += item(self.channels, j).excursion.is_held
-        # Channels that are at fault together bear each other out, so each must come well back to recover.
-        held_gain = gain * (self.margin * self.margin if n_held > 2 else self.margin if n_held == 2 else 1.0)
+        # Channels that are at fault together confirm each other, so each must come well back to recover.
+        margin = self.rules.margin
+        held_gain = gain * (margin * margin if n_held > 2 else margin if n_held == 2 else 1.0)
         for j in range(self.n_targets):
             channel = item(self.channels, j)
-            channel.gain, channel.excursion.raised[KIND] = (
-                held_gain if channel.excursion.is_held else gain,
-                0.0,
-            )
+            channel.gain = held_gain if channel.excursion.is_held else gain
+            channel.excursion.raised[KIND] = 0.0
         if self.n_context:
             incidents.time, now = self.context_row[TIME], clock.local_time(0) / clock.interval
             is_holiday = self.is_holiday(0)
@@ -108,7 +107,7 @@ class MonitorRoot(ModelBlock):
         relations = self.relations
         for i in range(self.n_inputs):
             value, c = inputs[i] if abs(inputs[i]) < LARGEST_READING else math.nan, INPUT_FEATURES * i
-            item(self.inputs, i).take(value, relations.centres[c], relations.spreads[c], HEALTHY)
+            item(self.inputs, i).take(value, relations.centres[c], relations.spreads[c])
         for j in range(self.n_targets):
             channel = item(self.channels, j)
             reading = channel.meter.take(targets[j])
@@ -123,9 +122,8 @@ class MonitorRoot(ModelBlock):
             else:
                 channel.read(reading, label == HOLIDAY, not self.is_frozen)
             self.readings[j], relations.own_scores[j] = reading, min(channel.finding.size, 1.0)
-            relations.is_suspect[j] = (
-                math.isnan(reading) or channel.finding.holds or channel.excursion.is_held
-            )
+            is_at_fault = channel.finding.holds or channel.excursion.is_held
+            relations.is_suspect[j] = math.isnan(reading) or is_at_fault
         if self.n_targets > 1:
             relations.compare(self.readings)
             for j in range(self.n_targets):
@@ -187,16 +185,17 @@ class MonitorRoot(ModelBlock):
     @kernel
     def fit(self, is_due: bool) -> None:
         """All channels if it is due, which is often at first, and otherwise those whose labels changed."""
-        relations = self.relations
+        rules, relations = self.rules, self.relations
         if is_due:
-            self.next_fit = self.n_learned + min(max(self.n_learned, self.warm_up) // 8, self.warm_up)
+            wait = max(self.n_learned, rules.warm_up) // rules.early_fits
+            self.next_fit = self.n_learned + min(wait, rules.warm_up)
         if is_due and relations.size > 1:
             for j in range(self.n_targets):
                 channel = item(self.channels, j)
-                is_gone = channel.runs.gap > channel.rest or math.isnan(channel.runs.last_reading)
+                is_gone = channel.runs.gap > rules.off_delay or math.isnan(channel.runs.last_reading)
                 relations.is_suspect[j] = is_gone or channel.excursion.is_held
                 relations.resolutions[j] = channel.modes.resolution
-            relations.fit(min(item(self.channels, 0).history.count, relations.baseline))
+            relations.fit(min(item(self.channels, 0).history.count, rules.baseline))
         for j in range(self.n_targets):
             channel = item(self.channels, j)
             if is_due or channel.excursion.needs_fit:

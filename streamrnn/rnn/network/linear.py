@@ -47,13 +47,13 @@ class LinearNetwork(ReadoutNetwork):
 
 
 class StatelessAlgorithm(AlgorithmBlock):
-    """With no recurrent state, the readout's gradient is the whole of it."""
+    """For a cell with no units, or with fixed weights: the readout's gradient is the whole of it."""
 
-    empty: Vector = scratch(0)
+    latest: Vector = scratch("cell.record_size")
 
     @kernel
     def record(self) -> Vector:
-        return self.empty
+        return self.latest
 
     @kernel
     def advance(self) -> None:

@@ -31,7 +31,8 @@ def stream():
 def rested(stream):
     """A learner that has had time to finish its solving, with the examples that it was taught."""
     learner, (X, d), examples = AutoLearner(2), stream, []
-    Model.__init__(learner, replace(learner._design, patience=0.0, replay=None), 0)
+    rules = replace(learner._design.rules, patience=0.0)
+    Model.__init__(learner, replace(learner._design, rules=rules, replay=None), 0)
     for x, target in zip(X[:TICKS], d, strict=False):
         learner.step(x, target)
         examples.append(np.append(fields_of(learner).example.history.latest, target))

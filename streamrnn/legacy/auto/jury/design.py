@@ -1,15 +1,16 @@
 """The settings of a jury. The blocks that take them say what each means."""
 
 from dataclasses import dataclass, fields
-from statistics import NormalDist
 from typing import Any
 
 from streamrnn.legacy.auto.jury.ages import Ages
-from streamrnn.legacy.auto.jury.confidence import Bands, Calibration, Confidence
+from streamrnn.legacy.auto.jury.confidence import MixedBands, MixedTemperature
 from streamrnn.legacy.auto.jury.jury import Jury
 from streamrnn.legacy.auto.jury.recent import Recent
 from streamrnn.legacy.auto.jury.shares import Shares
 from streamrnn.legacy.auto.moments import Moments
+from streamrnn.models.auto.confidence import Confidence
+from streamrnn.models.auto.settings import StackedSettings
 from streamrnn.rnn.losses.named import LOSSES
 from streamrnn.runtime.settings import Settings
 
@@ -74,14 +75,14 @@ class JuryDesign(Settings):
         )
 
     def _confidence(self, loss: str, coverage: float, ages: Ages, width: int, horizon: float) -> Confidence:
-        common: dict[str, Any] = {"ages": ages, "late_age": self.late_age}
-        if loss != "squared":
-            return Calibration(**common, loss=LOSSES[loss]._build(width), width=width, horizon=horizon)
-        return Bands(
-            **common,
-            miss_rate=1 - coverage,
-            normal_factor=-NormalDist().inv_cdf((1 - coverage) / 2),
+        rules = StackedSettings(
+            horizon=horizon,
+            longest_outage=self.late_age,
             factor_rate=self.factor_rate,
-            growth=self.growth,
-            most_growth=self.most_growth,
+            factor_range=3.0,
+            prior_information=5.0,
         )
+        common: dict[str, Any] = {"rules": rules, "ages": ages, "n_cells": ages.n_cells}
+        if loss != "squared":
+            return MixedTemperature(**common, loss=LOSSES[loss]._build(width), width=width)
+        return MixedBands(coverage, **common, growth=self.growth, most_growth=self.most_growth)

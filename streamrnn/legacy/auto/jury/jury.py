@@ -7,11 +7,11 @@ import numpy as np
 
 from streamrnn.compiler.kernels import inline
 from streamrnn.legacy.auto.jury.ages import N_BRACKETS, Ages, membership, place_of
-from streamrnn.legacy.auto.jury.confidence import Confidence
 from streamrnn.legacy.auto.jury.recent import LATEST, LIVE, REHEARSED, Recent
 from streamrnn.legacy.auto.jury.shares import Shares
 from streamrnn.legacy.auto.moments import Moments, within
 from streamrnn.linalg import Matrix64, Vector64, at_least, at_most, copy, dot, fill, lanes
+from streamrnn.models.auto.confidence import Confidence
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 
 # A ballot is one output's votes on one tick, live or rehearsed. These are the rows of notes beside it.
@@ -89,7 +89,8 @@ class Jury(Block):
             if self.ages.n_groups > 1:  # else it is still the one that was heard last
                 self.ages.mix(group, age)
             count = self.recent.counts[k]
-            half_widths[k] = self.confidence.conclude(group, age, variance, count, y[k : k + self.width])
+            outputs = y[k : k + self.width]
+            half_widths[k] = self.confidence.finish(group * N_BRACKETS, 0.0, age, variance, count, outputs)
 
     @kernel
     def take(self, slot: int, tick: int, targets: Vector64, is_news: bool) -> None:

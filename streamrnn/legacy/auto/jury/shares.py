@@ -1,12 +1,7 @@
 """The members' weights at each age: those under which their errors would best have cancelled.
 
-With C the mean product of their errors, over its least diagonal entry, the weights are v / sum(v) for the
-
-    v >= 0  that minimises  v'(C + L)v / 2 - sum(v)
-
-L is diagonal. It spreads the weight among members that are alike, and holds back the poor ones, whose errors
-may cancel by luck. At a great age it also holds back those that drift: they err by the outage, not the tick,
-so the few outages that have been rehearsed may flatter them.
+It is the stacking of `stream/mixing.py`. At a great age L also holds back the members that drift: they err by
+the outage, not the tick, so the few outages that have been rehearsed may flatter them.
 """
 
 import math
@@ -14,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from streamrnn.compiler.kernels import inline
 from streamrnn.legacy.auto.jury.ages import AGE_RATIO, N_BRACKETS, Ages
-from streamrnn.linalg import Matrix64, Vector64, add_scaled, copy, dot, fill, lanes, total, zero_pack
+from streamrnn.linalg import Matrix64, Vector64, add_scaled, copy, dot, fill, lanes
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+from streamrnn.stream.mixing import LEAST_SQUARE, disagreement, discount, follow_products, normalize
 
-LEAST_SQUARE = 1e-300
 SOLVE_AFTER = 0.02  # the share of a cell's evidence that must be new
 
 
@@ -73,10 +67,7 @@ class Shares(Block):
             weights[i] *= 1 - doubt
         weights[self.mean_row] += doubt
         variance = disagreement(votes, weights, self.squares)
-        tolerated = self.tolerance * typical + variance
-        for i in lanes(weights):
-            weights[i] *= tolerated / (tolerated + self.squares[i])
-        normalize(weights)
+        discount(weights, self.squares, self.tolerance * typical + variance)
         return variance
 
     @kernel
@@ -84,12 +75,7 @@ class Shares(Block):
         """Take the members' errors on one tick, a row for each output of the group."""
         cell = group * N_BRACKETS + bracket
         products = self.products[cell * self.n_rows : (cell + 1) * self.n_rows]
-        for k in range(errors.rows):
-            keep, others = 1 - rate if k == 0 else 1.0, errors[k]
-            for row in range(self.n_rows):
-                means, pull = products[row], rate * others[row]
-                for i in lanes(means):
-                    means[i] = keep * means[i] + pull * others[i]
+        follow_products(products, errors, rate)
         self.unsolved[cell] += rate
         if self.unsolved[cell] >= SOLVE_AFTER:
             self.unsolved[cell] = 0.0
@@ -110,26 +96,3 @@ class Shares(Block):
         copy(self.shares[cell], solution)
         normalize(self.shares[cell])
         self.typical_squares[cell] = dot(self.shares[cell], squares)
-
-
-@inline
-def normalize(weights: Vector64) -> None:
-    sums = zero_pack(weights)
-    for i in lanes(weights):
-        sums += weights[i]
-    whole = total(sums)
-    for i in lanes(weights):
-        weights[i] = weights[i] / whole
-    if not whole > 0:
-        fill(weights, 1 / len(weights))
-
-
-@inline
-def disagreement(votes: Matrix64, weights: Vector64, squares: Vector64) -> float:
-    """Set each member's squared distance from the weighted mean, and return the mean of those."""
-    fill(squares, 0.0)
-    for k in range(votes.rows):
-        row, mean = votes[k], dot(weights, votes[k])
-        for i in lanes(squares):
-            squares[i] += (row[i] - mean) * (row[i] - mean)
-    return dot(weights, squares)

@@ -1,11 +1,6 @@
 """Ridge regressions that never drift: on some of the features, and on fixed tanh units of those.
 
-With C the covariance of the regressors and c their covariance with a target, the weights solve
-
-    (C + penalty diag(C)) w = c
-
-An example only moves C and c. They are solved by Cholesky's U'U, a few rows on each tick and one penalty
-after another. The corner of U is the factor of the corner of C, so the first regressors' own fit comes free.
+`stream/regression.py` has the mathematics.
 """
 
 import math
@@ -20,10 +15,10 @@ from streamrnn.legacy.auto.features import Features
 from streamrnn.legacy.auto.panels.panel import Panel
 from streamrnn.linalg import Matrix64, Vector64, add_scaled, copy, dot, fill, lanes, tanh, vector_matrix
 from streamrnn.runtime.block import kernel, scratch, setting, state
+from streamrnn.stream.regression import copy_triangle, factorize_row, follow_covariance
 
 UNIT_VARIANCE = 0.25  # what a unit is penalised as having, so that a saturated one is not magnified
 SMALL_WEIGHT = 0.005  # of an example
-ALIGNED = 8  # rows of a triangle are worked from a multiple of this, where a cache line starts
 
 
 class Ridge(Panel):
@@ -140,12 +135,7 @@ class Ridge(Panel):
                 self.start_output_at(k, targets[k])
         add_scaled(offsets, -1.0, self.means)
         add_scaled(self.means, weight, offsets)
-        keep = 1 - weight
-        for i in range(self.size):
-            start, pull = i - i % ALIGNED, keep * weight * offsets[i]
-            row, others = self.covariance[i, start:], offsets[start:]
-            for j in lanes(row):
-                row[j] = keep * row[j] + pull * others[j]
+        follow_covariance(self.covariance, offsets, weight)
         self.owed, self.is_busy = self.n_penalties, weight < SMALL_WEIGHT
 
     @kernel
@@ -166,32 +156,17 @@ class Ridge(Panel):
             self.owed -= 1
             copy(self.solved_means, self.means)
             copy(self.solved_counts, self.features.target_moments.counts)
-            for i in range(self.size):
-                copy(self.factor[i, i - i % ALIGNED :], self.covariance[i, i - i % ALIGNED :])
+            copy_triangle(self.factor, self.covariance)
         stop = min(self.step + n_steps, self.n_steps)
         for step in range(self.step, stop):
             if step < self.size:
-                self.factorize_row(step)
+                variance = self.factor[step, step] if step < self.n_linear else UNIT_VARIANCE
+                factorize_row(self.factor, step, self.penalties[self.turn], variance, self.column)
             else:
                 self.substitute((step - self.size) % self.n_cuts, (step - self.size) // self.n_cuts)
         self.step = stop
         if stop == self.n_steps:
             self.step, self.turn = 0, (self.turn + 1) % self.n_penalties
-
-    @kernel
-    def factorize_row(self, i: int) -> None:
-        """Row i of U, and of U'^-1 c beside it. A regressor that has never varied gets a row of zeros."""
-        factor, start = self.factor, i - i % ALIGNED
-        row, variance = factor[i, start:], factor[i, i] if i < self.n_linear else UNIT_VARIANCE
-        for above in range(i):
-            self.column[above] = -factor[above, i]
-        if i:
-            vector_matrix(row, self.column[:i], factor[:i, start:], True)
-        pivot = max(factor[i, i], 0.0) + self.penalties[self.turn] * variance
-        factor[i, i], scale = pivot, 1 / math.sqrt(pivot) if pivot > 0 else 0.0
-        for j in lanes(row):
-            row[j] *= scale
-        fill(row[: i - start], 0.0)
 
     @kernel
     def substitute(self, cut: int, k: int) -> None:
