@@ -36,32 +36,35 @@ def rebuilt(change, seed, model):
     return variant
 
 
-def scores_of(change, runs):
-    """Each score's values by stream, averaged over its seeds, and the seconds that they took."""
+def scores_of(changes, runs):
+    """For each change: each score's values by stream, averaged over its seeds, and the seconds they took.
+
+    The changes take turns on each stream, so that a machine whose speed varies slows them all alike.
+    """
+    tables, seconds = [{} for _ in changes], np.zeros(len(changes))
     first, (seed, *_) = runs[0]
-    first(partial(rebuilt, change, seed), seed)  # compiles
-    began = time.process_time()
-    found = [[case(partial(rebuilt, change, seed), seed) for seed in seeds] for case, seeds in runs]
-    seconds, table = time.process_time() - began, {}
-    for repeats in found:
-        for name in repeats[0]:
-            table.setdefault(name, []).append(np.mean([scores[name] for scores in repeats]))
-    return {name: np.array(values) for name, values in table.items()}, seconds
+    for change in changes:
+        first(partial(rebuilt, change, seed), seed)  # compiles
+    for case, seeds in runs:
+        for at, change in enumerate(changes):
+            began = time.process_time()
+            repeats = [case(partial(rebuilt, change, seed), seed) for seed in seeds]
+            seconds[at] += time.process_time() - began
+            for name in repeats[0]:
+                tables[at].setdefault(name, []).append(np.mean([scores[name] for scores in repeats]))
+    return tables, seconds
 
 
 def compare(title, variants, runs):
-    whole, whole_seconds = scores_of(lambda design: design, runs)
+    (whole, *others), seconds = scores_of([lambda design: design, *variants.values()], runs)
     print(f"\n| {title}: {len(runs)} | {' | '.join(whole)} | Time |\n|---|{'--:|' * (len(whole) + 1)}")
-    print(
-        f"| Whole | {' | '.join(f'{np.nanmean(values):.3f}' for values in whole.values())} | 1 |", flush=True
-    )
-    for part, change in variants.items():
-        scores, seconds = scores_of(change, runs)
-        changes = [each[np.isfinite(each)] for each in (scores[name] - whole[name] for name in whole)]
+    print(f"| Whole | {' | '.join(f'{np.nanmean(values):.3f}' for values in whole.values())} | 1 |")
+    for part, scores, cost in zip(variants, others, seconds[1:] / seconds[0], strict=True):
+        changes = [each[np.isfinite(each)] for each in (np.subtract(scores[it], whole[it]) for it in whole)]
         cells = [
             f"{each.mean():+.3f} ± {each.std() / np.sqrt(max(len(each) - 1, 1)):.3f}" for each in changes
         ]
-        print(f"| Without {part} | {' | '.join(cells)} | {seconds / whole_seconds:.2f} |", flush=True)
+        print(f"| Without {part} | {' | '.join(cells)} | {cost:.2f} |", flush=True)
 
 
 def main():

@@ -1,7 +1,7 @@
 """The parts of Monitor, on simulated machines with faults, and on NAB and SKAB in `alarms/` and `plant/`."""
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import alarms
 import numpy as np
@@ -35,7 +35,6 @@ VARIANTS = {
 }
 
 
-@cache
 def machine_of(number):
     return faults.simulate(np.random.default_rng(number))[:2]
 
@@ -62,8 +61,7 @@ def forecast_error(readings, report):
     return mean([np.log(own.mean()) for own in errors if own.any()])
 
 
-def simulated_scores(number, make, seed):
-    machine, known_faults = machine_of(number)
+def simulated_scores(machine, known_faults, make, seed):
     report = make(monitor_for(machine)).run(machine.values, machine.inputs, times=machine.times)
     flags, is_healthy = (report.scores > 1).any(axis=1), healthy_rows(len(machine.values), known_faults)
     pages, latest = [it for it in report.incidents if it.is_open], {it.id: it for it in report.incidents}
@@ -87,7 +85,7 @@ def simulated_scores(number, make, seed):
 
 
 def simulated(number):
-    return partial(simulated_scores, number)
+    return partial(simulated_scores, *machine_of(number))
 
 
 def nab_scores(values, labels, make, seed):

@@ -15,7 +15,7 @@ LARGEST_SCORE = 1e6
 
 class Chart(Block):
     """A limit is the wider of Student's t and a margin over the healthy extreme. So no distribution is
-    assumed, and a signal that has had few independent values, such as a temperature, has wide limits for longer.
+    assumed, and a signal with few independent values, such as a temperature, has wide limits for longer.
     """
 
     rules: MonitorSettings = setting()

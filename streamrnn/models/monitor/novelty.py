@@ -42,7 +42,7 @@ class Novelty(Block):
 
     @kernel
     def visit(self, features: Vector64, now: float, learns: bool) -> float:
-        """Returns the distance to the nearest state that is not recent: an excursion must not match itself."""
+        """The distance to the nearest state that is not recent, as an excursion must not match itself."""
         rules, states, units = self.rules, self.states, self.units
         single, fast, slow = 1 / units[SINGLE], 1 / units[FAST], 1 / units[SLOW]
         nearest, least, least_old, stalest = 0, math.inf, math.inf, 0
