@@ -90,7 +90,7 @@ def test_held_out_predictions_are_those_of_a_twin_whose_targets_stopped(stream, 
     judged = 0
     for x, target in zip(X[:20], d, strict=False):
         learner.step(x, target), twin.step(x)
-        if ours.example.is_judged:
+        if ours.example.is_scored:
             np.testing.assert_allclose(ours.held_out, fields_of(twin).live, atol=1e-6)
             judged += not np.allclose(ours.held_out, ours.live, atol=1e-3)
     assert judged >= 3
