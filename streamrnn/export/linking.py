@@ -16,6 +16,7 @@ from streamrnn.export.entry_points import wrapper_text
 from streamrnn.export.program import Program
 from streamrnn.export.state import Key
 from streamrnn.export.targets import Target
+from streamrnn.linalg.emulation import with_doubles_as_integers
 from streamrnn.linalg.known_sizes import with_narrow_packs, with_unrolling
 from streamrnn.runtime.linking import TIDYING, addresses_in, always_inline, copies_text, table_text
 from streamrnn.runtime.reach import mentioned
@@ -75,11 +76,16 @@ class Linker:
         machine.hide_all_but(module, ["streamrnn_plan", *program.entry_points])
         if self._is_specialized:
             module = self._specialized(module)
-        module = self._parse(self._with_attributes(str(module)))
+        module = self._parse(self._with_attributes(self._with_fixed_arithmetic(str(module))))
         self._run(module, "lower_atomic")
         machine.optimize(module, target_machine=self._machine)
         if self._is_specialized and not self._target.is_microcontroller:
             module = self._parse(with_narrow_packs(str(module)))
+            machine.optimize(module, target_machine=self._machine)
+        if 64 not in self._target.floats:
+            module = self._parse(
+                self._with_attributes(with_doubles_as_integers(str(module), self._target.architecture))
+            )
             machine.optimize(module, target_machine=self._machine)
         return self._with_final_table(str(module))
 
@@ -131,13 +137,17 @@ class Linker:
     def _with_attributes(self, text: str) -> str:
         shared = ['nounwind noredzone "no-realign-stack"']  # as stack.py reads each frame's size
         shared += ["uwtable"] if self._target.is_64_bit else []
-        shared += ["optsize"] if self._target.is_microcontroller else []
+        shared += ["optsize noimplicitfloat"] if self._target.is_microcontroller else []
 
         def marked(found: re.Match[str]) -> str:
             is_public = self._target.is_wasm and found[2] in self._program.entry_points
             return " ".join([found[1], *shared, f'"wasm-export-name"="{found[2]}"' * is_public, "{"])
 
-        text = re.sub(r"(?m)^(define [^@]*@([^(]+)\(.*) \{$", marked, text)
+        return re.sub(r"(?m)^(define [^@]*@([^(]+)\(.*) \{$", marked, text)
+
+    def _with_fixed_arithmetic(self, text: str) -> str:
+        for bits in self._target.floats if self._target.is_microcontroller else ():
+            text = text.replace(f"@llvm.fmuladd.v1f{bits}", f"@llvm.fma.v1f{bits}")  # half the instructions
         # Once exponents are known, LLVM would turn some powers into roots, which round otherwise.
         text = re.sub(
             r"(?m)^declare double @llvm\.pow\.f64.*", "declare double @pow(double, double) #9999", text

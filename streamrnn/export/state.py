@@ -1,8 +1,8 @@
 """A model's state on a device: plain bytes, which hold no address.
 
-    a tag of 8 bytes | the whole length | the saved fields, packed | scratch
+    a tag of 8 bytes | the whole length | the fields, packed | matrices of scratch
 
-Only the length of the scratch depends on the target. What never changes is not in it, but in read-only data.
+Only the last part depends on the target. What never changes is not here, but in read-only data.
 """
 
 import math
@@ -67,7 +67,7 @@ class DeviceState:
         with compiling_for(target.hardware):
             found = dict(_fields_of(Layout(self.root)))
         places, end = {}, HEADER_BYTES
-        for key, place in sorted(found.items(), key=lambda entry: entry[1].field.role != "state"):
+        for key, place in sorted(found.items(), key=lambda entry: _rank(entry[1])):
             if key not in self._read_only and place.field.role != "constant":
                 places[key] = packed(place, end)
                 end += -(-math.prod(place.shape) * place.dtype.itemsize // 8) * 8
@@ -101,6 +101,11 @@ class DeviceState:
 
 def _fields_of(layout: Layout) -> Iterator[tuple[Key, Place]]:
     return (((block, name), place) for block, own in layout.places.items() for name, place in own.items())
+
+
+def _rank(place: Place) -> tuple[bool, int]:
+    """Short fields go first, where short instructions reach them. A matrix of scratch may vary in width."""
+    return place.field.role == "scratch" and len(place.shape) == 2, math.prod(place.shape)
 
 
 def packed(place: Place, offset: int) -> Place:

@@ -16,6 +16,7 @@ class Target:
     cpu: str
     features: str = ""
     abi: str = ""
+    floats: tuple[int, ...] = (32, 64)  # the widths that it need not emulate
 
     @property
     def architecture(self) -> str:
@@ -59,9 +60,10 @@ TARGETS = {
     "native": Target(HOST, *machine.target()),
     "x86-64": Target(ANY_VECTORS, "x86_64-unknown-linux-gnu", "x86-64-v2"),
     "aarch64": Target(ANY_VECTORS, "aarch64-unknown-linux-gnu", "generic"),
-    "cortex-m4": Target(MICROCONTROLLER, "thumbv7em-unknown-none-eabihf", "cortex-m4"),
+    "cortex-m4": Target(MICROCONTROLLER, "thumbv7em-unknown-none-eabihf", "cortex-m4", floats=(32,)),
     "cortex-m7": Target(MICROCONTROLLER, "thumbv7em-unknown-none-eabihf", "cortex-m7"),
-    # With no floating-point unit, as on most such chips.
-    "riscv32": Target(MICROCONTROLLER, "riscv32-unknown-none-elf", "generic-rv32", "+m,+c", "ilp32"),
+    "riscv32": Target(
+        MICROCONTROLLER, "riscv32-unknown-none-elf", "generic-rv32", "+m,+c", "ilp32", floats=()
+    ),
     "wasm": Target(ANY_VECTORS, "wasm32-unknown-unknown", "mvp", _WASM_2),
 }

@@ -6,12 +6,14 @@ make and quick to compile. `NUMBA_BOUNDSCHECK=1` checks every access, whole pack
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import lower_cast, models, register_model
 
 from streamrnn.compiler.extend import extend_attributes, extend_operator, primitive, raise_unless
 from streamrnn.compiler.translation import CHECKED
+from streamrnn.linalg.hardware import current
 
 Int = cgutils.intp_t
 
@@ -126,6 +128,12 @@ class View:
 
     def pointer(self, row: Any, column: Any) -> Any:
         b = self.builder
+        if current().counter_bits < Int.width:  # in narrowing a whole sum, LLVM would lose sight of its steps
+            (row, down), (column, across) = _split(row), _split(column)
+            corner = b.gep(
+                b.gep(self.data, [b.mul(row, self.row_stride)]), [b.mul(column, self.column_stride)]
+            )
+            return b.gep(corner, [b.add(b.mul(down, self.row_stride), b.mul(across, self.column_stride))])
         return b.gep(self.data, [b.add(b.mul(row, self.row_stride), b.mul(column, self.column_stride))])
 
     def address(self, row: Any, column: Any, count: Any) -> Any:
@@ -133,6 +141,13 @@ class View:
         self.check(row, Int(1), self.rows)
         self.check(column, count, self.columns)
         return self.pointer(row, column)
+
+
+def _split(index: Any) -> tuple[Any, Any]:
+    """Into what varies, and a constant that was added to it."""
+    if getattr(index, "opname", None) == "add" and isinstance(index.operands[1], ir.Constant):
+        return index.operands[0], index.operands[1]
+    return index, Int(0)
 
 
 def make_view(context: Any, builder: Any, kind: ViewType, address: Any, *shape: Any) -> Any:
