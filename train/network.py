@@ -50,18 +50,20 @@ class Network(nn.Module):
         pooled = torch.cat([torch.ones_like(offsets[:, :1]), offsets, keys.mT[:, shape.POOLED_KEYS]], 1)
         sums = []
         for own, mask in zip(weights.chunk(2, 1), masks, strict=True):
-            notes = (own[:, :, None] * pooled[:, None]).flatten(1, 2) @ mask
+            stats = (own[:, :, None] * pooled[:, None]).flatten(1, 2) @ mask
             moments = (own @ torch.cat([mask * moves, mask * moves**2], -1)).unflatten(-1, (2, -1))
-            sums.append(torch.cat([notes.unflatten(1, (2, -1)), moments, (own**2 @ mask)[:, :, None]], 2))
+            sums.append(torch.cat([stats.unflatten(1, (2, -1)), moments, (own**2 @ mask)[:, :, None]], 2))
         sums = torch.cat(sums, 1)  # origins, heads, sums, steps
         mass = sums[:, :, :1] + 1e-12
-        shifts, notes, level, square, crowding = (sums[:, :, 1:] / mass).split([N_OFFSETS, 3, 1, 1, 1], 2)
+        shifts, stats, level, square, concentration = (sums[:, :, 1:] / mass).split(
+            [N_OFFSETS, 3, 1, 1, 1], 2
+        )
         variance = (square - level**2).clamp(min=0) + shape.LEAST_VARIANCE
         recalled = torch.cat([level, level + shifts], 2).flatten(1, 2)
         candidates = torch.cat([steps[:, FIRST_LOCAL:FIRST_ABOUT], recalled], 1).mT
-        about_heads = soft_log(torch.cat([variance, mass, (crowding / mass).clamp(1e-3, 100)], 2)) / 2
-        notes = torch.cat([about_heads, notes], 2).flatten(1, 2)
-        seen = torch.cat([compressed(candidates), notes.mT, steps[:, FIRST_ABOUT:FIRST_RECALLED].mT], -1)
+        about_heads = soft_log(torch.cat([variance, mass, (concentration / mass).clamp(1e-3, 100)], 2)) / 2
+        stats = torch.cat([about_heads, stats], 2).flatten(1, 2)
+        seen = torch.cat([compressed(candidates), stats.mT, steps[:, FIRST_ABOUT:FIRST_RECALLED].mT], -1)
 
         hidden = silu(self.second(silu(self.first(seen) + self.bias(context)[:, None])))
         ends = shape.FIRST_GAIN, shape.FIRST_SIZE_GAIN, shape.FIRST_QUANTILE

@@ -46,7 +46,7 @@ def altered(**changes):
 
 
 def uncalibrated(design):
-    return replace(design, adaptation=replace(design.adaptation, conformal_rate=0.0, caution=1e12))
+    return replace(design, adaptation=replace(design.adaptation, conformal_rate=0.0, prior_outcomes=1e12))
 
 
 def unstacked(*features):

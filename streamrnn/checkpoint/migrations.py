@@ -66,6 +66,25 @@ _STACKED_SETTINGS = (
     "memory", "memory_share", "evenness", "reach", "largest_error", "tolerance", "leak", "factor_rate",
     "band_growth", "most_sharpness",
 )  # fmt: skip
+# A forecaster's fields, by the first and the last part of their names.
+_RENAMED_IN_VERSION_5 = {
+    ("filters", "doubted"): "n_suspect",
+    ("filters", "motion"): "mean_step",
+    ("filters", "unsettled"): "extra_error",
+    ("covariates", "trails"): "lagged",
+    ("regressors", "trails"): "lagged",
+    ("drivers", "trails"): "lagged",
+    ("channels", "borrowed"): "n_temporary",
+    ("channels", "is_foreign"): "is_unlike",
+    ("channels", "notes"): "records",
+    ("channels", "bend"): "curvature",
+    ("channels", "novelty"): "first_rates",
+}
+_ADAPTATION_IN_VERSION_5 = {
+    "rival_variance": "base_variance",
+    "caution": "prior_outcomes",
+    "foreign_scale": "site_ratio",
+}
 
 
 class _FromVersion4(Migration):
@@ -77,6 +96,21 @@ class _FromVersion4(Migration):
                 rules = {name: part.pop(name) for name in _STACKED_SETTINGS}
                 rules["shortest_outage"], rules["longest_outage"] = part.pop("outages")
                 part["rules"] = {"kind": "StackedSettings", **rules}
+            elif part.get("kind") == "Adaptation":
+                part |= {new: part.pop(old) for old, new in _ADAPTATION_IN_VERSION_5.items()}
+            elif part.get("kind") == "ForecastDesign" and not part.get("screening"):  # made by format 1
+                part.pop("screening", None)
+                part["kind"] = "UnscreenedDesign"
+
+    def fields(self, fields: Fields) -> None:
+        for name in list(fields) if "filters.0.age" in fields else ():
+            path, _, last = name.rpartition(".")
+            if new := _RENAMED_IN_VERSION_5.get((path.partition(".")[0], last)):
+                fields[f"{path}.{new}"] = fields.pop(name)
+            elif name == "others":  # this and the next are of the default of formats 2 and 3
+                fields["covariates.lagged"] = fields.pop(name)
+            elif name.startswith("scaler."):
+                fields[f"covariates.{name}"] = fields.pop(name)
 
 
 def _parts_in(value: Any) -> Iterator[dict[str, Any]]:

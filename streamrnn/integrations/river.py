@@ -14,7 +14,7 @@ from streamrnn.integrations import separate_steps
 from streamrnn.integrations.feature_slots import Features, FeatureSlots
 from streamrnn.models.base.arguments import Floats, as_row
 from streamrnn.models.base.extras import require
-from streamrnn.models.forecaster.forecaster import MOST_HORIZONS
+from streamrnn.models.forecaster.arguments import MOST_HORIZONS
 from streamrnn.runtime.settings import whole_number
 
 require("river")

@@ -5,4 +5,5 @@ Nothing imports this package but `runtime/settings.py`, when a checkpoint names 
 
 import streamrnn.legacy.auto.ensemble_design
 import streamrnn.legacy.forecaster.design
+import streamrnn.legacy.forecaster.unscreened
 import streamrnn.legacy.monitor.design  # noqa: F401

@@ -8,14 +8,13 @@ import math
 from statistics import NormalDist
 
 from streamrnn.compiler.kernels import inline
-
-FACTOR_RANGE = 6.0  # of the factor's logarithm, so that it cannot wind up
+from streamrnn.stream.moments import clipped
 
 
 @inline
-def adapted(log_factor: float, missed: bool, miss_rate: float, rate: float) -> float:
-    """The factor's logarithm after one more outcome."""
-    return min(max(log_factor + rate * (missed - miss_rate), -FACTOR_RANGE), FACTOR_RANGE)
+def adapted(log_factor: float, missed: bool, miss_rate: float, rate: float, most: float) -> float:
+    """The factor's logarithm after one more outcome. It stays within `most` of 0, so it cannot wind up."""
+    return clipped(log_factor + rate * (missed - miss_rate), most)
 
 
 def normal_multiple(rate: float) -> float:

@@ -4,7 +4,7 @@ from streamrnn.compiler.kernels import inline
 from streamrnn.stream.clock import DAY, WEEK
 
 FRIDAY, SATURDAY, SUNDAY, MONDAY = 1, 2, 3, 4  # 1970 began on a Thursday
-N_DATES = 366
+N_DATES, JULIAN_YEAR = 366, 365.25 * DAY
 _FIRST_OF_MARCH = 790  # of the leap year 1972, in days since 1970
 
 

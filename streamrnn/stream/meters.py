@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from streamrnn.runtime.block import Block, kernel, setting, state
+from streamrnn.stream.moments import followed
 from streamrnn.stream.scaler import LARGEST_READING
 from streamrnn.stream.tuning import Tuning
 
@@ -84,8 +85,8 @@ class Meter(Block):
             self.before_fall = math.nan
         if gain > 0:
             self.rises += 1
-            rate = max(self.rules.rise_rate, 1 / self.rises)
-            self.usual_rise += rate * ((min(gain, jump) if jump else gain) - self.usual_rise)
+            limited = min(gain, jump) if jump else gain
+            self.usual_rise = followed(self.usual_rise, limited, self.rules.rise_rate, self.rises)
         return math.nan if is_long_gap else gain
 
     @kernel

@@ -5,6 +5,7 @@ import math
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Vector, Vector64, at_least, at_most, fill, lanes
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+from streamrnn.stream.moments import clipped
 
 FURTHEST = 1e6  # in spreads, so that float32 holds a square
 
@@ -65,7 +66,7 @@ def fading_rate(count: float, horizon: float) -> float:
 
 @inline
 def in_spreads(offset: float, spread: float) -> float:
-    return min(max(offset / spread, -FURTHEST), FURTHEST) if spread > 0 else 0.0
+    return clipped(offset / spread, FURTHEST) if spread > 0 else 0.0
 
 
 @inline

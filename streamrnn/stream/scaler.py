@@ -13,7 +13,7 @@ import math
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Matrix64, Vector64, fill
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
-from streamrnn.stream.moments import ANCHOR, COUNT, SQUARES, SUM, add, deviation, mean
+from streamrnn.stream.moments import ANCHOR, COUNT, SQUARES, SUM, add, clipped, deviation, mean
 from streamrnn.stream.startup import Startup, StartupDetector
 from streamrnn.stream.tuning import Tuning
 
@@ -104,7 +104,7 @@ class Scaler(Block):
         """Copy the readings to `accepted`, with NaN for the missing and the wild, and report what changed."""
         rules, events, targets, n_startup = self.rules, 0, float(self.targets), self.startup.n_channels
         for j in range(self.n_channels):
-            reading = readings[j] if abs(readings[j]) < LARGEST_READING else math.nan
+            reading = usable(readings[j])
             accepted[j] = reading
             if not self.active or math.isnan(reading):
                 continue
@@ -149,7 +149,7 @@ class Scaler(Block):
     def screen(self, readings: Vector64, accepted: Vector64) -> None:
         """`observe` for a scale that must hold still."""
         for j in range(self.n_channels):
-            accepted[j] = readings[j] if abs(readings[j]) < LARGEST_READING else math.nan
+            accepted[j] = usable(readings[j])
             if is_outlier(self, j, abs(accepted[j] - self.centres[j])):
                 accepted[j] = math.nan
                 self.outliers += 1
@@ -248,11 +248,16 @@ class Scaler(Block):
 
 
 @inline
+def usable(reading: float) -> float:
+    return reading if abs(reading) < LARGEST_READING else math.nan
+
+
+@inline
 def take_in(scaler: Scaler, readings: Vector64, accepted: Vector64, holds_still: bool) -> int:
     """`observe` or `screen`, with no call if there is nothing to scale."""
     if not scaler.active:
         for j in range(scaler.n_channels):
-            accepted[j] = readings[j] if abs(readings[j]) < LARGEST_READING else math.nan
+            accepted[j] = usable(readings[j])
         return 0
     if holds_still:
         scaler.screen(readings, accepted)
@@ -295,7 +300,7 @@ def standardize(scaler: Scaler, j: int, reading: float) -> float:
     if not scaler.active:
         return reading
     spread, limit = scaler.spreads[j], scaler.limit
-    return min(max((reading - scaler.centres[j]) / spread, -limit), limit) if spread > 0 else 0.0
+    return clipped((reading - scaler.centres[j]) / spread, limit) if spread > 0 else 0.0
 
 
 @inline

@@ -96,4 +96,5 @@ class Windows(Block):
 @inline
 def scatter(number: float) -> float:
     """Spreads whole numbers evenly from 0 to 1, with no period."""
-    return number * GOLDEN % 1.0
+    turns = number * GOLDEN
+    return turns - math.floor(turns)

@@ -6,6 +6,7 @@ from dataclasses import fields, is_dataclass, replace
 import numpy as np
 import pytest
 
+from bench import size
 from streamrnn import AutoLearner, Forecaster, Monitor, OnlineLearner
 from streamrnn.models.base.model import Model
 from streamrnn.runtime.layout import Layout
@@ -28,18 +29,20 @@ def test_a_number_that_cannot_be_meant_is_refused(wrong):
         Scaling(far=wrong)
 
 
-def nudged(settings, made):
-    """A design whose tunings all differ from their defaults. They are added to `made`."""
+def nudged(settings):
+    """A design whose tunings all differ from their defaults."""
     if isinstance(settings, tuple):
-        return tuple(nudged(each, made) for each in settings)
+        return tuple(map(nudged, settings))
     if not is_dataclass(settings):
         return settings
-    changes = {field.name: nudged(getattr(settings, field.name), made) for field in fields(settings)}
-    if not isinstance(settings, Tuning):
-        return replace(settings, **changes)
-    changes |= {name: value * 0.999 for name, value in changes.items() if isinstance(value, float)}
-    made.add(tuning := replace(settings, **changes))
-    return tuning
+    changes = {field.name: nudged(getattr(settings, field.name)) for field in fields(settings)}
+    if isinstance(settings, Tuning):
+        changes |= {name: value * 1.001 for name, value in changes.items() if isinstance(value, float)}
+    return replace(settings, **changes)
+
+
+def tunings_in(design):
+    return {block for block in Layout(design.build()).places if isinstance(block, Tuning)}
 
 
 @pytest.mark.parametrize(
@@ -53,6 +56,16 @@ def nudged(settings, made):
     ],
 )
 def test_no_block_of_a_new_model_falls_back_on_a_default(make):
-    layout = Layout(nudged(make()._design, made := set()).build())
-    used = {block for block in layout.places if isinstance(block, Tuning)}
-    assert used and used <= made
+    design = make()._design
+    assert tunings_in(design) and not tunings_in(design) & tunings_in(nudged(design))
+
+
+def constants_in(source):
+    return [name for kind, _, name in size.tuned_numbers(source) if kind == "constants"]
+
+
+@pytest.mark.parametrize("folder", size.FOLDERS)
+def test_no_tuned_number_is_a_constant_of_a_module(folder):
+    assert constants_in("A, B = range(2)\nFLAG = 1 << 9\nRATE, TINY = 0.3, 1e-30") == ["RATE"]
+    found = [name for path in (size.PACKAGE / folder).glob("*.py") for name in constants_in(path.read_text())]
+    assert not found, "make it a field of a Tuning or, if it could never be tuned, list it in bench/size.py"

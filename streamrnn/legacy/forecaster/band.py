@@ -8,20 +8,18 @@ the rate asked for, as in adaptive conformal inference (Gibbs and Candes, 2021).
 import math
 
 from streamrnn.linalg import Matrix64, Vector64, clear, dot, fill
-from streamrnn.models.forecaster.calibration import ENOUGH_ERRORS
 from streamrnn.rnn.optimizers.linear import ratio
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
-from streamrnn.stream.conformal import FACTOR_RANGE
 from streamrnn.stream.moments import followed
 
 # A forecast's clues: some whose sign tilts the band; the age of its reading; the hour that it is for; the
 # band's own errors of late and at that hour, as it knew them then; and from SIZES on, any that widen it.
 N_TILTS = 3
 AGE, HOUR, RECENT, HOURLY, SIZES = range(N_TILTS, N_TILTS + 5)
-N_HOURS = 24
+N_HOURS, ENOUGH_ERRORS = 24, 30
 N_OWN_SIGNS = 3  # 1, the recent error, and that of the hour
 SLOW_RATE, QUICK_RATE = 0.003, 0.1
-LEAST_WEIGHT, LARGEST_SIGN = 0.003, 100.0
+LEAST_WEIGHT, LARGEST_SIGN, FACTOR_RANGE = 0.003, 100.0, 6.0
 
 
 class Band(Block):

@@ -18,7 +18,6 @@ from streamrnn.legacy.forecaster.knot import (
 )
 from streamrnn.legacy.forecaster.series import Series
 from streamrnn.linalg import Matrix64, Vector64
-from streamrnn.models.forecaster.alarm import IDLE_RUN
 from streamrnn.models.forecaster.outliers import OutlierFilter
 from streamrnn.models.forecaster.regressors import Regressors
 from streamrnn.rnn.optimizers.linear import Regression, ratio
@@ -66,14 +65,14 @@ class Channel(Block):
     @kernel
     def meet(self, screen: OutlierFilter, is_frozen: bool) -> None:
         """Extend the series. A step is taken out of it only if it is wild even for the longest horizon."""
-        least_step = screen.wild_errors * item(self.knots, self.n_knots - 1).band.mean_error
+        least_step = screen.rules.wild_errors * item(self.knots, self.n_knots - 1).band.mean_error
         if self.series.take(screen, least_step, not is_frozen):
             self.restart()
 
     @kernel
     def learn(self, screen: OutlierFilter, time: float, is_frozen: bool) -> None:
         """Take the series' newest value. `time` is by the stream's own clock."""
-        series, is_idle = self.series, screen.alarm.runs[0] >= IDLE_RUN
+        series, is_idle = self.series, screen.alarm.is_idle(0)
         value, ticks, learns = series.value, series.ticks, not is_frozen and not series.age
         for index in range(self.n_knots):
             knot = item(self.knots, index)

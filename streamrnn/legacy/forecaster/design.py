@@ -17,15 +17,17 @@ from streamrnn.legacy.forecaster.knot import Knot, Share
 from streamrnn.legacy.forecaster.series import Series
 from streamrnn.legacy.forecaster.tick import PathBlock, Row
 from streamrnn.legacy.forecaster.upgrade import upgraded
-from streamrnn.models.forecaster.design import ForecasterDesign, Screening
-from streamrnn.models.forecaster.regressors import N_MEANS, Regressors, regressors_and_variances
+from streamrnn.models.forecaster.autoregression import Covariates
+from streamrnn.models.forecaster.design import ForecasterDesign
+from streamrnn.models.forecaster.regressors import Regressors
+from streamrnn.models.forecaster.tuning import Regressing
 from streamrnn.rnn.optimizers.linear import Regression
 from streamrnn.runtime.layout import Layout
 from streamrnn.runtime.settings import Settings, whole_number
 from streamrnn.stream.conformal import normal_multiple
 from streamrnn.stream.scaler import Scaler
 
-HALF_HOUR, MANY_KNOWN = 1800.0, 10_000
+MANY_KNOWN = 10_000
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,6 @@ class PathDesign(ForecasterDesign):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check_part("blend", BlendDesign, "a blend's design")
-        self._check_part("tuning", PathTuning, "PathTuning()")
-        self._check_part("screening", Screening, "Screening()")
         sizes = self.n_channels + self.n_inputs, self.n_channels, min(self.horizons) - 1
         if (self.blend.n_inputs, self.blend.n_outputs, self.blend.max_delay) != sizes:
             raise ValueError("the blend does not fit the forecaster")
@@ -92,7 +91,7 @@ class PathDesign(ForecasterDesign):
 
     def least_bytes(self) -> int:
         if self.n_known > MANY_KNOWN:  # too many even to list
-            return 8 * self.n_channels * (N_MEANS * self.n_known) ** 2
+            return 8 * self.n_channels * (Regressing().n_means * self.n_known) ** 2
         channel = self._build_channel(self._build_steps(), *self._build_drivers())
         own = Layout(channel).nbytes - Layout(channel.drivers).nbytes
         return super().least_bytes() + self.n_channels * own + Layout(self.blend.build(is_member=True)).nbytes
@@ -134,13 +133,8 @@ class PathDesign(ForecasterDesign):
 
     def _build_drivers(self) -> tuple[Regressors, list[tuple[float, float]]]:
         """The block, and the priors of a regression on it."""
-        drivers, variances = regressors_and_variances(
-            self.interval, self.n_known, len(self._steps) + 1, self.scaling
-        )
-        # The calendar's weights drift by the hour, however many ticks that has.
-        pace = 1.0 if self.n_known else min(self.interval / HALF_HOUR, 1.0) ** 2
-        drifts = [self.tuning.level_drift, *(self.tuning.driver_drift * each for each in variances[1:])]
-        return drivers, [(variance, pace * drift) for variance, drift in zip(variances, drifts, strict=True)]
+        drivers = Regressors(Regressing(), Scaler(self.n_known), self.interval, len(self._steps) + 1)
+        return drivers, drivers.priors(self.tuning.level_drift, self.tuning.driver_drift)
 
     def _build_habits(self) -> tuple[Habit, ...]:
         tuning, habits = self.tuning, []
@@ -242,8 +236,12 @@ class PathDesign(ForecasterDesign):
             rows=tuple(Row(index=bisect.bisect_left(self._steps, horizon)) for horizon in self.shown),
             blend=self.blend.build(is_member=True),
             drivers=drivers,
-            scaler=Scaler(self.n_channels + self.n_inputs),
-            n_other_inputs=n_inputs,
-            n_other_channels=n_channels,
-            n_other_lags=n_lags,
+            covariates=Covariates(
+                scaler=Scaler(self.n_channels + self.n_inputs),
+                n_channels=self.n_channels,
+                n_lags=n_lags,
+                n_seen_inputs=n_inputs,
+                n_seen_channels=n_channels,
+                n_steps=0,
+            ),
         )

@@ -12,9 +12,9 @@ from streamrnn.models.forecaster.limits import short_way
 from streamrnn.rnn.optimizers.linear import Regression, ratio
 from streamrnn.runtime.block import Block, kernel, setting, state
 from streamrnn.stream.moments import followed
+from streamrnn.stream.windows import scatter
 
 RECURRENT, SEASONAL = range(2)  # the first features, which are whole forecasts
-GOLDEN = 0.6180339887498949  # whose multiples fall in step with no season
 NOISE_RATE = 0.005
 # What is kept of a forecast besides its features and clues. All but the reaches are changes.
 FITTED, SEASONED, MIXED, ISSUED, BELOW, ABOVE, N_OUTCOMES = range(7)
@@ -76,7 +76,7 @@ class Knot(Block):
     @kernel
     def row_at(self, ticks: int) -> int:
         """The step whose forecast is kept on this tick."""
-        return self.first_row + min(int(ticks * GOLDEN % 1.0 * self.n_rows), self.n_rows - 1)
+        return self.first_row + min(int(scatter(ticks) * self.n_rows), self.n_rows - 1)
 
     @kernel
     def change(self, features: Vector64, outcomes: Vector64) -> float:

@@ -47,7 +47,7 @@ class Series(Block):
             self.least = self.most = 0.0
         if screen.age and self.ticks:
             # Forecasts of forecasts may run away, so they leave the known range no faster than readings move.
-            slack, latest = 2 * screen.age * screen.motion, screen.latest - self.origin
+            slack, latest = 2 * screen.age * screen.mean_step, screen.latest - self.origin
             value = max(screen.expected - self.origin, min(self.least, latest) - slack)
             value = min(value, max(self.most, latest) + slack)
         else:

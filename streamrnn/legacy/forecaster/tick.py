@@ -4,12 +4,12 @@ import math
 
 from streamrnn.legacy.forecaster.channel import UNRELATED, Channel, Step
 from streamrnn.legacy.forecaster.direct import N_OWN_FEATURES
-from streamrnn.linalg import Matrix64, Vector64, clear, copy, fill
+from streamrnn.linalg import Vector64, copy, fill
+from streamrnn.models.forecaster.autoregression import Covariates
 from streamrnn.models.forecaster.regressors import Regressors
 from streamrnn.models.forecaster.tick import ForecasterBlock
 from streamrnn.rnn.network.delay import SupervisedBlock
-from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
-from streamrnn.stream.scaler import Scaler, standardize, take_in
+from streamrnn.runtime.block import Block, Blocks, item, kernel, setting, state
 
 INSIDE_TICK = 0.3  # of an interval: keeps ticks away from the edges of slots, where rounding would decide
 
@@ -29,16 +29,9 @@ class PathBlock(ForecasterBlock):
     rows: Blocks[Row] = setting()
     blend: SupervisedBlock = setting()
     drivers: Regressors = setting()
-    scaler: Scaler = setting()
-    # What a channel's direct forecast sees of others: the first inputs, and the channels after its own.
-    n_other_inputs: int = setting()
-    n_other_channels: int = setting()
-    n_other_lags: int = setting()
-    others: Matrix64 = state("blend.n_inputs", "n_other_lags")  # a standardised value, and its last changes
+    covariates: Covariates = setting()
     time: float = state()  # by the stream's own clock
     zone: float = state()
-    seen: Vector64 = scratch("blend.n_inputs")
-    accepted: Vector64 = scratch("blend.n_inputs")
 
     @kernel
     def forecast(self, inputs: Vector64, readings: Vector64, behind: int) -> int:
@@ -47,16 +40,16 @@ class PathBlock(ForecasterBlock):
         for j in range(self.n_targets):
             channel = item(self.channels, j)
             channel.meet(item(self.filters, j), self.is_frozen)
-            self.seen[j] = channel.series.value if channel.series.ticks else math.nan
-        copy(self.seen[self.n_targets :], inputs)
+            self.covariates.values[j] = channel.series.value if channel.series.ticks else math.nan
+        copy(self.covariates.values[self.n_targets :], inputs)
         status = self.tick_blend()
-        self.follow_others()
+        self.covariates.take(self.is_frozen)
         self.drivers.take(self.plan[: self.n_known], not self.is_frozen)
         self.lay_out_drivers()
         for j in range(self.n_targets):
             channel = item(self.channels, j)
             if channel.series.ticks:
-                self.show_others(j, channel.direct.features[N_OWN_FEATURES:])
+                self.covariates.show(j, channel.direct.features[N_OWN_FEATURES:])
                 channel.learn(item(self.filters, j), self.time, self.is_frozen)
             self.issue(j)
         return status
@@ -90,7 +83,7 @@ class PathBlock(ForecasterBlock):
         if blend.ticks >= blend.n_slots:
             status = blend.deliver(blend.target_row, blend.ticks - blend.n_slots)
         fill(blend.target_row, math.nan)
-        status |= blend.tick(self.seen, blend.target_row, blend.result_row)
+        status |= blend.tick(self.covariates.values, blend.target_row, blend.result_row)
         for j in range(self.n_targets):
             channel = item(self.channels, j)
             limit = 4 * (channel.series.most - channel.series.least)  # it may not be over junk yet
@@ -98,35 +91,17 @@ class PathBlock(ForecasterBlock):
         return status
 
     @kernel
-    def follow_others(self) -> None:
-        if self.n_other_inputs + self.n_other_channels:
-            take_in(self.scaler, self.seen, self.accepted, self.is_frozen)
-            for j in range(len(self.seen)):
-                trail, reading = self.others[j], self.accepted[j]
-                value = trail[0] if math.isnan(reading) else standardize(self.scaler, j, reading)
-                for lag in range(self.n_other_lags - 1, 1, -1):
-                    trail[lag] = trail[lag - 1]
-                trail[0], trail[1] = value, value - trail[0]
-
-    @kernel
-    def show_others(self, j: int, features: Vector64) -> None:
-        for k in range(self.n_other_inputs + self.n_other_channels):
-            onward = k - self.n_other_inputs
-            other = self.n_targets + k if onward < 0 else (j + 1 + onward) % self.n_targets
-            copy(features[k * self.n_other_lags : (k + 1) * self.n_other_lags], self.others[other])
-
-    @kernel
     def lay_out_drivers(self) -> None:
         drivers, reached = self.drivers, 0
         if drivers.size > 1:
-            copy(drivers.coming, drivers.trails)
+            copy(drivers.lagged_ahead, drivers.lagged)
             drivers.fill_row(0, self.time)
             for row in range(self.n_steps):
                 steps = item(self.steps, row).steps
                 while self.n_known and reached < steps:
                     reached += 1
                     drivers.extend(
-                        drivers.coming, self.plan[reached * self.n_known :], drivers.ticks + reached
+                        drivers.lagged_ahead, self.plan[reached * self.n_known :], drivers.ticks + reached
                     )
                 drivers.fill_row(row + 1, self.time + steps * self.clock.interval)
 
@@ -150,6 +125,6 @@ class PathBlock(ForecasterBlock):
         for j in range(self.n_targets):
             item(self.channels, j).series.forget()
             item(self.channels, j).forget()
-        clear(self.others)
+        self.covariates.forget()
         self.drivers.ticks = 0
         return self.blend.reset()

@@ -10,7 +10,6 @@ from streamrnn.models.auto.settings import StackedSettings
 from streamrnn.rnn.network.loss import LogitBlock
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.conformal import adapted
-from streamrnn.stream.moments import clipped
 
 
 class Confidence(Block):
@@ -68,8 +67,10 @@ class Bands(Confidence):
         if rate == 1:
             self.log_factors[cell] = 0.0
         elif rate * rules.enough_targets < 1 and width > 0:
-            moved = adapted(self.log_factors[cell], square > width, self.miss_rate, rules.factor_rate * trial)
-            self.log_factors[cell] = clipped(moved, rules.factor_range)
+            log_factor, rate = self.log_factors[cell], rules.factor_rate * trial
+            self.log_factors[cell] = adapted(
+                log_factor, square > width, self.miss_rate, rate, rules.factor_range
+            )
             square = min(square, rules.largest_error**2 * max(width, self.squares[cell]))
         # A band should narrow as the learner improves, so it forgets twice as fast as the weights do.
         self.squares[cell] += rate * (2 - rate) * (square - self.squares[cell])

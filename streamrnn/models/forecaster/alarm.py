@@ -1,4 +1,4 @@
-"""How surprising readings are. The score is scaled so that above 1 is an alarm.
+"""The anomaly score of readings, scaled so that above 1 is an alarm.
 
 It is the larger of two: the one-step error over a threshold that adapts to the alarm rate asked for, and
 the length of a run of equal readings over what the channel has shown to be usual.
@@ -7,19 +7,18 @@ the length of a run of equal readings over what the channel has shown to be usua
 import math
 
 from streamrnn.linalg import Vector64
+from streamrnn.models.forecaster.tuning import Screening
 from streamrnn.runtime.block import Block, kernel, setting, state
 
-THRESHOLD_STEP = 0.15  # an alarm raises the threshold's logarithm by this, and other ticks lower it a little
-SHORTEST_STUCK_RUN = 8.0
-IDLE_RUN = 64  # equal readings in a row, after which errors no longer calibrate
 LARGEST_SCORE = 1e6
 
 
 class Alarm(Block):
+    rules: Screening = setting()
     n_channels: int = setting()
     rate: float = setting()
     normal_threshold: float = setting()  # the right one for normal errors
-    alarms: int = state()
+    alarms: int = state()  # those up to format 1
     alarms_in_a_row: int = state()
     log_threshold: float = state()
     last_readings: Vector64 = state("n_channels", initial=math.nan)
@@ -28,11 +27,15 @@ class Alarm(Block):
 
     @kernel
     def longest_run(self, j: int) -> float:
-        return float(2 * max(self.usual_runs[j], 0.0) + SHORTEST_STUCK_RUN)
+        return float(2 * max(self.usual_runs[j], 0.0) + self.rules.shortest_stuck_run)
 
     @kernel
-    def stuckness(self, j: int, reading: float, credence: float) -> float:
-        """A run that ends counts as usual up to `credence` times the longest allowed. Zero learns nothing.
+    def is_idle(self, j: int) -> bool:
+        return bool(self.runs[j] >= self.rules.idle_run)
+
+    @kernel
+    def run_score(self, j: int, reading: float, growth: float) -> float:
+        """A run that ends counts as usual up to `growth` times the longest allowed. Zero learns nothing.
 
         That limit keeps one long fault from making the next look usual.
         """
@@ -40,9 +43,9 @@ class Alarm(Block):
         if reading == self.last_readings[j]:
             self.runs[j] += 1
         elif not math.isnan(self.last_readings[j]):
-            if credence > 0:
-                usual = self.usual_runs[j] * math.exp(-0.1 * self.rate * (self.runs[j] + 1))
-                self.usual_runs[j] = max(usual, min(self.runs[j], credence * limit))
+            if growth > 0:
+                usual = self.usual_runs[j] * math.exp(-self.rules.run_decay * self.rate * (self.runs[j] + 1))
+                self.usual_runs[j] = max(usual, min(self.runs[j], growth * limit))
             self.runs[j] = 0.0
         self.last_readings[j] = reading
         return float(self.runs[j] / limit) if self.usual_runs[j] >= 0 else 0.0
@@ -53,12 +56,13 @@ class Alarm(Block):
         return self.normal_threshold * math.exp(self.log_threshold)
 
     @kernel
-    def surprise(self, error: float, adapts: bool) -> float:
+    def error_score(self, error: float, adapts: bool) -> float:
         """The score of an error that is given in typical errors."""
         score = min(error / self.threshold(), LARGEST_SCORE)
         self.alarms_in_a_row = self.alarms_in_a_row + 1 if score > 1 else 0
         if adapts:
             # Later alarms of one event count for less, or a long fault would leave the alarm deaf.
             raised = 1 / self.alarms_in_a_row if score > 1 else 0.0
-            self.log_threshold = max(self.log_threshold + THRESHOLD_STEP * (raised - self.rate), -2.0)
+            moved = self.log_threshold + self.rules.threshold_step * (raised - self.rate)
+            self.log_threshold = max(moved, -self.rules.threshold_fall)
         return score

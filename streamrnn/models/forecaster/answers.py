@@ -1,4 +1,4 @@
-"""What users may ask of the latest forecast, beyond its band: quantiles, paths, totals, peaks and reasons."""
+"""What users may ask of the latest forecast, beyond its band: quantiles, paths, totals, peaks and parts."""
 
 import math
 from collections.abc import Callable

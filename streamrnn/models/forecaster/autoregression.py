@@ -2,18 +2,17 @@
 
 import math
 
+import numpy as np
+
 from streamrnn.linalg import Matrix64, Vector64, clear, copy, fill
 from streamrnn.linalg.views import Matrix32
+from streamrnn.models.forecaster.steps import Steps
+from streamrnn.models.forecaster.tuning import Adaptation
 from streamrnn.rnn.optimizers.linear import Regression, ratio
-from streamrnn.runtime.block import Block, kernel, scratch, setting, state
-from streamrnn.stream.moments import followed
+from streamrnn.runtime.block import Block, constant, kernel, scratch, setting, state
+from streamrnn.runtime.layout import shared_vector
+from streamrnn.stream.moments import clipped, followed
 from streamrnn.stream.scaler import Scaler, standardize, take_in
-
-# Its own features are the changes between these lags, those between running means, and 1. Differences keep
-# them far from collinear.
-LAGS = 0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 18, 22, 26, 31
-N_RECENT, N_MEANS = LAGS[-1] + 1, 4
-N_OWN_FEATURES = len(LAGS) + N_MEANS
 
 
 class Covariates(Block):
@@ -26,7 +25,7 @@ class Covariates(Block):
     n_seen_inputs: int = setting()
     n_seen_channels: int = setting()
     n_steps: int = setting()
-    trails: Matrix64 = state("scaler.n_channels", "n_lags")
+    lagged: Matrix64 = state("scaler.n_channels", "n_lags")
     values: Vector64 = scratch("scaler.n_channels")
     accepted: Vector64 = scratch("scaler.n_channels")
     moves: Matrix32 = scratch("n_channels", "n_steps")  # that the network expects of each, in its own scale
@@ -37,58 +36,80 @@ class Covariates(Block):
         if self.n_seen_inputs + self.n_seen_channels:
             take_in(self.scaler, self.values, self.accepted, is_frozen)
             for j in range(len(self.values)):
-                trail, reading = self.trails[j], self.accepted[j]
-                value = trail[0] if math.isnan(reading) else standardize(self.scaler, j, reading)
+                own, reading = self.lagged[j], self.accepted[j]
+                value = own[0] if math.isnan(reading) else standardize(self.scaler, j, reading)
                 for lag in range(self.n_lags - 1, 1, -1):
-                    trail[lag] = trail[lag - 1]
-                trail[0], trail[1] = value, value - trail[0]
+                    own[lag] = own[lag - 1]
+                own[0], own[1] = value, value - own[0]
 
     @kernel
     def show(self, channel: int, features: Vector64) -> None:
         for k in range(self.n_seen_inputs + self.n_seen_channels):
             onward = k - self.n_seen_inputs
             other = self.n_channels + k if onward < 0 else (channel + 1 + onward) % self.n_channels
-            copy(features[k * self.n_lags : (k + 1) * self.n_lags], self.trails[other])
+            copy(features[k * self.n_lags : (k + 1) * self.n_lags], self.lagged[other])
 
     @kernel
     def forget(self) -> None:
-        clear(self.trails)
+        clear(self.lagged)
 
 
 class Autoregression(Block):
-    """A tick's features wait until the longest step has passed, and then teach all steps at once."""
+    """A tick's features wait until the longest step has passed, and then teach all steps at once.
 
+    Its own are the changes between lags, those between running means, and 1. Differences keep them far from
+    collinear.
+    """
+
+    rules: Adaptation = setting()
+    lags: Vector64 = constant()
+    n_recent: int = setting()
+    n_own: int = setting()
     regression: Regression = setting()
     size: int = setting()
     n_slots: int = setting()
-    rate: float = setting()  # of the sizes of features and of errors
-    largest: float = setting()  # feature, in its usual sizes
     count: int = state()
-    recent: Vector64 = state(N_RECENT)  # newest first
+    recent: Vector64 = state("n_recent")  # newest first
     squares: Vector64 = state("size")  # the features' mean squares, by which they are scaled
     waiting: Matrix32 = state("n_slots", "size")
     units: Vector64 = state("n_slots")  # of the changes
     features: Vector64 = scratch("size")  # those after its own are filled in from outside
 
+    def __init__(self, rules: Adaptation, n_covariate_features: int, steps: Steps) -> None:
+        n_own = len(rules.lags) + rules.n_means
+        size = n_own + n_covariate_features
+        super().__init__(
+            rules=rules,
+            lags=shared_vector(np.array(rules.lags, float)),
+            n_recent=rules.lags[-1] + 1,
+            n_own=n_own,
+            regression=Regression([(rules.linear_variance, rules.linear_drift)] * size, steps.count),
+            size=size,
+            n_slots=steps.longest,
+        )
+
     @kernel
     def take(self, value: float, means: Vector64, ticks: int, adapts: bool) -> None:
         """`ticks` counts from the last break, and is 1 at first."""
-        recent, features, slot = self.recent, self.features, ticks % self.n_slots
+        recent, features, lags, slot = self.recent, self.features, self.lags, ticks % self.n_slots
         if ticks == 1:
             fill(recent, value)
-        for lag in range(N_RECENT - 1, -1, -1):
-            recent[lag] = recent[lag - 1] if lag else value
-        for k in range(len(LAGS) - 1):
-            features[k] = recent[LAGS[k]] - recent[LAGS[k + 1]]
-        for k in range(N_MEANS):
-            features[len(LAGS) - 1 + k] = (means[k] if k else value) - means[k + 1]
-        features[N_OWN_FEATURES - 1] = 1.0
+        for lag in range(self.n_recent - 1, 0, -1):
+            recent[lag] = recent[lag - 1]
+        recent[0] = later = value
+        for k in range(1, len(lags)):
+            earlier = recent[int(lags[k])]
+            features[k - 1], later = later - earlier, earlier
+        for k in range(self.rules.n_means):
+            features[len(lags) - 1 + k] = (means[k] if k else value) - means[k + 1]
+        features[self.n_own - 1] = 1.0
+        rate, largest = self.rules.linear_size_rate, self.rules.largest_feature
         self.count += adapts
         for k in range(self.size):
             if adapts:
-                self.squares[k] = followed(self.squares[k], features[k] ** 2, self.rate, self.count)
+                self.squares[k] = followed(self.squares[k], features[k] ** 2, rate, self.count)
             scaled = ratio(features[k], math.sqrt(self.squares[k]), 0.0)
-            self.waiting[slot, k] = min(max(scaled, -self.largest), self.largest)
+            self.waiting[slot, k] = clipped(scaled, largest)
         self.units[slot] = math.sqrt(self.squares[0])
 
     @kernel

@@ -4,8 +4,7 @@ import math
 
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Matrix64, Vector64, dot, fill
-from streamrnn.models.forecaster.alarm import IDLE_RUN
-from streamrnn.models.forecaster.autoregression import N_OWN_FEATURES, Autoregression, Covariates
+from streamrnn.models.forecaster.autoregression import Autoregression, Covariates
 from streamrnn.models.forecaster.effects import DateEffects, KnownEffects
 from streamrnn.models.forecaster.error_paths import ErrorPaths
 from streamrnn.models.forecaster.limits import Limits
@@ -13,25 +12,23 @@ from streamrnn.models.forecaster.outliers import OutlierFilter
 from streamrnn.models.forecaster.predictor import (
     BEST_SEASONS,
     FIRST_LEVEL,
-    FIRST_RIVAL,
+    FIRST_STACKED,
     MEAN,
-    RIVALS,
     WEEK_BEFORE,
     Predictor,
 )
-from streamrnn.models.forecaster.pretrained.shape import LEVELS
+from streamrnn.models.forecaster.pretrained.shape import LEVEL_SHARES, LEVELS, STACKED
 from streamrnn.models.forecaster.series import Series
 from streamrnn.models.forecaster.sites import SiteCheck
-from streamrnn.models.forecaster.stacking import ISSUED, N_NOTES, NETWORK, UNIT, HorizonBucket
+from streamrnn.models.forecaster.stacking import ISSUED, NETWORK, RECORD_SIZE, UNIT, HorizonBucket
 from streamrnn.models.forecaster.steps import IS_HOLIDAY, Steps
+from streamrnn.models.forecaster.tuning import Adaptation
 from streamrnn.rnn.optimizers.linear import ratio
 from streamrnn.runtime.block import Block, Blocks, constant, item, kernel, scratch, setting, state
 
-# The features of a correction. After the network's own candidates come its forecasts of other channels.
+# The features that are stacked. After the network's own candidates come its forecasts of other channels.
 LINEAR, KNOWN, SEASONS, HOLIDAY, DATE, BIAS, FIRST_CANDIDATE = range(7)
-FIRST_OTHER = FIRST_CANDIDATE + len(RIVALS)
-# The share of all outcomes that each of the network's quantiles stands for.
-LEVEL_SHARES = 0.025, 0.105, 0.24, 0.26, 0.24, 0.105, 0.025
+FIRST_OTHER = FIRST_CANDIDATE + len(STACKED)
 
 
 @inline
@@ -40,6 +37,7 @@ def _within(value: float, floor: float, ceiling: float) -> float:
 
 
 class Channel(Block):
+    rules: Adaptation = setting()
     index: int = setting()
     steps: Steps = setting()
     covariates: Covariates = setting()
@@ -65,14 +63,14 @@ class Channel(Block):
     quantiles: Matrix64 = state("steps.count", "n_levels", initial=math.nan)
     changes: Vector64 = scratch("steps.count")
     features: Vector64 = scratch("n_features")
-    reaches: Vector64 = scratch("n_levels")
+    offsets: Vector64 = scratch("n_levels")
     # For a running total, these add up over the steps.
     sums: Vector64 = scratch("n_features")
     spread: Vector64 = scratch(len(LEVELS))
-    notes: Vector64 = scratch(N_NOTES)
+    record: Vector64 = scratch(RECORD_SIZE)
 
     @kernel
-    def meet(self, screen: OutlierFilter, is_frozen: bool) -> None:
+    def take_reading(self, screen: OutlierFilter, is_frozen: bool) -> None:
         if self.series.take(screen, self.predictor.features.summary, not is_frozen):
             self.predictor.restart()
             self.site.accept()
@@ -83,11 +81,8 @@ class Channel(Block):
     @kernel
     def learn(self, screen: OutlierFilter, is_frozen: bool) -> None:
         """Take the series' newest value."""
-        series, steps = self.series, self.steps
-        ticks, learns = (
-            series.ticks,
-            not is_frozen and screen.alarm.runs[0] < IDLE_RUN and not self.site.is_foreign,
-        )
+        series, steps, ticks = self.series, self.steps, self.series.ticks
+        learns = not (is_frozen or screen.alarm.is_idle(0) or self.site.is_unlike)
         value = math.nan if series.age else series.value
         for index in range(self.n_buckets if learns else 0):
             bucket = item(self.buckets, index)
@@ -105,7 +100,7 @@ class Channel(Block):
             self.dates.take(steps.time_of(0.0), value - self.network_next)
         self.site.review()
         self.predictor.take(value, not is_frozen)
-        self.covariates.show(self.index, self.autoregression.features[N_OWN_FEATURES:])
+        self.covariates.show(self.index, self.autoregression.features[self.autoregression.n_own :])
         self.autoregression.take(
             series.value, self.predictor.features.summary.means, ticks, learns and not series.age
         )
@@ -137,48 +132,48 @@ class Channel(Block):
     @kernel
     def project(self, screen: OutlierFilter, latest: float) -> None:
         """Forecast from `base`. It may be called again in a tick, with other known inputs."""
-        series, predictor, features, reaches = self.series, self.predictor, self.features, self.reaches
+        series, predictor, features, offsets = self.series, self.predictor, self.features, self.offsets
         self.autoregression.predict(series.ticks, self.changes)
         self.network_next = predictor.features.summary.recent[0] + predictor.moves[MEAN, 0]
         base = self.base
-        for sums in (self.sums, self.spread, self.notes):
+        for sums in (self.sums, self.spread, self.record):
             fill(sums, 0.0)
         self.set_limits(screen.limits, latest)
-        trust = 0.0 if self.site.is_foreign else 1.0
+        weight = 0.0 if self.site.is_unlike else 1.0
         for index in range(self.n_buckets):
             bucket = item(self.buckets, index)
-            bucket.prepare(trust)
+            bucket.prepare(weight)
             kept = bucket.row_at(series.ticks)
             for row in range(bucket.first_row, bucket.first_row + bucket.n_rows):
                 self.describe(row)
-                change = self.notes[NETWORK] + trust * dot(bucket.regression.weights[0], features)
+                change = self.record[NETWORK] + weight * dot(bucket.regression.weights[0], features)
                 mean = base + change if abs(change) < math.inf else base
-                bucket.calibrate(reaches, self.notes[UNIT])
+                bucket.calibrate(offsets, self.record[UNIT])
                 self.issue(row, mean)
                 if row == kept:
-                    self.notes[ISSUED] = self.means[row] - base
+                    self.record[ISSUED] = self.means[row] - base
                     for k in range(self.n_levels):
-                        reaches[k] = self.quantiles[row, k] - base
-                    bucket.keep(series.ticks, features, reaches, self.notes)
+                        offsets[k] = self.quantiles[row, k] - base
+                    bucket.keep(series.ticks, features, offsets, self.record)
         screen.expected = max(self.means[0] - base, 0.0) if series.accumulates else self.means[0]
 
     @kernel
     def describe(self, row: int) -> None:
-        """For one step, set the network's change, its correction's features, and its quantiles' reaches."""
+        """For one step, set the network's change, the features to stack, and its quantiles' offsets."""
         series, moves, steps, sums = self.series, self.predictor.moves, self.steps, self.sums
-        move, features, spread = moves[MEAN, row], self.features, self.spread
+        move, features, spread, record = moves[MEAN, row], self.features, self.spread, self.record
         # In a gap, the network still forecasts from the latest reading.
         value = self.predictor.features.summary.recent[0] + move
         keep, unread = (1.0, self.unread) if series.accumulates else (0.0, 0)
-        self.notes[NETWORK] = keep * self.notes[NETWORK] + value + (series.origin if keep else -series.value)
+        record[NETWORK] = keep * record[NETWORK] + value + (series.origin if keep else -series.value)
         features[KNOWN] = item(self.known, 0).value_at(row) - value if self.n_known_effects else 0.0
         is_holiday = steps.table[IS_HOLIDAY, row]
         features[SEASONS] = (1 - is_holiday) * (moves[BEST_SEASONS, row] - move)
         features[HOLIDAY] = is_holiday * (moves[WEEK_BEFORE, row] - move)
         features[DATE] = self.dates.effect(steps.time_of(steps.lengths[row])) if self.dates.n_dates else 0.0
         features[LINEAR] = features[BIAS] = unit = 0.0
-        for k in range(len(RIVALS)):
-            features[FIRST_CANDIDATE + k] = moves[FIRST_RIVAL + k, row] - move
+        for k in range(len(STACKED)):
+            features[FIRST_CANDIDATE + k] = moves[FIRST_STACKED + k, row] - move
         for k in range(self.n_features - FIRST_OTHER):
             other = self.covariates.moves[(self.index + 1 + k) % self.covariates.n_channels, row]
             features[FIRST_OTHER + k] = other * self.predictor.features.summary.scale
@@ -192,13 +187,13 @@ class Channel(Block):
             for k in range(self.n_features):
                 features[k] = sums[k] = sums[k] + features[k]
         # The errors of a total's gains partly cancel. Calibration finds by how much.
-        cancelling = (steps.lengths[row] + unread) ** -0.25 if keep else 1.0
-        self.notes[UNIT] = cancelling * unit
-        features[LINEAR], features[BIAS] = self.changes[row] - self.notes[NETWORK], cancelling * unit
+        cancelling = (steps.lengths[row] + unread) ** -self.rules.cancellation if keep else 1.0
+        record[UNIT] = cancelling * unit
+        features[LINEAR], features[BIAS] = self.changes[row] - record[NETWORK], cancelling * unit
         for k in range(self.n_levels):
             below = min(max(int(self.positions[k]), 0), len(LEVELS) - 2)
             share = self.positions[k] - below
-            self.reaches[k] = cancelling * (spread[below] + share * (spread[below + 1] - spread[below]))
+            self.offsets[k] = cancelling * (spread[below] + share * (spread[below + 1] - spread[below]))
 
     @kernel
     def set_limits(self, limits: Limits, latest: float) -> None:
@@ -213,10 +208,10 @@ class Channel(Block):
         self.means[row] = _within(mean, self.means[row - 1] if climbs else floor, ceiling)
         for k in range(self.n_levels):
             least = self.quantiles[row - 1, k] if climbs else floor
-            self.quantiles[row, k] = _within(mean + self.reaches[k], least, ceiling)
+            self.quantiles[row, k] = _within(mean + self.offsets[k], least, ceiling)
 
     @kernel
-    def recall_tick(self) -> None:
+    def restore_scratch(self) -> None:
         """Set again what `learn` left in scratch for `project`."""
         self.predictor.features.describe_tick()
         for index in range(self.n_known_effects):
@@ -230,7 +225,7 @@ class Channel(Block):
 
     @kernel
     def reset(self, learns: bool) -> None:
-        self.site.doubt(learns)
+        self.site.begin(learns)
         self.predictor.reset(learns)
         for index in range(self.n_known_effects):
             item(self.known, index).predictor.reset(learns)

@@ -5,6 +5,7 @@ import math
 from streamrnn.linalg import Vector64, dot, fill
 from streamrnn.models.forecaster.predictor import MEAN, Predictor
 from streamrnn.models.forecaster.regressors import Regressors
+from streamrnn.models.forecaster.tuning import Adaptation
 from streamrnn.rnn.optimizers.linear import Regression, ratio
 from streamrnn.runtime.block import Block, kernel, setting, state
 from streamrnn.stream.dates import day_of_year
@@ -17,11 +18,11 @@ class KnownEffects(Block):
     The regression also has a level and a calendar, so that the inputs are not credited with those.
     """
 
+    rules: Adaptation = setting()
     regressors: Regressors = setting()  # shared with the other channels
     regression: Regression = setting()
     first: int = setting()  # of the regressors whose effect is taken out
     predictor: Predictor = setting()
-    noise_rate: float = setting()
     count: int = state()
     noise: float = state()
 
@@ -34,7 +35,7 @@ class KnownEffects(Block):
         present, regression = self.regressors.table[0], self.regression
         if learns and not math.isnan(value):
             error, self.count = value - regression.predict(0, present), self.count + 1
-            self.noise = followed(self.noise, abs(error), self.noise_rate, self.count)
+            self.noise = followed(self.noise, abs(error), self.rules.size_rate, self.count)
             noise = max(ratio(abs(error), self.noise, 1.0), 1.0)  # Huber's loss
             regression.correct(0, error * regression.observe(present, noise, 1.0))
         self.predictor.take(value - self.effect(0), learns)
@@ -55,8 +56,8 @@ class KnownEffects(Block):
 class DateEffects(Block):
     """For daily ticks, the network's mean error on each date of the year."""
 
+    rules: Adaptation = setting()
     n_dates: int = setting()
-    rate: float = setting()
     counts: Vector64 = state("n_dates")
     errors: Vector64 = state("n_dates")
 
@@ -65,7 +66,7 @@ class DateEffects(Block):
         if self.n_dates and not math.isnan(error):
             date = day_of_year(time)
             self.counts[date] += 1
-            self.errors[date] = followed(self.errors[date], error, self.rate, self.counts[date])
+            self.errors[date] = followed(self.errors[date], error, self.rules.date_rate, self.counts[date])
 
     @kernel
     def effect(self, time: float) -> float:

@@ -1,4 +1,4 @@
-"""How a path's errors have hung together, from which whole paths are drawn.
+"""How a path's errors have been correlated, from which whole paths are drawn.
 
 One path at a time is followed to its end. Each outcome is kept as the normal score of its quantile.
 """
@@ -7,41 +7,41 @@ import math
 
 from streamrnn.linalg import Matrix64, Vector64, copy, fill
 from streamrnn.linalg.views import Matrix32, Vector32
+from streamrnn.models.forecaster.steps import Steps
 from streamrnn.rnn.optimizers.linear import ratio
 from streamrnn.runtime.block import Block, constant, kernel, setting, state
 
 
 class ErrorPaths(Block):
-    steps: Vector64 = constant()
-    n_steps: int = setting()
+    steps: Steps = setting()
     scores: Vector64 = constant()  # of the quantiles' levels
     n_levels: int = setting()
     capacity: int = setting()
     last_slot: int = setting()
-    quantiles: Matrix64 = state("n_steps", "n_levels", initial=math.nan)  # of the path that is being followed
+    quantiles: Matrix64 = state("steps.count", "n_levels", initial=math.nan)  # of the path in hand
     is_following: bool = state()
     age: int = state()
-    row: int = state(most="n_steps")
-    current: Vector32 = state("n_steps")
+    row: int = state(most="steps.count")
+    current: Vector32 = state("steps.count")
     slot: int = state(most="last_slot")
     count: int = state(most="capacity")
-    paths: Matrix32 = state("capacity", "n_steps")
+    paths: Matrix32 = state("capacity", "steps.count")
 
     @kernel
     def take(self, reading: float, quantiles: Matrix64) -> None:
         """A tick's reading, or NaN, and the quantiles that were issued with it."""
         self.age += 1
         if not self.is_following:
-            for row in range(self.n_steps):
+            for row in range(self.steps.count):
                 copy(self.quantiles[row], quantiles[row])
             self.is_following, self.age, self.row = True, 0, 0
-        elif self.row < self.n_steps and self.age >= self.steps[self.row]:
+        elif self.row < self.steps.count and self.age >= self.steps.lengths[self.row]:
             score = self.score(reading, self.quantiles[self.row])
             # An outcome that says nothing must not make its neighbours look independent.
             self.current[self.row] = self.current[max(self.row - 1, 0)] if math.isnan(score) else score
             self.row += 1
             # The next starts a tick later, so that paths of a whole day do not all start at one hour.
-            if self.row == self.n_steps:
+            if self.row == self.steps.count:
                 copy(self.paths[self.slot], self.current)
                 self.count, self.is_following = max(self.count, self.slot + 1), False
                 self.slot = self.slot + 1 if self.slot < self.last_slot else 0

@@ -17,12 +17,11 @@ from streamrnn.models.base.supervised import Supervised
 from streamrnn.models.base.times import interval_seconds, interval_text, time_row, time_table
 from streamrnn.models.forecaster import arguments
 from streamrnn.models.forecaster.answers import Aggregate, Answers
-from streamrnn.models.forecaster.arguments import MOST_HORIZONS as MOST_HORIZONS
-from streamrnn.models.forecaster.design import ForecastDesign, ForecasterDesign, Screening
+from streamrnn.models.forecaster.design import ForecastDesign, ForecasterDesign
 from streamrnn.models.forecaster.future import future_rows, future_table, with_futures, with_schedule
 from streamrnn.models.forecaster.learners import learners_for
 from streamrnn.models.forecaster.paths_design import PretrainedDesign
-from streamrnn.models.forecaster.stats import ForecastStats, stats_of
+from streamrnn.models.forecaster.stats import ForecastStats
 from streamrnn.runtime.entries import SETTLE
 from streamrnn.runtime.layout import Layout
 from streamrnn.runtime.settings import whole_number
@@ -97,7 +96,6 @@ class Forecaster(Model[ForecasterDesign]):
             alarm_rate,
             n_known=n_known,
             interval=interval_seconds(interval),
-            screening=Screening(),
         )
         design.check_room(design.least_bytes(), max_bytes)
         design = replace(
@@ -190,7 +188,7 @@ class Forecaster(Model[ForecasterDesign]):
         return self._as_mean(self._answers("quantiles", future).quantiles(levels))
 
     def sample(self, n: int, seed: int = 0, future: Any = None) -> Floats:
-        """`n` whole paths from the latest forecast, whose errors hang together as the stream's own have."""
+        """`n` whole paths from the latest forecast, whose errors are correlated as the stream's own."""
         return self._as_mean(self._answers("sample", future).sample(n, seed))
 
     def total(self, future: Any = None) -> Aggregate:
@@ -258,7 +256,7 @@ class Forecaster(Model[ForecasterDesign]):
 
     @property
     def stats(self) -> ForecastStats:
-        return stats_of(self._design, self._layout.values(self._snapshot()))
+        return self._design.stats_of(self._layout.values(self._snapshot()))
 
     def _band_shape(self) -> tuple[int, ...]:
         design = self._design

@@ -3,14 +3,10 @@
 import math
 
 from streamrnn.linalg import Matrix64, Vector64, copy, fill
-from streamrnn.models.forecaster.alarm import IDLE_RUN, Alarm
 from streamrnn.models.forecaster.calibration import Calibration
 from streamrnn.models.forecaster.tick import ForecasterBlock
 from streamrnn.rnn.network.delay import SupervisedBlock
 from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
-from streamrnn.stream.scaler import LARGEST_READING, Scaler, take_in
-
-CONFIRMED = 3.0  # the scaler's doubt at which format 1 forecasts follow a wild jump
 
 
 class Horizon(Block):
@@ -59,7 +55,7 @@ class HorizonsBlock(ForecasterBlock):
 
     horizons: Blocks[Horizon] = setting()
     n_horizons: int = setting()
-    next_tick: int = setting()  # the horizon of one tick, whose errors are the surprise
+    next_tick: int = setting()  # the horizon of one tick, whose errors give the anomaly score
     n_seen: int = setting()
     calibrating: Vector64 = scratch("n_targets")
     ages: Vector64 = scratch("n_targets")
@@ -70,8 +66,8 @@ class HorizonsBlock(ForecasterBlock):
         for j in range(self.n_targets):
             screen = item(self.filters, j)
             self.ages[j] = screen.age
-            self.calibrating[j] = not screen.has_jumped and screen.alarm.runs[0] < IDLE_RUN
-        status, next_tick = self.tick_learners(inputs, self.trusted), item(self.horizons, self.next_tick)
+            self.calibrating[j] = not screen.has_jumped and not screen.alarm.is_idle(0)
+        status, next_tick = self.tick_learners(inputs, self.accepted), item(self.horizons, self.next_tick)
         for j in range(self.n_targets):
             screen = item(self.filters, j)
             screen.expected = (
@@ -88,7 +84,7 @@ class HorizonsBlock(ForecasterBlock):
             horizon = item(self.horizons, index)
             slot = horizon.due
             copy(self.seen[n_unplanned:], self.plan[horizon.steps * self.n_known :])
-            status |= horizon.resolve(self.trusted, self.calibrating)
+            status |= horizon.resolve(self.accepted, self.calibrating)
             status |= horizon.issue(self.seen, self.latest, self.ages)
             for j in range(self.n_targets if index < self.n_shown else 0):
                 at, half_width = index * self.n_targets + j, horizon.half_widths[slot, j]
@@ -106,48 +102,3 @@ class HorizonsBlock(ForecasterBlock):
             for slot in range(horizon.steps):
                 fill(horizon.bases[slot], math.nan)
         return status
-
-
-class UnscreenedBlock(HorizonsBlock):
-    """As format 1 stored it: the channels share one alarm, and a scaler tells wild readings."""
-
-    scaler: Scaler = setting()
-    alarm: Alarm = setting()
-
-    @kernel
-    def assess(self, readings: Vector64) -> float:
-        take_in(self.scaler, readings, self.trusted, self.is_frozen)
-        next_tick = item(self.horizons, self.next_tick)
-        largest, stuckness, adapts = -1.0, 0.0, not self.is_frozen
-        for j in range(self.n_targets):
-            reading, self.calibrating[j] = readings[j], False
-            if not abs(reading) < LARGEST_READING:
-                self.missing += 1
-                continue
-            stuckness = max(stuckness, self.alarm.stuckness(j, reading, 0.0 if self.is_frozen else 2.0))
-            is_wild = math.isnan(self.trusted[j])
-            self.calibrating[j] = not is_wild and self.alarm.runs[j] < IDLE_RUN
-            adapts &= not is_wild
-            if not is_wild or self.scaler.change_scores[j] >= CONFIRMED:
-                self.trusted[j] = self.latest[j] = reading
-            typical = next_tick.calibration.typical_error(j)
-            if not math.isnan(typical + next_tick.bases[0, j]):
-                error = abs(reading - next_tick.means[0, j])
-                largest = max(largest, error / typical if error > 0 else 0.0)
-        if largest < 0:
-            return stuckness if stuckness > 1 else math.nan
-        return max(stuckness, self.alarm.surprise(largest, adapts and stuckness <= 1))
-
-    @kernel
-    def forecast(self, inputs: Vector64, readings: Vector64, behind: int) -> int:
-        fill(self.ages, 0.0)
-        return self.tick_learners(inputs, readings)
-
-    @kernel
-    def confine(self, j: int) -> float:
-        return 0.0
-
-    @kernel
-    def forget(self) -> int:
-        self.scorecard.ticks = 0
-        return self.forget_forecasts()

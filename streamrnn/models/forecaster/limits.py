@@ -3,14 +3,15 @@
 import math
 
 from streamrnn.compiler.kernels import inline
+from streamrnn.models.forecaster.tuning import Screening
 from streamrnn.runtime.block import Block, kernel, setting, state
 
 
 class Limits(Block):
+    rules: Screening = setting()
     low: float = setting()
     high: float = setting()
     wrap: float = setting()  # zero for none
-    long_rest: int = setting()  # readings on an extreme that make it a limit
     is_signed: bool = state()  # angles have come negative, so they lie either side of zero
     least: float = state(initial=math.nan)
     most: float = state(initial=math.nan)
@@ -29,12 +30,12 @@ class Limits(Block):
 
     @kernel
     def floor(self) -> float:
-        is_evident = self.rests_on_least >= self.long_rest
+        is_evident = self.rests_on_least >= self.rules.long_rest
         return min(max(self.least, self.low), self.high) if is_evident else self.low
 
     @kernel
     def ceiling(self) -> float:
-        is_evident = self.rests_on_most >= self.long_rest
+        is_evident = self.rests_on_most >= self.rules.long_rest
         return max(min(self.most, self.high), self.low) if is_evident else self.high
 
     @kernel

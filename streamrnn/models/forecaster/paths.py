@@ -37,7 +37,7 @@ class PathsBlock(ForecasterBlock):
                 if is_read and math.isnan(self.metered[j]):  # it may have restarted
                     self.missing -= 1
                     self.scorecard.drop_waiting(j)
-                self.latest[j], self.trusted[j] = meter.latest, math.nan if meter.age else meter.latest
+                self.latest[j], self.accepted[j] = meter.latest, math.nan if meter.age else meter.latest
         return score
 
     @kernel
@@ -47,7 +47,7 @@ class PathsBlock(ForecasterBlock):
             self.steps.time = self.clock.local_time(-behind)
         for j in range(self.n_targets):
             channel = item(self.channels, j)
-            channel.meet(item(self.filters, j), self.is_frozen)
+            channel.take_reading(item(self.filters, j), self.is_frozen)
             covariates.values[j] = channel.series.value if channel.series.ticks else math.nan
             status |= item(self.meters, j).advice()
         copy(covariates.values[self.n_targets :], inputs)
@@ -64,7 +64,7 @@ class PathsBlock(ForecasterBlock):
             channel = item(self.channels, j)
             self.issue(j)
             if channel.series.ticks > 1 and not self.is_frozen:
-                channel.error_paths.take(self.trusted[j], channel.quantiles)
+                channel.error_paths.take(self.accepted[j], channel.quantiles)
         return status
 
     @kernel
@@ -73,7 +73,7 @@ class PathsBlock(ForecasterBlock):
         self.revise_plan()
         self.lay_out()
         for j in range(self.n_targets):
-            item(self.channels, j).recall_tick()
+            item(self.channels, j).restore_scratch()
             item(self.channels, j).run_network()
         for j in range(self.n_targets):
             self.issue(j)
@@ -86,13 +86,13 @@ class PathsBlock(ForecasterBlock):
         steps, regressors, reached = self.steps, self.regressors, 0
         steps.lay_out()
         if item(self.channels, 0).n_known_effects:
-            copy(regressors.coming, regressors.trails)
+            copy(regressors.lagged_ahead, regressors.lagged)
             regressors.fill_row(0, steps.time_of(0.0))
             for row in range(steps.count):
                 while self.n_known and reached < steps.lengths[row]:
                     reached += 1
                     known = self.plan[reached * self.n_known :]
-                    regressors.extend(regressors.coming, known, regressors.ticks + reached)
+                    regressors.extend(regressors.lagged_ahead, known, regressors.ticks + reached)
                 regressors.fill_row(row + 1, steps.time_of(steps.lengths[row]))
 
     @kernel

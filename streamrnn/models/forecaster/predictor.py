@@ -5,28 +5,25 @@ import math
 from streamrnn.linalg import copy, fill, lanes
 from streamrnn.linalg.views import Matrix32, Vector32
 from streamrnn.models.forecaster.pretrained.features import CAPACITY, FIRST_RECALLED, N_GIVEN, STEPS, Features
-from streamrnn.models.forecaster.pretrained.lags import FIRST_ANALOGUES
+from streamrnn.models.forecaster.pretrained.lags import FIRST_ANALOGUES, SEVEN_SEASONS
 from streamrnn.models.forecaster.pretrained.network import BATCH, PretrainedNetwork
-from streamrnn.models.forecaster.pretrained.shape import LEVELS, N_UNITS
-from streamrnn.models.forecaster.pretrained.summary import N_LOCAL
+from streamrnn.models.forecaster.pretrained.profiles import LASTING
+from streamrnn.models.forecaster.pretrained.shape import LEVELS, N_UNITS, STACKED
 from streamrnn.models.forecaster.steps import Steps
+from streamrnn.models.forecaster.tuning import Adaptation
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.clock import DAY
-from streamrnn.stream.profiles import LASTING
-
-MOST_SKIPPED = CAPACITY // 3  # so that no gap or freeze can push all that was real out of the history
-LONGEST_SHIFT = DAY / 8  # of a local clock, as for daylight saving
 
 # The rows of `moves`: the mean, the quantiles, what came a week before, what followed the two lags that have
 # fitted best for longest, and some of the network's candidates.
 MEAN, FIRST_LEVEL = 0, 1
-WEEK_BEFORE, BEST_SEASONS, FIRST_RIVAL = range(1 + len(LEVELS), 4 + len(LEVELS))
-RIVALS = 0, *(N_LOCAL + 4 * head + k for head in range(4) for k in (0, 1))
+WEEK_BEFORE, BEST_SEASONS, FIRST_STACKED = range(1 + len(LEVELS), 4 + len(LEVELS))
 
 
 class Predictor(Block):
     """The network never sees a gap. In one, it forecasts from the latest value, that many steps further."""
 
+    rules: Adaptation = setting()
     network: PretrainedNetwork = setting()
     features: Features = setting()
     steps: Steps = setting()
@@ -34,9 +31,9 @@ class Predictor(Block):
     age: int = state()  # of the latest value, in ticks
     time: float = state()  # of the latest value
     has_learned: bool = state()
-    borrowed: int = state()  # the latest ticks of the history, which came while frozen and will be taken back
+    n_temporary: int = state()  # the latest ticks of the history, which came while frozen and will go again
     seasonal_error: float = scratch()  # the mean error of the lag that has fitted best
-    moves: Matrix32 = scratch(FIRST_RIVAL + len(RIVALS), "steps.count")  # from the latest value, in its units
+    moves: Matrix32 = scratch(FIRST_STACKED + len(STACKED), "steps.count")  # from the latest value
 
     @kernel
     def take(self, value: float, learns: bool) -> None:
@@ -47,9 +44,9 @@ class Predictor(Block):
             gap, self.has_learned = self.ticks_since_latest(), self.has_learned or learns
             keeps = learns or not self.has_learned
             features.history.skip(gap - 1)
-            self.borrowed = 0 if keeps else max(self.borrowed + gap, 0)
-            if self.borrowed > MOST_SKIPPED:
-                self.take_back(self.whole_seasons(self.borrowed - 1))
+            self.n_temporary = 0 if keeps else max(self.n_temporary + gap, 0)
+            if self.n_temporary > self.rules.most_skipped:
+                self.take_back(self.whole_seasons(self.n_temporary - 1))
             if not features.summary.count:
                 features.history.n_fresh = 0
             features.take(value, max(gap, 1) if features.summary.count else 1, steps.day_type, keeps)
@@ -66,7 +63,8 @@ class Predictor(Block):
         if interval and self.features.history.count:
             ticks = (self.steps.time - self.time) / interval + 0.5
             ticks -= ticks % 1.0
-        if ticks > MOST_SKIPPED or (ticks < 1 and (1 - ticks) * interval > LONGEST_SHIFT):
+        is_set_back = ticks < 1 and (1 - ticks) * interval > self.rules.longest_shift
+        if ticks > self.rules.most_skipped or is_set_back:
             ticks = (ticks - 1) % self.season() + 1
         return int(ticks)
 
@@ -76,11 +74,10 @@ class Predictor(Block):
 
     @kernel
     def season(self) -> float:
-        """A week if that fits in `MOST_SKIPPED`, or else what does."""
+        """A week if that fits in `most_skipped`, or else what does."""
         period = max(self.features.period or self.features.lags.period, 1.0)
-        return (
-            7 * period if self.has_days() and 7 * period <= MOST_SKIPPED else min(period, 1.5 * MOST_SKIPPED)
-        )
+        has_weeks = self.has_days() and 7 * period <= self.rules.most_skipped
+        return 7 * period if has_weeks else min(period, CAPACITY / 2)
 
     @kernel
     def whole_seasons(self, ticks: int) -> int:
@@ -89,13 +86,13 @@ class Predictor(Block):
     @kernel
     def take_back(self, ticks: int) -> None:
         self.features.history.skip(-ticks)
-        self.borrowed -= ticks
+        self.n_temporary -= ticks
 
     @kernel
     def project(self) -> None:
         """Fill `moves`. The features must be those of this tick."""
         network, features, given = self.network, self.features, self.steps.table
-        scale, week = features.summary.scale, FIRST_RECALLED + 6 * self.has_days()
+        scale, week = features.summary.scale, FIRST_RECALLED + SEVEN_SEASONS * self.has_days()
         best = FIRST_ANALOGUES[LASTING]
         second = best + 1 if features.lags.lengths[best + 1] else best
         self.seasonal_error = features.profiles.distances[LASTING, int(features.lags.lengths[best])]
@@ -114,14 +111,14 @@ class Predictor(Block):
                 moves[WEEK_BEFORE, i] = scale * table[week, i]
                 seasons = table[FIRST_RECALLED + best, i] + table[FIRST_RECALLED + second, i]
                 moves[BEST_SEASONS, i] = scale / 2 * seasons
-                for row, candidate in enumerate(RIVALS):
-                    moves[FIRST_RIVAL + row, i] = scale * network.candidates[candidate, i]
+                for row, candidate in enumerate(STACKED):
+                    moves[FIRST_STACKED + row, i] = scale * network.candidates[candidate, i]
 
     @kernel
     def reset(self, learns: bool) -> None:
         """What follows may be another stream, so only the history stays, and a frozen model's scale."""
-        self.time -= self.borrowed * self.steps.interval
-        self.take_back(self.borrowed)
+        self.time -= self.n_temporary * self.steps.interval
+        self.take_back(self.n_temporary)
         self.features.forget()
         fill(self.units, 0.0)
         self.age = 0

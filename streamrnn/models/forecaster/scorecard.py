@@ -2,25 +2,28 @@
 
 import math
 
+import numpy as np
+
+from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Matrix64, Vector64, fill
-from streamrnn.models.forecaster.calibration import SKILL_RATE
 from streamrnn.models.forecaster.limits import short_way
-from streamrnn.runtime.block import Block, Blocks, item, kernel, setting, state
+from streamrnn.runtime.block import Block, constant, kernel, setting, state
+from streamrnn.runtime.layout import shared_vector
+from streamrnn.stream.moments import followed
 
 COUNT, SQUARE, NAIVE_SQUARE, BANDS, MISSES, N_TALLIES = range(6)
+SCORED_TICKS = 1000  # that the errors in `stats` are averaged over
 
 
-class Ahead(Block):
-    """A number of ticks, so that `Blocks` can hold a list of them."""
-
-    steps: int = setting()
+@inline
+def follow_square(mean: float, error: float, count: float) -> float:
+    return followed(mean, min(error**2, 1e300), 1 / SCORED_TICKS, count)
 
 
 class Scorecard(Block):
     """A forecast is numbered `horizon * n_channels + channel`. Each has a ring as long as its horizon."""
 
-    horizons: Blocks[Ahead] = setting()
-    n_horizons: int = setting()
+    horizons: Vector64 = constant()
     n_channels: int = setting()
     n_forecasts: int = setting()
     n_waiting: int = setting()
@@ -33,8 +36,7 @@ class Scorecard(Block):
 
     def __init__(self, horizons: tuple[int, ...], n_channels: int) -> None:
         super().__init__(
-            horizons=tuple(Ahead(steps=steps) for steps in horizons),
-            n_horizons=len(horizons),
+            horizons=shared_vector(np.array(horizons, float)),
             n_channels=n_channels,
             n_forecasts=len(horizons) * n_channels,
             n_waiting=sum(horizons) * n_channels,
@@ -47,8 +49,8 @@ class Scorecard(Block):
         """Score a channel's forecasts for now, and keep its new ones. `issued` is as a tick's results."""
         waiting, start = self.waiting, 0
         past_latest = self.past_latest[j * self.longest :]
-        for index in range(self.n_horizons):
-            steps, forecast = item(self.horizons, index).steps, index * self.n_channels + j
+        for index in range(len(self.horizons)):
+            steps, forecast = int(self.horizons[index]), index * self.n_channels + j
             at = start + j * steps + self.ticks % steps
             if self.ticks >= steps:
                 naive_error = short_way(reading - past_latest[(self.ticks - steps) % self.longest], wrap)
@@ -66,10 +68,9 @@ class Scorecard(Block):
     @kernel
     def tally(self, at: int, error: float, naive_error: float, over_lower: float, under_upper: float) -> None:
         tallies = self.tallies
-        tallies[COUNT, at] += 1
-        rate = max(SKILL_RATE, 1 / tallies[COUNT, at])
-        tallies[SQUARE, at] += rate * (min(error**2, 1e300) - tallies[SQUARE, at])
-        tallies[NAIVE_SQUARE, at] += rate * (min(naive_error**2, 1e300) - tallies[NAIVE_SQUARE, at])
+        tallies[COUNT, at] = count = tallies[COUNT, at] + 1
+        tallies[SQUARE, at] = follow_square(tallies[SQUARE, at], error, count)
+        tallies[NAIVE_SQUARE, at] = follow_square(tallies[NAIVE_SQUARE, at], naive_error, count)
         if not math.isnan(over_lower):
             tallies[BANDS, at] += 1
             tallies[MISSES, at] += over_lower < 0 or under_upper < 0
@@ -80,8 +81,8 @@ class Scorecard(Block):
 
     @kernel
     def discard(self, j: int) -> None:
-        """Forget a channel's errors, which came from junk."""
+        """Forget a channel's errors, which came from bad readings."""
         self.drop_waiting(j)
-        for index in range(self.n_horizons):
+        for index in range(len(self.horizons)):
             for row in (COUNT, SQUARE, NAIVE_SQUARE):
                 self.tallies[row, index * self.n_channels + j] = 0.0

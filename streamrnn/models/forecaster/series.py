@@ -8,6 +8,7 @@ import math
 from streamrnn.linalg import Vector64
 from streamrnn.models.forecaster.outliers import OutlierFilter
 from streamrnn.models.forecaster.pretrained.summary import Summary
+from streamrnn.models.forecaster.tuning import Adaptation
 from streamrnn.runtime.block import Block, kernel, setting, state
 from streamrnn.stream.history import LARGEST_VALUE
 
@@ -15,10 +16,9 @@ from streamrnn.stream.history import LARGEST_VALUE
 class Series(Block):
     """Values are readings less `origin`. A missing one is filled by its forecast."""
 
+    rules: Adaptation = setting()
     n_slots: int = setting()
     accumulates: bool = setting()  # the values are a total's gains, so a change is their sum
-    vast_step: float = setting()  # in ranges of the series
-    least_past: int = setting()  # values before which no step is vast, as a first morning would be
     ticks: int = state()  # since the last break. Zero until a reading comes
     has_begun: bool = state()
     origin: float = state()
@@ -43,13 +43,11 @@ class Series(Block):
         if not (self.ticks and abs(expected) < LARGEST_VALUE):
             expected = summary.recent[0]
         if not screen.age and not begins:
-            may_step = not self.ticks or (screen.has_jumped and summary.learned >= self.least_past)
-            self.follow_step(
-                screen.latest, expected, may_step * self.vast_step * (summary.high - summary.low)
-            )
+            may_step = not self.ticks or (screen.has_jumped and summary.learned >= self.rules.least_past)
+            self.follow_step(screen, expected, may_step * self.rules.vast_step * (summary.high - summary.low))
         if learns and screen.has_jumped and not screen.changes:
             # A constant start may have been a code for "missing". If so, the steps that follow will be tiny.
-            screen.changes, screen.motion = 1, abs(screen.latest - self.origin - expected)
+            screen.changes, screen.mean_step = 1, abs(screen.latest - self.origin - expected)
         if learns and not self.ticks and self.origin != self.learned_origin:
             screen.errors = 0  # another site's say nothing of what is wild here
         self.value = expected if screen.age and self.ticks else screen.latest - self.origin
@@ -64,10 +62,11 @@ class Series(Block):
         return begins
 
     @kernel
-    def follow_step(self, reading: float, expected: float, least: float) -> None:
+    def follow_step(self, screen: OutlierFilter, expected: float, least: float) -> None:
         """After a vast step, the past is of use only if it is moved along too. But readings may come back."""
+        reading = screen.latest
         step = reading - self.origin - expected
-        if 4 * abs(reading - self.origin_before_step - expected) < abs(step):
+        if screen.rules.return_ratio * abs(reading - self.origin_before_step - expected) < abs(step):
             self.origin = self.origin_before_step
         elif 0 < least < abs(step):
             self.origin_before_step, self.origin = self.origin, reading - expected

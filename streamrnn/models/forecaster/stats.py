@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamrnn.models.base.arguments import Floats
-from streamrnn.models.forecaster.design import ForecasterDesign
 from streamrnn.models.forecaster.scorecard import BANDS, COUNT, MISSES, NAIVE_SQUARE, SQUARE
 
 
@@ -42,35 +41,32 @@ class ForecastStats(_Totals):
     by_horizon: ByHorizon
 
 
-def stats_of(design: ForecasterDesign, fields: Any) -> ForecastStats:
-    tallies = np.array(fields.scorecard.tallies).reshape(-1, design.n_shown, design.n_channels)
+def stats_of(horizons: tuple[int, ...], fields: Any) -> ForecastStats:
+    tallies = np.array(fields.scorecard.tallies).reshape(-1, len(horizons), fields.n_targets)
     squares, naive_squares = tallies[SQUARE], tallies[NAIVE_SQUARE]
     by_horizon = ByHorizon(
-        design.shown,
+        horizons,
         np.where(tallies[COUNT] > 0, np.sqrt(squares), np.nan),
         _skills(squares, naive_squares),
         1 - _ratios(tallies[MISSES], tallies[BANDS]),
     )
-    bands, misses, alarms = tallies[BANDS].sum(), tallies[MISSES].sum(), int(fields.alarms)
-    outliers = sum(int(screen.outliers) for screen in fields.filters)
-    if not design.screening:  # format 1 kept its own totals, which go further back
-        shown = [horizon.calibration for horizon in fields.horizons[: design.n_shown]]
-        bands, misses, squares, naive_squares = (
-            np.array([getattr(each, name) for each in shown])
-            for name in ("bands", "misses", "squared_errors", "naive_squared_errors")
-        )
-        outliers, alarms = int(fields.scaler.outliers), alarms + int(fields.alarm.alarms)
-    skills = _skills(squares, naive_squares)[naive_squares > 0]
+    coverage, skill = overall_scores(tallies[BANDS], tallies[MISSES], squares, naive_squares)
     stats = ForecastStats(
         missing_readings=int(fields.missing),
-        outliers=outliers,
-        alarms=alarms,
-        coverage=float(1 - _ratios(misses.sum(), bands.sum())),
-        skill=float(skills.mean()) if skills.size else math.nan,
+        outliers=sum(int(screen.outliers) for screen in fields.filters),
+        alarms=int(fields.alarms),
+        coverage=coverage,
+        skill=skill,
         late=int(fields.clock.late),
     )
     stats.by_horizon = by_horizon
     return stats
+
+
+def overall_scores(bands: Floats, misses: Floats, squares: Floats, naive: Floats) -> tuple[float, float]:
+    """The coverage and the skill."""
+    skills = _skills(squares, naive)[naive > 0]
+    return float(1 - _ratios(misses.sum(), bands.sum())), float(skills.mean()) if skills.size else math.nan
 
 
 def _ratios(parts: Floats, wholes: Floats) -> Floats:

@@ -5,19 +5,20 @@ import numpy as np
 from streamrnn.linalg import Vector64
 from streamrnn.linalg.views import Matrix32
 from streamrnn.models.forecaster.pretrained.features import DAY_TYPE, HOUR, N_GIVEN, STEPS
+from streamrnn.models.forecaster.tuning import Adaptation
 from streamrnn.runtime.block import Block, constant, kernel, scratch, setting, state
 from streamrnn.runtime.layout import shared_vector
 from streamrnn.stream.calendar import Calendar
 from streamrnn.stream.clock import DAY
 from streamrnn.stream.dates import is_weekend
 
-INSIDE_TICK = 0.3  # of an interval. The clock rounds a daily tick at local midnight by up to a quarter
 IS_HOLIDAY = N_GIVEN
 
 
 class Steps(Block):
     """A model's channels share one. The first step is always one tick, for the alarm and for filling gaps."""
 
+    rules: Adaptation = setting()
     lengths: Vector64 = constant()
     count: int = setting()
     longest: int = setting()
@@ -27,14 +28,14 @@ class Steps(Block):
     day_type: float = scratch()  # of the present tick
     table: Matrix32 = scratch(N_GIVEN + 1, "count")
 
-    def __init__(self, lengths: list[int], interval: float, calendar: Calendar) -> None:
-        sizes = {"count": len(lengths), "longest": lengths[-1], "interval": interval}
-        super().__init__(lengths=shared_vector(np.array(lengths, float)), calendar=calendar, **sizes)
+    def __init__(self, rules: Adaptation, lengths: list[int], interval: float, calendar: Calendar) -> None:
+        sizes = {"count": len(lengths), "longest": lengths[-1], "interval": interval, "calendar": calendar}
+        super().__init__(rules=rules, lengths=shared_vector(np.array(lengths, float)), **sizes)
 
     @kernel
     def time_of(self, steps: float) -> float:
         """A time inside the tick that lies so many ahead."""
-        return self.time + (steps + INSIDE_TICK) * self.interval
+        return self.time + (steps + self.rules.inside_tick) * self.interval
 
     @kernel
     def lay_out(self) -> None:

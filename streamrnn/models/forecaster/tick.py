@@ -8,7 +8,7 @@ from streamrnn.models.forecaster.scorecard import Scorecard
 from streamrnn.runtime.block import Blocks, item, kernel, scratch, setting, state
 from streamrnn.runtime.root import ModelBlock
 from streamrnn.stream.clock import LATE, Clock
-from streamrnn.stream.scaler import LARGEST_READING
+from streamrnn.stream.scaler import LARGEST_READING, usable
 
 HALF_TURN = 0.4999  # the most that a band reaches either way round a circle, so that its ends never meet
 
@@ -32,13 +32,15 @@ class ForecasterBlock(ModelBlock):
     # The known inputs of this tick and the next ones, a tick after another. NaN for what was never given.
     plan: Vector64 = state("n_planned", initial=math.nan, since=2)
     issued: Vector64 = state("n_issued", since=2)
-    trusted: Vector64 = scratch("n_targets")  # this tick's readings, with NaN for the missing and the doubted
+    accepted: Vector64 = scratch(
+        "n_targets"
+    )  # this tick's readings, with NaN for the missing and the suspect
     no_inputs: Vector64 = scratch("n_inputs")
     no_readings: Vector64 = scratch("n_targets")
 
     @kernel
     def forecast(self, inputs: Vector64, readings: Vector64, behind: int) -> int:
-        """Learn from `trusted`, then set `issued` and what each screen expects."""
+        """Learn from `accepted`, then set `issued` and what each screen expects."""
         raise NotImplementedError
 
     @kernel
@@ -72,7 +74,7 @@ class ForecasterBlock(ModelBlock):
         self.ticks += 1
         status = self.forecast(inputs, readings, behind)
         for j in range(self.n_targets):
-            self.scorecard.take(j, self.trusted[j], self.latest[j], self.confine(j), self.issued)
+            self.scorecard.take(j, self.accepted[j], self.latest[j], self.confine(j), self.issued)
         self.scorecard.ticks += 1
         return status
 
@@ -99,13 +101,12 @@ class ForecasterBlock(ModelBlock):
     def screen_readings(self, readings: Vector64) -> float:
         score = math.nan
         for j in range(self.n_targets):
-            screen = item(self.filters, j)
-            is_missing = not abs(readings[j]) < LARGEST_READING
-            own = screen.assess(math.nan if is_missing else readings[j], not self.is_frozen)
+            screen, reading = item(self.filters, j), usable(readings[j])
+            own = screen.assess(reading, not self.is_frozen)
             if math.isnan(score) or own > score:
                 score = own
-            self.missing += is_missing
-            self.latest[j], self.trusted[j] = screen.latest, math.nan if screen.age else screen.latest
+            self.missing += math.isnan(reading)
+            self.latest[j], self.accepted[j] = screen.latest, math.nan if screen.age else screen.latest
             if screen.has_rescaled:
                 self.scorecard.discard(j)
         return score

@@ -19,7 +19,7 @@ CHANGEABLE = "horizon", "coverage", "alarm_rate", "bounds", "wrap"
 
 def revise(old: Any, inputs: Axis, channels: Axis, options: Options) -> Any:
     before = old._design
-    if before.screening is None:
+    if not old._root.filters:
         raise ValueError(
             "this Forecaster was saved in format 1, whose channels share an alarm: it cannot be revised"
         )

@@ -41,7 +41,7 @@ def redesigned(old: Any, changes: Options, inputs: Axis, channels: Axis, make: A
         else:
             designs.append(replace(learner.redesigned(first, seen, channels, options), max_delay=steps - 1))
     shared |= {"horizons": horizons, "learners": tuple(designs)}
-    return ForecastDesign(**shared)
+    return ForecastDesign(**shared, calibrating=before.calibrating)
 
 
 def carry(fields: Transfer, old: Any, new: Any, inputs: Axis, channels: Axis) -> None:

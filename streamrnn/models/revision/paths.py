@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from streamrnn.models.base.reports import report
-from streamrnn.models.forecaster.autoregression import N_OWN_FEATURES
 from streamrnn.models.forecaster.channel import FIRST_OTHER
 from streamrnn.models.forecaster.paths_design import PretrainedDesign
 from streamrnn.models.revision.axes import NEW, Axis, leading, matched, ring, same
@@ -29,13 +28,13 @@ def carry(fields: Transfer, old: Any, new: Any, inputs: Axis, channels: Axis) ->
     before, after = old._root.covariates, new._root.covariates
     lags = leading(before.n_lags, after.n_lags)
     fields.within("covariates.scaler").by_column(channels + inputs)
-    fields.carry("covariates.trails", channels + inputs, lags)
+    fields.carry("covariates.lagged", channels + inputs, lags)
     for _, _, meter in fields.each("meters", channels):
         meter.whole()
     seen_inputs = matched(range(before.n_seen_inputs), inputs.sources[: after.n_seen_inputs].tolist())
     for now, was, own in fields.each("channels", channels):
         others = matched(_others(before, was), channels.sources[_others(after, now)].tolist())
-        features = same(N_OWN_FEATURES) + (seen_inputs + others) * lags
+        features = same(old._root.channels[was].autoregression.n_own) + (seen_inputs + others) * lags
         _carry_channel(own, old._design, new._design, features, others, after.n_lags)
         own.leave("predictor.network")  # which all channels share, and which does not learn
         own.whole()
@@ -91,19 +90,17 @@ def _carry_channel(
         linear.within("regression.covariance"), features, old.adaptation.linear_variance / n_lags
     )
 
-    rivals, middles = (
-        same(FIRST_OTHER) + others,
-        ([np.mean(it) for it in each._buckets] for each in (old, new)),
-    )
-    for now, was, bucket in fields.each("buckets", _nearest(next(middles), next(middles), width)):
-        bucket.carry("regression.weights", None, rivals)
-        carry_covariance(bucket.within("regression.covariance"), rivals)
+    stacked = same(FIRST_OTHER) + others
+    before, after = ([np.mean(steps) for steps in design._buckets] for design in (old, new))
+    for now, was, bucket in fields.each("buckets", _nearest(before, after, width)):
+        bucket.carry("regression.weights", None, stacked)
+        carry_covariance(bucket.within("regression.covariance"), stacked)
         bucket.carry("adjustments", _nearest_levels(old.levels, new.levels))
         if new._buckets[now] == old._buckets[was]:
-            bucket.carry("features", None, rivals)
+            bucket.carry("features", None, stacked)
             bucket.carry("quantiles", None, levels)
         else:
-            bucket.leave("features", "quantiles", "notes")
+            bucket.leave("features", "quantiles", "records")
         bucket.whole()
 
     if (new.steps, new.levels) != (old.steps, old.levels):

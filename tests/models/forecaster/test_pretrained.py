@@ -17,7 +17,11 @@ from train.simulator.series import simulate
 
 def without_online_learning(model):
     adaptation = replace(
-        model._design.adaptation, candidate_variance=0.0, rival_variance=0.0, conformal_rate=0.0, caution=1e12
+        model._design.adaptation,
+        candidate_variance=0.0,
+        base_variance=0.0,
+        conformal_rate=0.0,
+        prior_outcomes=1e12,
     )
     screening = replace(model._design.screening, wild_errors=1e9)
     Model.__init__(model, replace(model._design, adaptation=adaptation, screening=screening), 0)

@@ -5,12 +5,12 @@ import math
 from streamrnn.linalg import at_least, at_most, cos_sin, fill, lanes
 from streamrnn.linalg.views import Matrix32, Vector32
 from streamrnn.models.forecaster.pretrained.compression import compressed, soft_log
-from streamrnn.models.forecaster.pretrained.lags import N_LAGS, Lags
+from streamrnn.models.forecaster.pretrained.lags import N_LAGS, SEVEN_SEASONS, Lags
+from streamrnn.models.forecaster.pretrained.profiles import LASTING, LONG_SHAPE, N_PROFILES, DistanceProfiles
 from streamrnn.models.forecaster.pretrained.summary import N_LOCAL, N_SHARES, N_SIGNED, N_SIZES, STEP, Summary
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.clock import DAY, WEEK, YEAR
 from streamrnn.stream.history import History
-from streamrnn.stream.profiles import LASTING, LONG_SHAPE, N_PROFILES, DistanceProfiles
 
 CAPACITY = 6144
 # A tick's inputs are signed numbers, then sizes, then numbers that need no compression.
@@ -81,7 +81,7 @@ class Features(Block):
             sizes[i] = soft_log(sizes[i] + 1e-3)
         for profile in range(N_PROFILES):  # of one season, and of seven
             sizes[14 + profile] = lags.keys[profile, 0]
-        sizes[18], sizes[19] = lags.keys[LONG_SHAPE, 6], lags.keys[LASTING, 6]
+        sizes[18], sizes[19] = lags.keys[LONG_SHAPE, SEVEN_SEASONS], lags.keys[LASTING, SEVEN_SEASONS]
 
         plain = inputs[FIRST_PLAIN + N_SHARES :]
         plain[0], plain[1] = self.period > 0, self.interval >= DAY

@@ -5,19 +5,19 @@ import math
 from streamrnn.linalg import Vector64, at_least, at_most, fill, is_positive, lanes
 from streamrnn.linalg.views import Matrix32, Vector32
 from streamrnn.models.forecaster.pretrained.compression import compressed, soft_log
+from streamrnn.models.forecaster.pretrained.profiles import LASTING, N_PROFILES, SPANS, DistanceProfiles
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
-from streamrnn.stream.history import LARGEST_VALUE, MISSING
-from streamrnn.stream.profiles import LASTING, N_PROFILES, SPANS, DistanceProfiles
+from streamrnn.stream.history import LARGEST_VALUE, MISSING, slot_of
 
 # A seasonal lag is so many seasons, and a shift either way that smooths over neighbouring times.
 SEASONS = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 21, 28, 35, 42, 1, 1, 1, 1, 1, 1, 2, 2, 7, 7
 SHIFTS = 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, -1, 1, -2, 2, -3, 3, -1, 1, -1, 1
-N_SEASONAL = len(SEASONS)
+N_SEASONAL, SEVEN_SEASONS = len(SEASONS), SEASONS.index(7)
 FIRST_ANALOGUES = N_SEASONAL, 40, 48, 56, 64  # of each profile, and then the end
 N_LAGS = FIRST_ANALOGUES[-1]
 
 # A lag's keys are each profile's distance, then its excess over the best lag's, and then these.
-EXCESS, SAME_DAY_TYPE, OFFSET, NOVELTY, IS_SEASONAL, LENGTH, N_SEASONS, IS_WEEKS, SHIFT = 4, *range(8, 16)
+EXCESS, SAME_DAY_TYPE, OFFSET, UNCERTAINTY, IS_SEASONAL, LENGTH, N_SEASONS, IS_WEEKS, SHIFT = 4, *range(8, 16)
 N_KEYS = 16
 N_OFFSETS = 3  # how far the series now is above where it was a lag ago: at once, and over the two shape spans
 
@@ -60,23 +60,25 @@ class Lags(Block):
         fill(self.best, FARTHEST)
         for k in range(N_LAGS):
             lag = int(self.lags[k]) if 0 < self.lags[k] < history.capacity else 0
-            at = history.newest + lag - (history.capacity if history.newest + lag > history.last_slot else 0)
-            novelty = profiles.novelty[lag] if 0 < lag < length else 1.0
+            at = slot_of(history, lag)
+            first_rate = profiles.first_rates[lag] if 0 < lag < length else 1.0
             for profile in range(N_PROFILES):
-                distance = min(profiles.distances[profile, lag] * per_scale, FARTHEST) if novelty < 1 else 1.0
+                distance = (
+                    min(profiles.distances[profile, lag] * per_scale, FARTHEST) if first_rate < 1 else 1.0
+                )
                 keys[profile, k] = distance
                 self.best[profile] = min(self.best[profile], distance)
             for row in range(1, N_OFFSETS):
                 offset = profiles.offsets[row - 1, lag] * per_scale
-                offsets[row, k] = offset if novelty < 1 and abs(offset) < FARTHEST else 0.0
+                offsets[row, k] = offset if first_rate < 1 and abs(offset) < FARTHEST else 0.0
             apart, is_known = (
                 (value - history.values[at]) * per_scale,
                 history.values[at] < LARGEST_VALUE and lag < length,
             )
             offsets[0, k] = apart if is_known and abs(apart) < FARTHEST else offsets[1, k]
-            keys[SAME_DAY_TYPE, k], keys[NOVELTY, k] = (
+            keys[SAME_DAY_TYPE, k], keys[UNCERTAINTY, k] = (
                 (history.day_types[at] if lag < length else 0.0) == day_type,
-                math.sqrt(novelty),
+                math.sqrt(first_rate),
             )
             seasons = SEASONS[k] if k < N_SEASONAL else 1
             keys[IS_SEASONAL, k], keys[N_SEASONS, k], keys[IS_WEEKS, k] = (
@@ -111,8 +113,7 @@ class Lags(Block):
             for column in range(len(steps)):
                 back = lag - int(steps[column])
                 back = back if back >= 0 else back % max(lag, 1)
-                at = history.newest + back
-                at -= history.capacity if at > history.last_slot else 0
+                at = slot_of(history, back)
                 moves[column], alike[column] = values[at] if back < length else MISSING, history.day_types[at]
             discount = 0.0 if k < N_SEASONAL else 1 - REPEATED
             for i in lanes(steps):

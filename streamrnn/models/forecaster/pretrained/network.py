@@ -41,7 +41,7 @@ from streamrnn.runtime.block import Block, constant, kernel, scratch, setting
 
 BATCH, FEW_STEPS = 16, 4  # steps go through together, a column each, unless they are few
 # What a head sums over the lags, each times the lag's weight: 1, the offsets, some keys, and that weight.
-FIRST_OFFSET, FIRST_KEY, CROWDING, N_POOLED = 1, 1 + N_OFFSETS, 7, 8
+FIRST_OFFSET, FIRST_KEY, CONCENTRATION, N_POOLED = 1, 1 + N_OFFSETS, 7, 8
 
 
 @inline
@@ -142,7 +142,7 @@ class PretrainedNetwork(Block):
                 largest = max(largest, own[k])
             for i in lanes(own):
                 own[i] = pooled[0, i] = weight = exp(at_least(own[i] - largest, -30.0)) + shape.LEAST_WEIGHT
-                pooled[CROWDING, i] = weight * weight
+                pooled[CONCENTRATION, i] = weight * weight
                 for k in range(N_OFFSETS):
                     pooled[FIRST_OFFSET + k, i] = weight * features.lags.offsets[k, i]
                     pooled[FIRST_KEY + k, i] = weight * keys[shape.POOLED_KEYS[k], i]
@@ -153,13 +153,13 @@ class PretrainedNetwork(Block):
         features.describe_steps(self.table[:, :count])
         self.pool(count)
         if count > FEW_STEPS:
-            self.perceive_columns(count)
+            self.perceptron_batch(count)
         for column in range(count if count <= FEW_STEPS else 0):
-            self.perceive(column)
+            self.perceptron(column)
         self.mix(self.even[: shape.N_OUTPUTS, :count], features.sizes)
 
     @kernel
-    def perceive_columns(self, count: int) -> None:
+    def perceptron_batch(self, count: int) -> None:
         """The perceptron, from the inputs in `odd` to the outputs in `even`."""
         seen, first = self.odd[: shape.N_STEP_INPUTS, :count], self.even[: shape.N_FIRST_LAYER, :count]
         second, outputs = self.odd[: shape.N_SECOND_LAYER, :count], self.even[: shape.N_OUTPUTS, :count]
@@ -172,7 +172,7 @@ class PretrainedNetwork(Block):
         self.affine_columns(weights.OUTPUTS, second, outputs, _biases(self.values, weights.OUTPUTS))
 
     @kernel
-    def perceive(self, column: int) -> None:
+    def perceptron(self, column: int) -> None:
         """The same for one column, with the units along the lanes, which few steps would leave empty."""
         seen, first = self.sources[: shape.N_STEP_INPUTS], self.context[: shape.N_FIRST_LAYER]
         second, outputs = self.sources[: shape.N_SECOND_LAYER], self.context[: shape.N_OUTPUTS]
@@ -207,18 +207,18 @@ class PretrainedNetwork(Block):
             for k in range(N_LOCAL):
                 candidates[k, i] = table[FIRST_LOCAL + k, i]
             for head in range(N_HEADS):
-                own, notes = sums[head * N_POOLED :], seen[N_CANDIDATES + head * shape.N_HEAD_NOTES :]
+                own, stats = sums[head * N_POOLED :], seen[N_CANDIDATES + head * shape.N_HEAD_STATS :]
                 mass, at = own[0, i] + 1e-12, N_LOCAL + head * (1 + N_OFFSETS)
                 per_mass = 1 / mass
                 candidates[at, i] = level = moments[head, i] * per_mass
                 variance = at_least(moments[N_HEADS + head, i] * per_mass - level * level, 0.0)
                 self.spreads[head, i] = sqrt(variance + shape.LEAST_VARIANCE)
-                crowding = at_most(at_least(own[CROWDING, i] * per_mass * per_mass, 1e-3), 100.0)
-                notes[0, i], notes[1, i] = soft_log(variance + shape.LEAST_VARIANCE) / 2, soft_log(mass) / 2
-                notes[2, i] = soft_log(crowding) / 2
+                concentration = at_most(at_least(own[CONCENTRATION, i] * per_mass * per_mass, 1e-3), 100.0)
+                stats[0, i], stats[1, i] = soft_log(variance + shape.LEAST_VARIANCE) / 2, soft_log(mass) / 2
+                stats[2, i] = soft_log(concentration) / 2
                 for k in range(N_OFFSETS):
                     candidates[at + 1 + k, i] = level + own[FIRST_OFFSET + k, i] * per_mass
-                    notes[3 + k, i] = own[FIRST_KEY + k, i] * per_mass
+                    stats[3 + k, i] = own[FIRST_KEY + k, i] * per_mass
             for k in range(N_CANDIDATES):
                 seen[k, i] = compressed(candidates[k, i])
             for k in range(N_ABOUT):

@@ -5,15 +5,15 @@ import math
 from streamrnn.linalg import Vector64, fill
 from streamrnn.linalg.views import Vector32
 from streamrnn.runtime.block import Block, kernel, scratch, state
-from streamrnn.stream.moments import followed
+from streamrnn.stream.moments import clipped, followed
 
 MEAN_RATES = 0.5, 0.2, 0.07, 0.02, 0.005, 0.001
 TREND_MEANS = 1, 2, 3, 5  # those whose least-squares lines are forecasts too
 # Sizes are mean absolute values: of the step, fast and slow; of its change; and of the distance from 3 means.
 SIZE_RATES = 0.25, 0.02, 0.05, 0.05, 0.01, 0.002
-FAST_STEP, STEP, BEND, NEAR, MIDDLE, FAR, N_SIZES = range(7)
+FAST_STEP, STEP, CURVATURE, NEAR, MIDDLE, FAR, N_SIZES = range(7)
 EXTREME_RATE, SHARE_RATE = 0.001, 0.02
-# The local forecasts: no change, the means, the value before, step and bend carried on, trends, and extremes.
+# The local forecasts: no change, the means, the value before, damped step and curvature, trends, extremes.
 FIRST_MEAN, BEFORE, ONWARD, CURVED, FIRST_TREND, LOW, HIGH, N_LOCAL = 1, 7, 8, 9, 10, 14, 15, 16
 N_SIGNED, N_SHARES = 18, 5
 
@@ -25,7 +25,7 @@ class Summary(Block):
     learned: int = state()  # of values in the sizes
     recent: Vector64 = state(4)  # the latest first
     step: float = state()  # for each tick
-    bend: float = state()
+    curvature: float = state()  # the second difference
     means: Vector64 = state(len(MEAN_RATES))
     ages: Vector64 = state(len(MEAN_RATES))  # the mean age of what each mean holds, in ticks
     age_variances: Vector64 = state(len(MEAN_RATES))
@@ -48,7 +48,7 @@ class Summary(Block):
             self.step = 0.0
         self.count += 1
         change = value - self.recent[0]
-        self.bend, self.step = change / ticks - self.step if self.count > 2 else 0.0, change / ticks
+        self.curvature, self.step = change / ticks - self.step if self.count > 2 else 0.0, change / ticks
         for lag in range(3, -1, -1):
             self.recent[lag] = self.recent[lag - 1] if lag else value
         for k in range(len(MEAN_RATES)):
@@ -69,7 +69,7 @@ class Summary(Block):
         latest = (
             step,
             step,
-            abs(self.bend),
+            abs(self.curvature),
             abs(value - means[2]),
             abs(value - means[3]),
             abs(value - means[5]),
@@ -83,7 +83,7 @@ class Summary(Block):
     @kernel
     def in_scale(self, size: float) -> float:
         """A series that has never moved has no scale."""
-        return min(max(size / self.scale, -100.0), 100.0) if self.scale > 1e-30 else 0.0
+        return clipped(size / self.scale, 100.0) if self.scale > 1e-30 else 0.0
 
     @kernel
     def lay_out(self) -> None:
@@ -96,7 +96,7 @@ class Summary(Block):
             moves[FIRST_MEAN + k] = self.in_scale(self.means[k] - value)
         moves[BEFORE] = self.in_scale(self.recent[1] - value)
         slopes[ONWARD], damping[ONWARD] = self.in_scale(self.step), 0.1
-        slopes[CURVED], damping[CURVED] = self.in_scale(self.bend), 0.1
+        slopes[CURVED], damping[CURVED] = self.in_scale(self.curvature), 0.1
         for at, k in enumerate(TREND_MEANS):
             slope = self.covariances[k] / (self.age_variances[k] + 1e-9)
             moves[FIRST_TREND + at] = self.in_scale(self.means[k] + slope * self.ages[k] - value)
@@ -117,7 +117,7 @@ class Summary(Block):
         for k in range(N_SIZES):
             sizes[k] = self.in_scale(self.sizes[k])
         signed[15] = self.slopes[ONWARD] / (sizes[STEP] + 1e-3)
-        signed[16] = self.slopes[CURVED] / (sizes[BEND] + 1e-3)
+        signed[16] = self.slopes[CURVED] / (sizes[CURVATURE] + 1e-3)
         signed[17] = (self.moves[FIRST_TREND]) / (sizes[STEP] + 1e-3)
         shares[0], shares[1] = self.step == 0, value <= self.low
         shares[2], shares[3], shares[4] = self.shares[0], self.shares[1], 4 * self.shares[2] - 2

@@ -6,10 +6,10 @@ import numpy as np
 
 from streamrnn.linalg import Vector64
 from streamrnn.models.base.model import Model, Tables
+from streamrnn.models.forecaster.pretrained.profiles import LASTING, SPANS, DistanceProfiles
 from streamrnn.runtime.block import kernel, setting
 from streamrnn.runtime.root import Design, ModelBlock
 from streamrnn.stream.history import History
-from streamrnn.stream.profiles import LASTING, SPANS, DistanceProfiles
 
 CAPACITY = 50
 

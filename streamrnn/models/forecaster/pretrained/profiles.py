@@ -20,7 +20,7 @@ class DistanceProfiles(Block):
     history: History = setting()
     distances: Matrix32 = state(N_PROFILES, "history.capacity", initial=LARGEST_VALUE)
     offsets: Matrix32 = state(2, "history.capacity")  # of the two profiles by shape
-    novelty: Vector32 = state("history.capacity", initial=1)  # 1 / (1 + the comparisons made at that lag)
+    first_rates: Vector32 = state("history.capacity", initial=1)  # 1 / (1 + the comparisons made at that lag)
     found: Vector64 = scratch(MOST_ANALOGUES)
 
     @kernel
@@ -33,13 +33,13 @@ class DistanceProfiles(Block):
 
     @kernel
     def compare_lags(self, first: int, past: Vector32) -> None:
-        value, novelty = self.history.values[self.history.newest], self.novelty[first:]
+        value, first_rates = self.history.values[self.history.newest], self.first_rates[first:]
         distances, offsets = self.distances[:, first:], self.offsets[:, first:]
         for i in lanes(past):
-            is_present, first_rate = is_positive(0.5 * MISSING - past[i]), novelty[i]
+            is_present, first_rate = is_positive(0.5 * MISSING - past[i]), first_rates[i]
             apart = is_present * (value - past[i])
             size = at_least(apart, -apart)
-            novelty[i] = first_rate / (1 + is_present * first_rate)
+            first_rates[i] = first_rate / (1 + is_present * first_rate)
             for profile in (RECENT, LASTING):
                 rate = is_present * at_least(first_rate, 1 / SPANS[profile])
                 distances[profile, i] = (1 - rate) * distances[profile, i] + rate * size
@@ -66,6 +66,6 @@ class DistanceProfiles(Block):
     @kernel
     def forget(self) -> None:
         """The past stays, but nothing is yet like now."""
-        fill(self.novelty, 1.0)
+        fill(self.first_rates, 1.0)
         for profile in range(N_PROFILES):
             fill(self.distances[profile], LARGEST_VALUE)
