@@ -1,23 +1,14 @@
 """A learner that is frozen for good. It needs no state for learning, and its weights are read-only data."""
 
 from streamrnn.export.state import DeviceState, Key
-from streamrnn.linalg import Vector
 from streamrnn.rnn.network.linear import StatelessAlgorithm
 from streamrnn.rnn.network.optimizer import OptimizerBlock
 from streamrnn.rnn.network.tick import LearnerBlock
-from streamrnn.runtime.block import Block, fields, kernel, scratch
+from streamrnn.runtime.block import Block, fields, kernel
 from streamrnn.runtime.layout import Layout
 
 # As constants, these leave the compiler no path to the code that learns.
 _SWITCHES = {"is_frozen": 1, "pauses_when_frozen": 1, "is_paused": 1, "sums_gradient": 0, "has_gradient": 0}
-
-
-class _NoAlgorithm(StatelessAlgorithm):
-    latest: Vector = scratch("cell.record_size")
-
-    @kernel
-    def record(self) -> Vector:
-        return self.latest
 
 
 class _NoOptimizer(OptimizerBlock):
@@ -30,7 +21,7 @@ def frozen_state(layout: Layout) -> DeviceState:
     """For the layout of a LearnerBlock."""
     root = object.__new__(LearnerBlock)  # and not a subclass, which would add a trace of gradients
     vars(root).update(vars(layout.root), has_trace=False)
-    root.algorithm = _NoAlgorithm(cell=root.network.cell)
+    root.algorithm = StatelessAlgorithm(cell=root.network.cell)
     root.optimizer = _NoOptimizer(network=root.network, algorithm=root.algorithm, loss=root.loss)
     scalers = root.input_scaler, root.target_scaler
     read_only: dict[Key, float | None] = {(root, name): value for name, value in _SWITCHES.items()}

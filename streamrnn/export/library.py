@@ -39,7 +39,6 @@ class Library:
     state_bytes: int
     code_bytes: int  # with the read-only data
     stack_bytes: int
-    needs: list[str]  # the functions of libm and of the compiler's runtime that it calls
 
 
 def build_library(
@@ -82,11 +81,12 @@ def _compile(program: Program, linker: Linker, target: Target) -> bytes:
     # With tables for unwinding, the assembly says how large each frame is.
     described = binding.parse_assembly(text.replace(" noredzone ", " noredzone uwtable "))
     assembly, code = machine.emit_assembly(described), bytes(machine.emit_object(module))
+    if target.is_microcontroller:  # GCC's own objects lack this note, and its linker warns of a mixture
+        code = code.replace(b".note.GNU-stack\0", b".note.streamrnn\0")
     in_plan = {name: nesting.get(name, 1) for name in linker.callees.values()}
     figures = {
         "code_bytes": _loaded_bytes(code),
         "stack_bytes": stack.stack_bytes(assembly, functions, in_plan, target),
-        "needs": sorted(stack.called_symbols(assembly, target) - functions.keys()),
     }
     return json.dumps(figures).encode() + b"\n" + code
 

@@ -87,7 +87,8 @@ class Linker:
                 self._with_attributes(with_doubles_as_integers(str(module), self._target.architecture))
             )
             machine.optimize(module, target_machine=self._machine)
-        return self._with_final_table(str(module))
+        # This kept LLVM from making vectors of its own. WebAssembly's code generator aborts if it is left.
+        return self._with_final_table(str(module).replace("noimplicitfloat", "nounwind"))
 
     def _parse(self, text: str) -> Any:
         module = binding.parse_assembly(re.sub(r"(?m)^target (triple|datalayout) .*", "", text))
@@ -135,7 +136,7 @@ class Linker:
         return {name for _, name, _ in self._program.calls.values()}
 
     def _with_attributes(self, text: str) -> str:
-        shared = ['nounwind noredzone "no-realign-stack"']  # as stack.py reads each frame's size
+        shared = ["nounwind noredzone"]  # so that a function uses no stack beyond its frame
         shared += ["uwtable"] if self._target.is_64_bit else []
         shared += ["optsize noimplicitfloat"] if self._target.is_microcontroller else []
 

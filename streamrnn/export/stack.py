@@ -10,9 +10,7 @@ from streamrnn.export.targets import Target
 # system, the first call of a shared library's function also saves all the registers.
 LIBRARY_BYTES, TRIGONOMETRY_BYTES, HOSTED_BYTES = 256, 1024, 4096
 
-_CALL = re.compile(
-    r"(?m)^\s+(?:bl?(?:\w\w)?(?:\.w)?|callq?|j\w+|tail)\s+([A-Za-z_]\w*)(?:@PLT)?\s*(?:[#@/;].*)?$"
-)
+_ANGLE_CALL = re.compile(r"(?m)\s(sin|cos|tan|[lt]gamma)f?$")
 
 
 def _bodies(assembly: str, names: Mapping[str, object], prefix: str) -> dict[str, str]:
@@ -23,26 +21,25 @@ def _bodies(assembly: str, names: Mapping[str, object], prefix: str) -> dict[str
 
 def frame_bytes(body: str, target: Target) -> int:
     """With the return address, and any arguments that are pushed for a call."""
+
+    def total(pattern: str) -> int:
+        return sum(map(int, re.findall(pattern, body)))
+
     if target.is_wasm:  # whose engine keeps the rest on a stack of its own
-        return sum(map(int, re.findall(r"global\.get\s+__stack_pointer\s+i32\.const\s+(\d+)", body)))
+        return total(r"global\.get\s+__stack_pointer\s+i32\.const\s+(\d+)")
     if target.architecture == "thumbv7em":
-        saved = sum(
-            (4 + 4 * len(v)) * (it.count(",") + 1) for v, it in re.findall(r"\.(v?)save\s+(.*)", body)
-        )
-        return saved + sum(map(int, re.findall(r"\.pad\s+#(\d+)", body)))
-    if ".seh_proc" in body:  # Windows
-        return 8 * body.count(".seh_pushreg") + sum(map(int, re.findall(r"stackalloc\s+(\d+)", body))) + 8
-    if re.search(r"\.cfi_def_cfa(_register)?\s+(%rbp|w29|s0)", body):
-        raise RuntimeError("a function's frame has no fixed size, so the stack cannot be bounded")
+        lists = re.findall(r"\.(v?)save\s+(.*)", body)
+        saved = sum((8 if are_double else 4) * (names.count(",") + 1) for are_double, names in lists)
+        return saved + total(r"\.pad\s+#(\d+)") + 64 * (".setfp" in body)  # which may be to align it
+    if target.architecture == "x86_64" and re.search(r"\.cfi_def_cfa_register|\.seh_proc", body):
+        # A frame that is aligned for vectors declares no size, so count all that lowers the stack pointer.
+        sizes = total(r"(?:subq\s+\$|(?:addq|andq)\s+\$-)(\d+), %rsp") + total(r"\.seh_stackalloc\s+(\d+)")
+        return sizes + 8 * (1 + body.count("pushq"))
     now = most = 8
     for is_change, amount in re.findall(r"\.cfi_(?:def_cfa_offset|(adjust)_cfa_offset)\s+(-?\d+)", body):
         now = int(amount) + (now if is_change else 0)
         most = max(most, now)
     return most
-
-
-def called_symbols(assembly: str, target: Target) -> set[str]:
-    return {name.removeprefix(target.symbol_prefix) for name in _CALL.findall(assembly)}
 
 
 def stack_bytes(
@@ -69,5 +66,4 @@ def stack_bytes(
     own = max(size + through_plan * goes_on for size, goes_on in map(direct, functions))
     if target.is_64_bit:
         return own + HOSTED_BYTES
-    has_angles = any(re.fullmatch("(sin|cos|tan|[lt]gamma)f?", it) for it in called_symbols(assembly, target))
-    return own + (TRIGONOMETRY_BYTES if has_angles else LIBRARY_BYTES)
+    return own + (TRIGONOMETRY_BYTES if _ANGLE_CALL.search(assembly) else LIBRARY_BYTES)

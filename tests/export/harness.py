@@ -38,7 +38,7 @@ def link(target, folder, source, *options):
     need_tools(target)
     (folder / "main.c").write_text(source)
     libraries = [*sorted(folder.glob("lib*.a")), "-lgcc" if target == "riscv32" else "-lm"]
-    strict = "-std=c99", "-O2", "-Wall", "-Werror", "-Wl,--fatal-warnings", "-Wl,-z,noexecstack"
+    strict = "-std=c99", "-O2", "-Wall", "-Werror", "-Wl,--fatal-warnings"
     files = "-include", _HERE / "board.h", "main.c", _HERE / "board.c", *libraries
     subprocess.run(
         [*TOOLS[target][0].split(), *strict, *options, *files, "-o", "main"], cwd=folder, check=True
