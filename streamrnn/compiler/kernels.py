@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import binding
 from numba import types
 
 from streamrnn.compiler import builtin, cache, machine, translation, workers
@@ -23,6 +24,8 @@ from streamrnn.compiler.signatures import signature_of
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _addresses: dict[str, int] = {}  # of the kernels that are loaded, by symbol
+called_by_symbol: dict[str, "Kernel"] = {}
+"""Those that others call by these symbols, and not through a plan. Each loads with its first caller."""
 
 
 def memoized(function: Function) -> Function:
@@ -82,7 +85,11 @@ class Kernel:
         if self.symbol not in _addresses:
             with translation.lock:
                 if self.symbol not in _addresses:
-                    _loader().load(self.compile())
+                    code = self.compile()
+                    for symbol, callee in list(called_by_symbol.items()):
+                        if symbol.encode() in code:
+                            binding.add_symbol(symbol, callee.address())
+                    _loader().load(code)
                     _addresses[self.symbol] = _loader().address(self.symbol)
         return _addresses[self.symbol]
 

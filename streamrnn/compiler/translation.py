@@ -1,10 +1,14 @@
 """From Python functions to LLVM's modules. Numba's pipeline and calling convention are private, and are
-used only here.
+used only here and in `pipeline.py`.
 
 Numba would optimise each helper on its own and make machine code of it, which takes longer than all the
 rest. So it stops at unoptimised modules.
 """
 
+import gc
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numba
@@ -17,6 +21,19 @@ from numba.core.registry import cpu_target
 CHECKED = bool(numba.config.BOUNDSCHECK)
 lock = global_compiler_lock
 """Held for all compiling and loading."""
+if hasattr(os, "register_at_fork"):  # or a child would wait for ever on a thread that it does not have
+    os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+
+
+@contextmanager
+def lock_if_free() -> Iterator[bool]:
+    """For work that is not worth waiting for. Gives whether it has the lock."""
+    is_held = False
+    try:
+        yield (is_held := lock._lock.acquire(blocking=False))
+    finally:
+        if is_held:
+            lock._lock.release()
 
 
 class _Unoptimized(codegen.CPUCodeLibrary):  # type: ignore[misc]
@@ -42,10 +59,22 @@ def translate(function: Any, arguments: tuple[Any, ...], result: Any = None, inl
     flags.error_model, flags.fastmath = "numpy", FastMathOptions(False)
     flags.forceinline, flags.nrt, flags.no_rewrites = inlined, False, True
     library = _Unoptimized(target_context().codegen(), function.__name__)
-    with lock:
-        return compiler.compile_extra(
-            cpu_target.typing_context, target_context(), function, arguments, result, flags, {}, library
-        )
+    from streamrnn.compiler.pipeline import Pipeline, contexts  # which a warm cache never needs
+
+    with lock, _garbage_left():
+        return compiler.compile_extra(*contexts(), function, arguments, result, flags, {}, library, Pipeline)
+
+
+@contextmanager
+def _garbage_left() -> Iterator[None]:
+    """Translating makes so many objects that collecting as it goes would take a sixth of its time."""
+    was_enabled = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def module_of(translated: Any, symbol: str) -> Any:

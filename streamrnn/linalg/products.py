@@ -4,10 +4,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, cast
 
-from llvmlite import binding
-
 from streamrnn.compiler.extend import primitive
-from streamrnn.compiler.kernels import Function, Kernel, inline
+from streamrnn.compiler.kernels import Function, Kernel, called_by_symbol, inline
 from streamrnn.compiler.signatures import signature_of
 from streamrnn.compiler.translation import call_kernel
 from streamrnn.linalg import tiles
@@ -39,10 +37,9 @@ def routines(dtype: str) -> dict[str, Kernel]:
 
 
 @cache
-def load_products(dtype: str) -> None:
+def offer_products(dtype: str) -> None:
     """Must come before any kernel of this dtype is loaded."""
-    for symbol, kernel in routines(dtype).items():
-        binding.add_symbol(symbol, kernel.address())
+    called_by_symbol.update(routines(dtype))
 
 
 _multiply_tiles = tiles.generated(tiles.emit_multiply)

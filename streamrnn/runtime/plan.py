@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from streamrnn.compiler.kernels import Kernel, compile_in_parallel, memoized
 from streamrnn.compiler.signatures import annotations_of
-from streamrnn.linalg.products import load_products, routines
+from streamrnn.linalg.products import offer_products, routines
 from streamrnn.runtime.block import PLAN_WORDS, Block, fields, kernels, slots
 from streamrnn.runtime.entries import ENTRIES
-from streamrnn.runtime.reach import reachable_names
+from streamrnn.runtime.reach import mentioned, reachable_names
 
 
 class Plan:
@@ -59,10 +59,9 @@ class Plan:
 
     def _load(self) -> None:
         used = dict.fromkeys(kernel for _, _, kernel in self.calls.values())
-        products = [kernel for dtype in self.dtypes for kernel in routines(dtype).values()]
-        compile_in_parallel([*products, *used, *ENTRIES])
+        compile_in_parallel([*_likely_products(used), *used, *ENTRIES])
         for dtype in self.dtypes:
-            load_products(dtype)
+            offer_products(dtype)
         addresses = {kernel: kernel.address() for kernel in used}
         for position, (_, _, kernel) in self.calls.items():
             self.numbers[position] = addresses[kernel]
@@ -73,6 +72,16 @@ class Plan:
         table = np.array(self.numbers, np.int64)
         table[list(self.links)] = table.ctypes.data + 8 * np.array(list(self.links.values()), np.int64)
         return table
+
+
+def _likely_products(used: Iterable[Kernel]) -> list[Kernel]:
+    """Those that these kernels name. One that this misses is compiled when its caller is loaded."""
+    return [
+        product
+        for kernel in used
+        for product in routines(kernel.dtype).values()
+        if product.function.__name__.lstrip("_") in mentioned(kernel.function)
+    ]
 
 
 @memoized
