@@ -5,6 +5,7 @@ import os
 import pytest
 
 from streamrnn.compiler import workers
+from streamrnn.runtime import choice
 
 QUICK = (
     "checkpoint/test_stored_checkpoints.py",
@@ -30,6 +31,8 @@ QUICK = (
     "tables/test_run_frame.py",
 )
 SLOW_AMONG_THEM = "test_a_long_silence", "when_specialised"
+
+choice.UNASKED = False  # so a test runs the general code unless it asks, whatever the cache holds
 
 if "PYTEST_XDIST_WORKER" in os.environ:
     workers.MOST_WORKERS = 0  # every core is busy, so more processes to compile would only add their imports

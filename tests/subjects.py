@@ -205,3 +205,10 @@ def assert_same_state(a, b):
     assert first.keys() == second.keys()
     for name in first:
         np.testing.assert_array_equal(first[name], second[name], err_msg=name)
+
+
+def is_specialized(model):
+    """Whether the table that its kernels are called through has any but the general ones."""
+    plan, code = model._layout.plan, model._layout.code
+    table = code._tables[code.addresses.index(model._table_address)]
+    return any(table[at] != kernel.address() for at, (*_, kernel) in plan.calls.items())

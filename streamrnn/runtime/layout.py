@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamrnn.linalg.hardware import CACHE_LINE, row_bytes, start_of_array
 from streamrnn.runtime.block import Block, Field, Size, fields
+from streamrnn.runtime.choice import CodeChoice
 from streamrnn.runtime.header import HEADER_BYTES, PLAN
 from streamrnn.runtime.plan import Plan
-from streamrnn.runtime.specialization import SpecializedPlan
 
 Buffer = NDArray[np.uint8]
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -136,12 +137,17 @@ class Layout:
         }
         for block, name in self.constants:
             offsets[block][name].append(len(getattr(block, name)))
-        return Plan(self.root, offsets, self.dtypes)
+        return self._first("plan", Plan(self.root, offsets, self.dtypes))
 
     @cached_property
-    def specialized_plan(self) -> SpecializedPlan:
-        """Any buffer of this layout may point to this in place of `plan`."""
-        return SpecializedPlan(self.plan)
+    def code(self) -> CodeChoice:
+        """Any buffer of this layout may point to one of its tables."""
+        return self._first("code", CodeChoice(self.plan))
+
+    def _first(self, name: str, value: Value) -> Value:
+        """Two threads may make a cached property at once, and no buffer may point to the loser."""
+        first: Value = vars(self).setdefault(name, value)
+        return first
 
     def blank_buffer(self) -> Buffer:
         buffer = aligned_zeros(self.nbytes)

@@ -24,27 +24,50 @@ _TABLE = "@streamrnn_plan = available_externally constant"
 _TICK_KERNELS = "tick", "deliver", "settle"
 
 
-class SpecializedPlan:
+class SpecializedCode:
+    """Making one only names it, which is quick. It must outlive every table that points to its code."""
+
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._table = plan, plan.new_table()
-        self.address: int = self._table.ctypes.data
+        self._plan = plan
         self._copied = list(plan.calls)[:MOST_COPIES]
         self._exported = [at for at in self._copied if self._is_entry_point(*plan.calls[at][:2])]
         self._kernels = {kernel.symbol: kernel for _, _, kernel in plan.calls.values()}
         self._routines = {name: it for dtype in plan.dtypes for name, it in routines(dtype).items()}
-        copies = copies_text(plan, self._copied)
-        texts = self._constant_table(self._copied), self._constant_table(self._exported), copies
-        entry = "specialized_" + digest(texts, [kernel.symbol for kernel in self._routines.values()])
+        self._loaders: list[machine.Loader] = []  # after Ctrl-C, a table may still point into an earlier one
+        self._entry = "specialized_" + digest(self._sources())
+
+    def _sources(self) -> object:
+        """All that the code is made from, which includes no address."""
+        plan = self._plan
+        numbers, calls = list(plan.numbers), []
+        for at, (block, _, kernel) in plan.calls.items():
+            numbers[at] = 0
+            calls.append((at, plan.starts[block], kernel.symbol))
+        products = [kernel.symbol for kernel in self._routines.values()]
+        return numbers, plan.links, calls, len(self._copied), self._exported, products
+
+    def cached(self) -> bytes | None:
+        return cache.read(self._entry)
+
+    def compile(self) -> bytes:
         with translation.lock:
-            if (code := cache.read(entry)) is None:
-                cache.write(entry, code := self._compile(*texts))
-            self._loader = machine.Loader()
+            if (code := self.cached()) is None:
+                tables = self._constant_table(self._copied), self._constant_table(self._exported)
+                cache.write(
+                    self._entry, code := self._compile(*tables, copies_text(self._plan, self._copied))
+                )
+        return code
+
+    def load(self, code: bytes, table: int) -> dict[int, int]:
+        """Gives the words to replace in a table. The code reads what it must from that at address `table`."""
+        with translation.lock:
+            self._loaders.append(loader := machine.Loader())
             symbols = {f"general_{symbol}": kernel.address() for symbol, kernel in self._kernels.items()}
-            symbols |= {"streamrnn_plan": self.address, "streamrnn_pow": binding.address_of_symbol("pow")}
+            symbols |= {"streamrnn_plan": table, "streamrnn_pow": binding.address_of_symbol("pow")}
             for symbol, address in symbols.items():
                 binding.add_symbol(symbol, address)
-            self._loader.load(code)
-        self._table[self._exported] = [self._loader.address(f"copy{at}") for at in self._exported]
+            loader.load(code)
+            return {at: loader.address(f"copy{at}") for at in self._exported}
 
     def _is_entry_point(self, block: Block, name: str) -> bool:
         """Whether it is called by Python, or by a kernel that chooses the block as it runs."""
@@ -61,6 +84,8 @@ class SpecializedPlan:
     def _compile(self, first_table: str, second_table: str, copies: str) -> bytes:
         module = machine.parse(f"{first_table}\n{copies}")
         for name, kernel in (self._kernels | self._routines).items():
+            if name in self._routines and all(function.name != name for function in module.functions):
+                continue
             part = binding.parse_bitcode(kernel.bitcode())
             part.get_function(kernel.symbol).name = name
             machine.run_passes(part, *TIDYING)

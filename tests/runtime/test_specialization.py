@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from subjects import assert_same_state, plant
+from subjects import assert_same_state, is_specialized, plant
 
 import streamrnn
 from streamrnn import BPTT, FPBPTT, GRU, LRU, SGD, Elman, Fleet, Forecaster, Kalman, OnlineLearner
@@ -17,8 +17,7 @@ from streamrnn.linalg.known_sizes import with_narrow_packs, with_unrolling
 from streamrnn.models.base.model import layout_of
 from streamrnn.runtime import specialization
 from streamrnn.runtime.block import kernel, setting
-from streamrnn.runtime.header import PLAN
-from streamrnn.runtime.layout import Layout, header
+from streamrnn.runtime.layout import Layout
 from streamrnn.runtime.root import ModelBlock
 
 LEARNERS = {
@@ -34,10 +33,6 @@ def rough_stream():
     x, d = plant(700, seed=1)
     x[100:110], d[200:230], x[300], x[400:] = np.nan, np.nan, 1e9, 50 * x[400:]
     return x, d
-
-
-def is_specialized(model):
-    return header(model._buffer)[PLAN] != model._layout.plan.address
 
 
 @pytest.mark.parametrize("name", LEARNERS)
@@ -91,7 +86,7 @@ def specialized_text(monkeypatch):
         monkeypatch.setattr(machine, "object_code", lambda module: texts.append(str(module)) or emit(module))
         monkeypatch.setattr(specialization, "digest", lambda *parts: np.random.default_rng().bytes(8).hex())
         monkeypatch.setattr(specialization.cache, "write", lambda name, data: None)
-        specialization.SpecializedPlan(plan)
+        specialization.SpecializedCode(plan).compile()
         return texts[-1]
 
     return text_of

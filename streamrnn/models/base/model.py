@@ -106,6 +106,7 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
         self._step, self._learn, self._command, self._run = entries()
         self._n_results: int = self._layout.values(buffer).n_results
         self._buffer = buffer
+        layout.code.specialize_if_cached()
 
     @property
     def _root(self) -> Any:
@@ -141,9 +142,17 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
     def specialize(self) -> Self:
         """Compile the tick for this model's exact settings, through the cache, and return the model.
 
-        It takes seconds, makes a small network several times as fast, and changes no result.
+        It takes seconds, makes a small network several times as fast, and changes no result. Without this
+        call, a model gets that code only if it is in the cache, or from a very long `run`.
         """
-        address = self._layout.specialized_plan.address
+        self._layout.code.specialize()
+        return self._use_table(self._layout.code.addresses.asked)
+
+    def _keep_general(self) -> Self:
+        """For measuring the general code. Copies keep to it too, until their `specialize()`."""
+        return self._use_table(self._layout.code.addresses.general)
+
+    def _use_table(self, address: int) -> Self:
         with self._claimed():
             header(self._buffer)[PLAN] = address
         return self
@@ -174,7 +183,12 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
 
     @property
     def _is_specialized(self) -> bool:
-        return bool(header(self._buffer)[PLAN] != self._layout.plan.address)
+        """Whether that was asked for. What is done unasked belongs to the process, and is never stored."""
+        return self._table_address == self._layout.code.addresses.asked
+
+    @property
+    def _table_address(self) -> int:
+        return int.from_bytes(self._buffer.data[8 * PLAN : 8 * PLAN + 8], sys.byteorder)
 
     @property
     def _has_time(self) -> bool:
@@ -236,9 +250,10 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
 
     def _run_tables(self, tables: Tables) -> Floats:
         results = np.empty((len(tables), self._n_results))
-        with self._claimed(), self._worker_threads():
+        with self._claimed():
             self._prepare_for(tables)
-            status = self._run_rows(tables, results, 0, len(tables))
+            with self._layout.code.for_run(self._table_address, len(tables)), self._worker_threads():
+                status = self._run_rows(tables, results, 0, len(tables))
         report(status)
         return results
 

@@ -140,10 +140,15 @@ class Fleet(checkpoint.Saveable, FixedOptions):
 
     def specialize(self) -> Self:
         """Specialise every model, and those that new keys get. They share the code."""
+        return self._for_all(lambda model: model.specialize())
+
+    def _keep_general(self) -> Self:
+        return self._for_all(lambda model: model._keep_general())
+
+    def _for_all(self, change: Callable[[Model[Any]], object]) -> Self:
         with self._lock:
-            self._template.specialize()
-            for key in self._slots:
-                self._model_of(key).specialize()
+            for model in chain([self._template], map(self._model_of, self._slots)):
+                change(model)
         return self
 
     def upgraded(self) -> Self:
@@ -229,9 +234,7 @@ class Fleet(checkpoint.Saveable, FixedOptions):
     @sensitivity.setter
     def sensitivity(self, value: float) -> None:
         _method(self._template, "sensitivity")
-        with self._lock:
-            for model in chain([self._template], map(self._model_of, self._slots)):
-                model.sensitivity = value
+        self._for_all(lambda model: setattr(model, "sensitivity", value))
 
     def reset(self, key: Key) -> None:
         self[key].reset()
@@ -242,7 +245,9 @@ class Fleet(checkpoint.Saveable, FixedOptions):
             tables, slots, positions = self._admit(keys, *arguments, **options)
             results = np.empty((len(tables), self._template._n_results))
             job = Job(self._slabs, slots, positions, tables, results)
-            status = job.run(self._threads or available_cores(), self._pace)
+            # One row for each key is a tick of a live feed, however many keys there are.
+            with self._template._layout.code.for_run(self._template._table_address, len(tables) - len(self)):
+                status = job.run(self._threads or available_cores(), self._pace)
         report(status)
         return self._template._present(results, keys)
 

@@ -300,8 +300,7 @@ class OnlineLearner(Supervised[LearnerDesign]):
         design = replace(self._design, history=history)
         layout = layout_of(design)
         buffer = layout.blank_buffer()
-        if self._is_specialized:
-            header(buffer)[PLAN] = layout.specialized_plan.address
+        header(buffer)[PLAN] = layout.code.addresses[self._layout.code.addresses.index(self._table_address)]
         header(buffer)[CLAIM] = header(self._buffer)[CLAIM]
         for name, place in self._layout.saved.items():
             corner = replace(layout.saved[name], shape=place.shape)
