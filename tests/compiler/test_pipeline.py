@@ -53,8 +53,9 @@ def test_each_override_is_called_and_nothing_is_compiled_apart(monkeypatch):
     classes = pipeline._StandardFunction, pipeline._Typing, pipeline._Builder, pipeline._Lower
     unused = {(cls, name) for cls in classes for name, it in vars(cls).items() if inspect.isfunction(it)}
     for cls, name in list(unused):
+        override = vars(cls)[name]
 
-        def watched(*arguments, key=(cls, name), override=vars(cls)[name], **options):
+        def watched(*arguments, key=(cls, name), override=override, **options):
             unused.discard(key)
             return override(*arguments, **options)
 
