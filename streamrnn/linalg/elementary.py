@@ -92,14 +92,14 @@ def _remainder(x: _Value, k: _Value, period: Sequence[float]) -> _Value:
     return x
 
 
-def _split_exp(x: _Value, factors: int) -> tuple[list[_Value], _Value]:
+def _split_exp(x: _Value, factors: int, ln_2: Sequence[float] = _LN_2) -> tuple[list[_Value], _Value]:
     """One or two powers of two and a small e, such that exp(x) is their product with 1 + e."""
     bits, mantissa, bias = (64, 52, 1023) if x.is_double else (32, 23, 127)
     builder, kind = x.builder, x.value.type
     # Adding 2**mantissa rounds to a whole number, and leaves the sum of the exponents in the lowest bits.
     offset = float(2**mantissa + factors * bias)
     rounded = x.times_plus(1 / math.log(2), offset)
-    r, reach = _remainder(x, rounded - offset, _LN_2), math.log(2) / 2
+    r, reach = _remainder(x, rounded - offset, ln_2), math.log(2) / 2
     terms = _economized(
         [1 / math.factorial(i) for i in range(2, 16)], -reach, reach, 10 if x.is_double else 5
     )
@@ -120,14 +120,19 @@ def _exp(x: _Value) -> _Value:
     return first.times_plus(small, first) * second
 
 
+def _exp_of_negative_plus(x: _Value, *addends: float) -> list[_Value]:
+    """exp(x) plus each addend, which is 1 or -1. Beside that, ln 2 in one piece is exact enough."""
+    (scale,), small = _split_exp(x.at_least(-40.0), 1, [math.log(2)])
+    return [scale.times_plus(small, scale + addend) for addend in addends]
+
+
 def _expm1_of_negative(x: _Value) -> _Value:
-    (scale,), small = _split_exp(x.at_least(-40.0), 1)
-    return scale.times_plus(small, scale - 1.0)
+    return _exp_of_negative_plus(x, -1.0)[0]
 
 
 def _tanh(x: _Value) -> _Value:
-    t = _expm1_of_negative(x.call("fabs") * -2.0)
-    return (t / (t + 2.0)).call("copysign", x)
+    below, above = _exp_of_negative_plus(x.call("fabs") * -2.0, -1.0, 1.0)
+    return (below / above).call("copysign", x)
 
 
 def _logistic(x: _Value) -> _Value:

@@ -3,11 +3,28 @@
 import re
 
 _MASKED = re.compile(r"@llvm\.masked\.(load|store)\.v(\d+)f(32|64)\.p0(?=\(.*<\d+ x i1> <((?:i1 \w+,? ?)+)>)")
+_ZEROS = re.compile(
+    r"(?:tail )?call void @llvm\.memset\.p0\.i64\(ptr [^%@,]*(%\S+), i8 0, i64 (\d+), i1 false\)( #\d+)?"
+)
 
 
 def with_unrolling(text: str) -> str:
     """Loops that were kept rolled, for want of their length, may now unroll."""
     return text.replace("llvm.loop.unroll.disable", "streamrnn.loop")
+
+
+def with_wide_fills(text: str) -> str:
+    """LLVM would write a few zeros a word at a time, and the next load of a pack would have to wait."""
+
+    def stored(call: re.Match[str]) -> str:
+        words, odd_bytes = divmod(int(call[2]), 8)
+        return (
+            call[0]
+            if odd_bytes or words > 16
+            else f"store <{words} x double> zeroinitializer, ptr {call[1]}, align 1"
+        )
+
+    return _ZEROS.sub(stored, text)
 
 
 def with_narrow_packs(text: str) -> str:

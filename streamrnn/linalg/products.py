@@ -10,6 +10,7 @@ from streamrnn.compiler.signatures import signature_of
 from streamrnn.compiler.translation import call_kernel
 from streamrnn.linalg import tiles
 from streamrnn.linalg.hardware import L1_NUMBERS, panel_columns
+from streamrnn.linalg.panels import generated
 from streamrnn.linalg.views import Factor, Matrix, Vector
 
 PANEL_COLUMNS = panel_columns()
@@ -42,11 +43,11 @@ def offer_products(dtype: str) -> None:
     called_by_symbol.update(routines(dtype))
 
 
-_multiply_tiles = tiles.generated(tiles.emit_multiply)
-_vector_matrix_tiles = tiles.generated(tiles.emit_vector_matrix)
-_matrix_vector_tiles = tiles.generated(tiles.emit_matrix_vector)
-_transform_tiles = tiles.generated(tiles.emit_transform)
-_scaled_transpose_tiles = tiles.generated(tiles.emit_scaled_transpose)
+_multiply_tiles = generated(tiles.emit_multiply)
+_vector_matrix_tiles = generated(tiles.emit_vector_matrix)
+_matrix_vector_tiles = generated(tiles.emit_matrix_vector)
+_transform_tiles = generated(tiles.emit_transform)
+_scaled_transpose_tiles = generated(tiles.emit_scaled_transpose)
 
 
 def _multiply(c: Matrix, a: Factor, b: Matrix, add: bool) -> None:

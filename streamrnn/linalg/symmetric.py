@@ -6,7 +6,8 @@ from numba.core import cgutils
 
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg.packs import broadcast, fused, llvm_pack, load_pack, store_pack
-from streamrnn.linalg.tiles import Cursor, generated, totals
+from streamrnn.linalg.panels import Cursor, generated
+from streamrnn.linalg.tiles import totals
 from streamrnn.linalg.views import Int, Matrix64, Vector64, View
 
 SQUARE = 8

@@ -4,120 +4,14 @@ Python loops here unroll into straight code; `Cursor` emits the loops that run. 
 the work, and a ladder of smaller ones covers the edges, so that any size works.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
-from llvmlite import ir
-from numba import types
 from numba.core import cgutils
 
-from streamrnn.compiler.extend import primitive
-from streamrnn.linalg.hardware import CACHE_LINE, NEAR_BYTES, call_llvm, current, pack_width
-from streamrnn.linalg.packs import broadcast, fused, llvm_pack, load_pack, shuffle, smaller, store_pack
-from streamrnn.linalg.views import Int, View, ViewType
-
-
-def generated(emit: Callable[..., None]) -> Any:
-    """A primitive whose code `emit` writes, given its views and numbers."""
-
-    def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pairs = zip(signature.args, arguments, strict=True)
-        emit(*(View(context, builder, kind, it) if isinstance(kind, ViewType) else it for kind, it in pairs))
-        return context.get_dummy_value()
-
-    return primitive(lambda *kinds: types.none)(codegen)
-
-
-class Cursor:
-    """A position that successive loops move from zero to `stop`, each by its own step."""
-
-    def __init__(self, builder: Any, stop: Any) -> None:
-        self.builder, self.stop = builder, stop
-        self.slot = cgutils.alloca_once_value(builder, ir.IntType(current().counter_bits)(0))
-
-    @contextmanager
-    def steps(self, step: int, needed: int | None = None, once: bool = False) -> Iterator[Any]:
-        """Repeat the body, given the position, while `needed` items are left: a whole step by default."""
-        builder = self.builder
-        test, body, end = (builder.append_basic_block(name) for name in ("test", "body", "end"))
-        builder.branch(test)
-        builder.position_at_end(test)
-        position = builder.load(self.slot)
-        left = builder.sub(builder.trunc(self.stop, position.type), position)
-        builder.cbranch(builder.icmp_signed(">=", left, position.type(needed or step)), body, end)
-        builder.position_at_end(body)
-        yield builder.zext(position, Int)
-        builder.store(builder.add(position, position.type(step)), self.slot)
-        _keep_rolled(builder, builder.branch(end if once else test))
-        builder.position_at_end(end)
-
-
-def _keep_rolled(builder: Any, branch: Any) -> None:
-    """The loops are unrolled by hand already. More only costs compile time and set-up per call."""
-    module = builder.module
-    hint = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")])
-    loop = module.add_metadata([ir.MetaDataString(module, f"loop {len(module.metadata)}")])
-    loop.operands = (loop, hint)  # LLVM knows a loop's node by its reference to itself
-    branch.set_metadata("llvm.loop", loop)
-
-
-@dataclass
-class _Panel:
-    """Some columns of a view, a few packs wide. `left` masks a last, partial pack."""
-
-    view: View
-    start: Any
-    packs: int
-    left: Any = None
-
-    def column(self, pack: int) -> Any:
-        return self.view.builder.add(self.start, Int(pack * pack_width(self.view.real)))
-
-    def load(self, row: Any) -> list[Any]:
-        return [load_pack(self.view, row, self.column(j), self.left) for j in range(self.packs)]
-
-    def store(self, row: Any, values: list[Any]) -> None:
-        for j, value in enumerate(values):
-            store_pack(self.view, row, self.column(j), value, self.left)
-
-    def prefetch_next(self, row: Any) -> None:
-        builder = self.view.builder
-        for j in range(self.packs, 2 * self.packs, CACHE_LINE // current().pack_bytes):
-            pointer = builder.bitcast(self.view.pointer(row, self.column(j)), cgutils.voidptr_t)
-            for_reading_data_into_l2 = map(cgutils.int32_t, (0, 2, 1))
-            call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, *for_reading_data_into_l2)
-
-    def within(self, view: View) -> "_Panel":
-        return _Panel(view, self.start, self.packs, self.left)
-
-
-def _panels(view: View, widths: tuple[int, ...]) -> Iterator[_Panel]:
-    """Emits loops over all columns, the widest panels first. Each yield is the body of one."""
-    width, columns = pack_width(view.real), Cursor(view.builder, view.columns)
-    for packs in dict.fromkeys(widths):
-        with columns.steps(packs * width) as start:
-            yield _Panel(view, start, packs)
-    if width > 1:
-        with columns.steps(width, needed=1, once=True) as start:
-            yield _Panel(view, start, 1, view.builder.sub(view.columns, start))
-
-
-def _store_sums(c: _Panel, rows: list[Any], sums: list[list[Any]], add: Any) -> None:
-    builder = c.view.builder
-    with builder.if_then(add):
-        for row, slots in zip(rows, sums, strict=True):
-            for slot, old in zip(slots, c.load(row), strict=True):
-                builder.store(builder.fadd(old, builder.load(slot)), slot)
-    for row, slots in zip(rows, sums, strict=True):
-        c.store(row, [builder.load(slot) for slot in slots])
-
-
-def _new_sums(builder: Any, pack: Any, rows: int, packs: int) -> list[list[Any]]:
-    """They start at minus zero, which changes nothing that is added to it, so LLVM can drop it."""
-    zero = pack([-0.0] * pack.count)
-    return [[cgutils.alloca_once_value(builder, zero) for _ in range(packs)] for _ in range(rows)]
+from streamrnn.linalg.hardware import NEAR_BYTES, current, pack_width
+from streamrnn.linalg.packs import broadcast, fused, llvm_pack, shuffle
+from streamrnn.linalg.panels import Cursor, Panel, added_up, new_sums, pack_of_rows, panels, store_sums
+from streamrnn.linalg.views import Int, View
 
 
 def _accumulate(slots: list[Any], a: View, row: Any, k: Any, right: list[Any]) -> None:
@@ -128,46 +22,45 @@ def _accumulate(slots: list[Any], a: View, row: Any, k: Any, right: list[Any]) -
         builder.store(fused(builder, left, value, builder.load(slot)), slot)
 
 
-def _tile(c: _Panel, a: View, b: _Panel, top: Any, height: int, add: Any, keep: _Panel | None = None) -> None:
+def _tile(
+    c: Panel, a: View, b: Panel, top: Any, height: int, add: Any, ways: int = 1, keep: Panel | None = None
+) -> None:
     """`height` rows of c = a b, or c += a b if `add` is true when it runs.
 
+    The rows of b take turns at `ways` sets of sums, as a small tile would otherwise wait for each addition.
     If c has more rows, b is copied to `keep` on the way.
     """
-    builder = a.builder
-    rows = [builder.add(top, Int(i)) for i in range(height)]
-    sums = _new_sums(builder, llvm_pack(a.real), height, c.packs)
-    with Cursor(builder, a.columns).steps(1) as k:
-        right = b.load(k)
-        if keep:
-            with builder.if_then(builder.icmp_signed(">", c.view.rows, Int(height))):
-                keep.store(k, right)
-        for row, slots in zip(rows, sums, strict=True):
-            _accumulate(slots, a, row, k, right)
-    _store_sums(c, rows, sums, add)
+    builder, pack = a.builder, llvm_pack(a.real)
+    rows, ways = [builder.add(top, Int(i)) for i in range(height)], min(ways, pack.count)
+    sets, terms = [new_sums(builder, pack, height, c.packs) for _ in range(ways)], Cursor(builder, a.columns)
+    for count in dict.fromkeys((ways, 1)):
+        with terms.steps(count) as first:
+            for turn, sums in enumerate(sets[:count]):
+                right = b.load(k := builder.add(first, Int(turn)))
+                if keep:
+                    with builder.if_then(builder.icmp_signed(">", c.view.rows, Int(height))):
+                        keep.store(k, right)
+                for row, slots in zip(rows, sums, strict=True):
+                    _accumulate(slots, a, row, k, right)
+    whole = [
+        [added_up(builder, [sums[i][j] for sums in sets]) for j in range(c.packs)] for i in range(height)
+    ]
+    store_sums(c, rows, whole, add)
 
 
 def emit_multiply(c: View, a: View, b: View, add: Any) -> None:
     tile_rows, tile_packs = current().tile_rows, current().tile_packs
-    for panel in _panels(c, (tile_packs, 2, 1)):
+    for panel in panels(c, (tile_packs, 2, 1)):
         rows = Cursor(c.builder, c.rows)
-        for height in (tile_rows, 1) if panel.packs > 1 else (2 * tile_rows, tile_rows, 1):
+        narrow = (2 * tile_rows, 1), (tile_rows, 2), (1, 4)
+        for height, ways in ((tile_rows, 1), (1, 1)) if panel.packs > 1 else narrow:
             with rows.steps(height) as top:
-                _tile(panel, a, panel.within(b), top, height, add)
+                _tile(panel, a, panel.within(b), top, height, add, ways)
 
 
 def emit_vector_matrix(y: View, x: View, b: View, add: Any) -> None:
-    """Even and odd rows have sums of their own, as a narrow product would otherwise wait on each in turn."""
-    builder, pack = y.builder, llvm_pack(y.real)
-    for panel in _panels(y, (4, 2, 1)):
-        sums, rows = _new_sums(builder, pack, 2, panel.packs), Cursor(builder, x.columns)
-        for height in (2, 1):
-            with rows.steps(height, once=height == 1) as top:
-                for i in range(height):
-                    k = builder.add(top, Int(i))
-                    _accumulate(sums[i], x, Int(0), k, panel.within(b).load(k))
-        for even, odd in zip(*sums, strict=True):
-            builder.store(builder.fadd(builder.load(even), builder.load(odd)), even)
-        _store_sums(panel, [Int(0)], sums[:1], add)
+    for panel in panels(y, (4, 2, 1)):
+        _tile(panel, x, panel.within(b), Int(0), 1, add, ways=2 if panel.packs > 2 else 4)
 
 
 def emit_transform(p: View, a: View, spare: View) -> None:
@@ -178,8 +71,8 @@ def emit_transform(p: View, a: View, spare: View) -> None:
     is_far = builder.icmp_signed(
         ">", builder.mul(p.rows, p.row_stride), Int(NEAR_BYTES * 8 // p.real.bitwidth)
     )
-    for panel in _panels(p, (tile_packs, 1)):
-        kept, rows = _Panel(spare, Int(0), panel.packs), Cursor(builder, p.rows)
+    for panel in panels(p, (tile_packs, 1)):
+        kept, rows = Panel(spare, Int(0), panel.packs), Cursor(builder, p.rows)
         # The first tile makes the copy, in cycles that its multiplications leave idle.
         with builder.if_else(builder.icmp_signed(">=", p.rows, Int(tile_rows))) as (tall, short):
             with tall, rows.steps(tile_rows, once=True) as top:
@@ -210,42 +103,33 @@ def totals(builder: Any, sums: list[Any]) -> Any:
     return sums[0]
 
 
-def _pack_of_rows(view: View, panel: _Panel) -> list[Any]:
-    """A row of the view for each lane of a panel one pack wide. Masked lanes repeat the last."""
-    builder = view.builder
-    rows = [builder.add(panel.start, Int(i)) for i in range(pack_width(view.real))]
-    if panel.left is None:
-        return rows
-    return [smaller(builder, row, builder.sub(view.rows, Int(1))) for row in rows]
-
-
 def emit_scaled_transpose(c: View, scales: View, a: View, add: Any) -> None:
     """c = diag(scales) a', a square of packs at a time."""
     builder, width = c.builder, pack_width(c.real)
-    for source in _panels(a, (1,)):
+    for source in panels(a, (1,)):
         (scale,) = source.within(scales).load(Int(0))
-        for target in _panels(c, (1,)):
-            square = [builder.fmul(source.load(row)[0], scale) for row in _pack_of_rows(a, target)]
+        for target in panels(c, (1,)):
+            square = [builder.fmul(source.load(row)[0], scale) for row in pack_of_rows(a, target)]
             for run in (1 << bit for bit in range(width.bit_length() - 1)):
                 for i in (i for i in range(width) if not i & run):
                     square[i], square[i + run] = _interleave(builder, square[i], square[i + run], run)
             for i, values in enumerate(square):
                 row = builder.add(source.start, Int(i))
                 with builder.if_then(builder.icmp_signed("<", row, c.rows)):
-                    _store_sums(target, [row], [[cgutils.alloca_once_value(builder, values)]], add)
+                    store_sums(target, [row], [[cgutils.alloca_once_value(builder, values)]], add)
 
 
 def emit_matrix_vector(y: View, a: View, x: View, add: Any, upwards: Any) -> None:
     """y = a x, a pack of dot products at a time, so that they share the work of adding up their lanes."""
     builder, pack = y.builder, llvm_pack(y.real)
     last_whole = builder.sub(builder.and_(y.columns, Int(-pack.count)), Int(pack.count))
-    for result in _panels(y, (1,)):
+    for result in panels(y, (1,)):
         if result.left is None:
             result.start = builder.select(upwards, builder.sub(last_whole, result.start), result.start)
-        rows, (sums,) = _pack_of_rows(a, result), _new_sums(builder, pack, 1, pack.count)
-        for panel in _panels(x, (1,)):
+        rows, (sums,) = pack_of_rows(a, result), new_sums(builder, pack, 1, pack.count)
+        for panel in panels(x, (1,)):
             (right,) = panel.load(Int(0))
             for row, slot in zip(rows, sums, strict=True):
                 builder.store(fused(builder, panel.within(a).load(row)[0], right, builder.load(slot)), slot)
         slot = cgutils.alloca_once_value(builder, totals(builder, [builder.load(slot) for slot in sums]))
-        _store_sums(result, [Int(0)], [[slot]], add)
+        store_sums(result, [Int(0)], [[slot]], add)

@@ -1,5 +1,7 @@
 """The micro-kernels alone, against NumPy."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,8 @@ from streamrnn import linalg
 from streamrnn.compiler.kernels import compile_entry
 from streamrnn.compiler.translation import CHECKED
 from streamrnn.linalg import Matrix, Matrix64, Vector, Vector64, lanes
+from streamrnn.linalg.hardware import HOST
+from streamrnn.linalg.small import SIDE, add_to_diagonals, by_diagonals, diagonal_product
 from streamrnn.linalg.symmetric import downdate_and_multiply
 from streamrnn.runtime.block import Block, kernel, opener, scratch, setting, state
 from streamrnn.runtime.layout import Layout
@@ -97,6 +101,54 @@ def test_products_of_any_size(dtype):
             tolerance = 200 * np.finfo(dtype).eps
             np.testing.assert_allclose(fields.c, c, atol=tolerance, rtol=tolerance)
             np.testing.assert_allclose(fields.square, square, atol=tolerance, rtol=tolerance)
+
+
+class Small(Probe):
+    """Results are one short of their fields, so that a stray store shows."""
+
+    m: int = setting()
+    n: int = setting()
+    a: Matrix = state("m", "n")
+    x: Vector = state("n")
+    y: Vector = state("m")
+
+    @kernel
+    def go(self, choice: int) -> None:
+        m, n = self.m - 1, self.n - 1
+        if choice == 2:
+            add_to_diagonals(self.a[:m, :n], self.x)
+        diagonals = by_diagonals(self.a[:m, :n])
+        if choice < 2 and diagonals.rows:
+            diagonal_product(self.y[:m], diagonals, self.x[:n], choice == 1)
+
+
+def small_case(dtype, m, n):
+    fields, go = probe(Small, dtype, m=m + 1, n=n + 1)
+    rng = np.random.default_rng([m, n])
+    for field in (fields.a, fields.x, fields.y):
+        field[...] = rng.integers(-9, 10, field.shape)  # so that every sum is exact
+    return fields, go, *(field.copy() for field in (fields.a, fields.x, fields.y))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_product_by_diagonals_of_every_small_size(dtype):
+    most = SIDE * HOST.pack_bytes // np.dtype(dtype).itemsize
+    for m, n in product({*range(1, min(most, 9) + 2), most - 1, most, most + 1}, repeat=2):
+        fields, go, a, x, y = small_case(dtype, m, n)
+        for keep in (1, 0):
+            if max(m, n) <= most:
+                y[:m] = keep * y[:m] + a[:m, :n] @ x[:n]
+            go(keep)
+            np.testing.assert_array_equal(fields.y, y)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_adding_to_the_diagonals_of_squares(dtype):
+    for m, n_squares in product(range(1, 8), (1, 4, 9)):
+        fields, go, a, x, _ = small_case(dtype, m, m * n_squares)
+        a[:m, :-1] += np.hstack([np.diag(values) for values in x[:-1].reshape(-1, m)])
+        go(2)
+        np.testing.assert_array_equal(fields.a, a)
 
 
 class Symmetric(Probe):

@@ -1,7 +1,8 @@
 """The full sensitivities of one layer, advanced tick by tick or block by block."""
 
 from streamrnn.compiler.kernels import inline
-from streamrnn.linalg import PANEL_COLUMNS, Matrix, Vector, clear, copy, multiply, transform
+from streamrnn.linalg import PANEL_COLUMNS, Matrix, Vector, as_matrix, clear, copy, lanes, multiply, transform
+from streamrnn.linalg.small import add_to_diagonals
 from streamrnn.linalg.vectors import set_identity
 from streamrnn.rnn.algorithms.complex_traces import own_unit_sensitivities
 from streamrnn.rnn.algorithms.lagging import Lagging
@@ -31,6 +32,7 @@ class Stepwise(Dense):
     n_rows: int = setting()
     sources: Vector = scratch("n_rows")
     gates: Vector = scratch("n_rows")
+    direct: Matrix = scratch("n_parts", "cell.n_weights")
 
     def __init__(self, cell: CellBlock) -> None:
         sizes = {"n_parts": cell.PARTS, "n_gates": cell.GATES, "n_rows": cell.n_weights // cell.n_units}
@@ -41,14 +43,15 @@ class Stepwise(Dense):
         cell, p, n = self.cell, self.p, self.cell.n_units
         cell.jacobian_at(cell.weights.values[cell.first_weight :], record, self.jacobian)
         slopes = cell.weight_rows(record, self.sources, self.gates)
+        for part in range(self.n_parts):
+            direct = as_matrix(self.direct[part], self.n_rows, n)
+            for row in range(self.n_rows):
+                gate = part * self.n_gates + (int(self.gates[row]) if self.n_gates > 1 else 0)
+                for i in lanes(direct[row]):
+                    direct[row, i] = self.sources[row] * slopes[gate, i]
         transform(p, self.jacobian, self.spare)
         for part in range(self.n_parts):
-            own_slopes = slopes[part * self.n_gates :]
-            for unit in range(n):
-                column = p[part * n + unit, unit:]
-                for row in range(self.n_rows):
-                    gate = int(self.gates[row]) if self.n_gates > 1 else 0
-                    column[row * n] += self.sources[row] * own_slopes[gate, unit]
+            add_to_diagonals(p[part * n : (part + 1) * n], self.direct[part])
         forget_if_exploded(self, 1)
 
 

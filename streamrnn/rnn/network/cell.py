@@ -34,6 +34,7 @@ from streamrnn.linalg import (
     scaled_transpose,
     vector_matrix,
 )
+from streamrnn.linalg.small import by_diagonals, diagonal_product
 from streamrnn.linalg.views import arguments_are_apart
 from streamrnn.rnn.network.cell_layout import (
     CellLayout,
@@ -181,6 +182,7 @@ class CellBlock(CellLayout):
         arguments_are_apart()
         w, t = own_weights(self)[0], head
         units = as_matrix(eps, self.PARTS, self.n_units)
+        diagonals = by_diagonals(w)
         for age in range(records.rows):
             t = (t or records.rows) - 1
             if age < fresh:
@@ -196,7 +198,10 @@ class CellBlock(CellLayout):
                 for part in range(self.PARTS * self.CARRIES):
                     units[part, i] = weigh_parts(self, carries, part, self.PARTS, i, first, last)
             if self.RECURRENT_GATES and (age < records.rows - 1 or beyond):
-                matrix_vector(units[0], w, deltas[t, : w.columns], self.CARRIES, age)
+                if diagonals.rows:
+                    diagonal_product(units[0], diagonals, deltas[t, : w.columns], self.CARRIES)
+                else:
+                    matrix_vector(units[0], w, deltas[t, : w.columns], self.CARRIES, age)
             for unit in range(self.n_forced):
                 eps[unit] *= 1 - records[t, self.forced_start + unit]
 

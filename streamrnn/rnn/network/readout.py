@@ -117,10 +117,10 @@ class ReadoutNetwork(Network):
             for j in range(len(earlier) - 1, -1, -1):
                 earlier[j] = earlier[j - self.n_lagged] if j >= self.n_lagged else current[j]
             copy(current, activity.inputs)
-        features[self.n_features - 1] = 1.0
-        readout = readout_in(self, self.weights.values)
+        readout, last = readout_in(self, self.weights.values), self.n_features - 1
+        features[last] = 1.0  # for the gradient. Here it would often need a pack to itself
         for output in range(self.n_outputs):
-            activity.outputs[output] = dot(features, readout[output])
+            activity.outputs[output] = dot(features[:last], readout[output]) + readout[output, last]
 
     @kernel
     def pull(self, activity: Activity, errors: Vector, state_error: Vector, gradient: Vector) -> None:
