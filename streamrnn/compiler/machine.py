@@ -50,10 +50,10 @@ def run_passes(module: Any, *names: str, target_machine: Any = None) -> None:
     passes.run(module, binding.create_pass_builder(target_machine or _target_machine(), options))
 
 
-def optimize(module: Any, inlining: int = -1, target_machine: Any = None) -> None:
+def optimize(module: Any, target_machine: Any = None) -> None:
     """No pass here changes a result: there is no fast-math, and every fused operation is spelt out."""
     options = binding.PipelineTuningOptions(3)
-    options.slp_vectorization, options.inlining_threshold = False, inlining
+    options.slp_vectorization = False
     builder = binding.create_pass_builder(target_machine or _target_machine(), options)
     builder.getModulePassManager().run(module, builder)
 

@@ -95,7 +95,9 @@ def function_type(signature: Any) -> Any:
     return target_context().call_conv.get_function_type(signature.return_type, signature.args)
 
 
-def call_kernel(context: Any, builder: Any, callee: Any, signature: Any, arguments: Any) -> Any:
+def call_kernel(
+    context: Any, builder: Any, callee: Any, signature: Any, arguments: Any, may_inline: bool = True
+) -> Any:
     """Emit a call to a kernel, at an address that is known when it runs or by the name of a symbol.
 
     The public `cfunc` would put a wrapper before each, which costs a fifth of a small network's tick.
@@ -107,7 +109,12 @@ def call_kernel(context: Any, builder: Any, callee: Any, signature: Any, argumen
         callee = builder.inttoptr(callee, kind.as_pointer())
         callee.args = [ir.Argument(builder.function, argument) for argument in kind.args]
     status, result = context.call_conv.call_function(
-        builder, callee, signature.return_type, signature.args, arguments
+        builder,
+        callee,
+        signature.return_type,
+        signature.args,
+        arguments,
+        attrs=() if may_inline else ("noinline",),
     )
     if CHECKED:  # nothing else raises
         with cgutils.if_unlikely(builder, status.is_error):

@@ -277,7 +277,8 @@ def _method(name: str) -> Any:
 
     def codegen(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = _plan_word(builder, arguments[0], Int(slots(signature.args[0].block)[name]))
-        return call_kernel(context, builder, address, signature, arguments)
+        may_inline = not vars(builder).pop("is_next_call_rare", False)
+        return call_kernel(context, builder, address, signature, arguments, may_inline)
 
     return define_method(BlockType, name, typer, codegen)
 
@@ -289,6 +290,13 @@ extend_attributes(BlockType, _attribute_type, _get_attribute, _set_attribute)
 def item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """`item(blocks, index)`."""
     return _with_plan(builder, arguments[0], _plan_word(builder, *arguments))
+
+
+@primitive(lambda block: block)
+def rarely(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """`rarely(block).method(...)`: a call that a usual tick does not make, and that is never inlined."""
+    builder.is_next_call_rare = True
+    return arguments[0]
 
 
 def opener(cls: type[Block]) -> Any:

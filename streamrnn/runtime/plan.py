@@ -25,6 +25,7 @@ class Plan:
         self.calls: dict[int, tuple[Block, str, Kernel]] = {}
         self.listed: set[Block] = set()  # those in tuples, which kernels choose among as they run
         self.dtypes = sorted(set(dtypes.values()))
+        self.last_offset = max((words[0] for own in places.values() for words in own.values()), default=0)
         for block in places:
             self.starts[block] = self._extend(max(slots(type(block)).values(), default=0) + PLAN_WORDS[-1])
         called = reachable_names(self._first_names(root), set(map(type, places)))

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Vector64, copy, fill
 from streamrnn.linalg.views import vector_at
-from streamrnn.runtime.block import Block, kernel, scratch, setting, state
+from streamrnn.runtime.block import Block, kernel, rarely, scratch, setting, state
 from streamrnn.runtime.pyobjects import words_at
 from streamrnn.runtime.settings import Settings
 from streamrnn.runtime.status import IN_THE_FUTURE
@@ -50,7 +50,7 @@ class ModelBlock(Block):
         fill(self.context_row, math.nan)
         while row >= 0 if next_rows else row < stop:
             if resets and vector_at(resets + 8 * row, 1)[0]:
-                status |= self.reset()
+                status |= rarely(self).reset()
             if context:
                 copy(self.context_row, _row_of(context, row, self.context_row))
             given = _row_of(inputs, row, self.input_row), _row_of(targets, row, self.target_row)

@@ -6,12 +6,13 @@ of a tuple is meant, is still read from a table, in which kernels with no copy k
 """
 
 import re
+from typing import Any
 
 from llvmlite import binding
 
 from streamrnn.compiler import cache, machine, translation
 from streamrnn.compiler.fingerprint import digest
-from streamrnn.linalg.known_sizes import with_narrow_packs, with_unrolling
+from streamrnn.linalg.known_sizes import with_narrow_packs, with_unrolling, with_wide_fills
 from streamrnn.linalg.products import routines
 from streamrnn.runtime.block import Block
 from streamrnn.runtime.linking import TIDYING, always_inline, copies_text, table_text
@@ -19,7 +20,7 @@ from streamrnn.runtime.plan import Plan
 from streamrnn.runtime.root import ModelBlock
 
 MOST_COPIES = 1500  # bounds the time to compile a model of many learners. The deepest blocks go without
-INLINING_BUDGET = 10**6  # shared among the copies, as each may grow by what it inlines
+MOST_FLATTENED = 2**15  # bytes of state. In a larger model, calls take no time beside the work
 _TABLE = "@streamrnn_plan = available_externally constant"
 _TICK_KERNELS = "tick", "deliver", "settle"
 
@@ -100,8 +101,26 @@ class SpecializedCode:
         always_inline(module, self._routines)
         # The calls are direct by now. Out of the table, a copy is known to have no other callers.
         text = re.sub(f"(?m)^({_TABLE}|declare i32 @general_).*$", "", str(module)) + second_table
-        module = machine.parse(with_unrolling(text))
-        machine.optimize(module, INLINING_BUDGET // len(self._copied))
+        module = machine.parse(with_unrolling(text).replace("{ noinline", "{ cold noinline"))
+        for at in self._exported if self._plan.last_offset < MOST_FLATTENED else ():
+            if self._plan.calls[at][1] == "run_rows":
+                module = _flattened(module, f"copy{at}")
+        machine.optimize(module)
         module = machine.parse(with_narrow_packs(str(module)))
         machine.optimize(module)
-        return machine.object_code(module)
+        return machine.object_code(machine.parse(with_wide_fills(str(module))))
+
+
+def _flattened(module: Any, name: str) -> Any:
+    """Inline into one function all that it calls, unless `rarely`, so that values stay in registers.
+
+    LLVM works from the leaves up, and so could only do that for every caller at once.
+    """
+    while True:
+        before, start, rest = str(module).partition(f"@{name}(ptr %a0,")
+        body, end, after = rest.partition("\n}\n")
+        body, count = re.subn(r"(?m)call i32 @copy\d+\(.*\)(?=$|, !)", r"\g<0> alwaysinline", body)
+        if not count:
+            return module
+        module = machine.parse(before + start + body + end + after)
+        machine.run_passes(module, "always_inliner")

@@ -13,7 +13,7 @@ import streamrnn
 from streamrnn import BPTT, FPBPTT, GRU, LRU, SGD, Elman, Fleet, Forecaster, Kalman, OnlineLearner
 from streamrnn.compiler import machine
 from streamrnn.linalg import Vector64
-from streamrnn.linalg.known_sizes import with_narrow_packs, with_unrolling
+from streamrnn.linalg.known_sizes import with_narrow_packs, with_unrolling, with_wide_fills
 from streamrnn.models.base.model import layout_of
 from streamrnn.runtime import specialization
 from streamrnn.runtime.block import kernel, setting
@@ -95,7 +95,7 @@ def specialized_text(monkeypatch):
 def test_the_plan_is_folded_away_and_each_rewrite_finds_its_text(specialized_text, monkeypatch):
     """If a new LLVM kept the table's loads, or spelt things otherwise, results would be right but slow."""
     changed = {}
-    for rewrite in (with_unrolling, with_narrow_packs):
+    for rewrite in (with_unrolling, with_narrow_packs, with_wide_fills):
 
         def watched(text, rewrite=rewrite):
             changed[rewrite] = rewrite(text).strip() != text.strip()
@@ -103,8 +103,13 @@ def test_the_plan_is_folded_away_and_each_rewrite_finds_its_text(specialized_tex
 
         monkeypatch.setattr(specialization, rewrite.__name__, watched)
     text = specialized_text(OnlineLearner(1, **LEARNERS["defaults"])._design.build())
+    # The loop over rows, which alone has these arguments, calls nothing but what is rare.
+    (loop,) = re.findall(r"(?ms)^define [^\n]*%a3, i64 %a4, i64 %a5, i64 %a6, i64 %a7\).*?^}", text)
+    rare = re.findall(r"attributes (#\d+) = { cold noinline", text)
+    calls = re.findall(r"call .*@copy\d+\(.*\)(?: (#\d+))?", loop)
+    assert calls and set(calls) <= set(rare)
     assert "@streamrnn_plan" not in text
-    assert changed == {with_unrolling: True, with_narrow_packs: True}
+    assert changed == {with_unrolling: True, with_narrow_packs: True, with_wide_fills: True}
     assert not re.search(r"@llvm\.masked\..*<i1 true.*i1 false>", text)
 
 

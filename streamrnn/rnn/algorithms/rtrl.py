@@ -11,7 +11,7 @@ from streamrnn.rnn.algorithms.dense import exact_sensitivities
 from streamrnn.rnn.algorithms.sensitivities import Sensitivities
 from streamrnn.rnn.network.algorithm import Algorithm, AlgorithmBlock
 from streamrnn.rnn.network.cell import CellBlock
-from streamrnn.runtime.block import kernel, setting, state
+from streamrnn.runtime.block import kernel, rarely, setting, state
 
 
 class LazyBlock(AlgorithmBlock):
@@ -37,13 +37,13 @@ class ForwardBlock(LazyBlock):
         if self.is_behind:
             self.sensitivities.advance_and_add_gradient(self.latest, error, gradient)
         else:
-            self.sensitivities.add_gradient(error, gradient)
+            rarely(self.sensitivities).add_gradient(error, gradient)
         self.is_behind = False
 
     @kernel
     def end_tick(self, gradient: Vector, ends_sequence: bool) -> bool:
         if self.is_behind:
-            self.sensitivities.advance(self.latest)
+            rarely(self.sensitivities).advance(self.latest)
         self.is_behind = False
         return True
 

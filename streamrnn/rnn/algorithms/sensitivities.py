@@ -13,7 +13,7 @@ from streamrnn.linalg import (
 from streamrnn.linalg.hardware import panel_columns
 from streamrnn.linalg.views import moved_to
 from streamrnn.rnn.network.cell import CellBlock
-from streamrnn.runtime.block import kernel, scratch, setting, state
+from streamrnn.runtime.block import kernel, rarely, scratch, setting, state
 from streamrnn.runtime.thread_pool import ParallelBlock
 
 # Sensitivities this large say nothing useful, and would take thousands of ticks to decay.
@@ -64,7 +64,7 @@ def forget_if_exploded(sensitivities: Sensitivities, ticks: int) -> None:
         sensitivities.unchecked_ticks, p = 0, sensitivities.p
         for row in range(p.rows):
             if not dot(p[row], p[row]) < EXPLODED**2:
-                sensitivities.forget()
+                rarely(sensitivities).forget()
 
 
 class Dense(Sensitivities):

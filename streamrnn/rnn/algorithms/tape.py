@@ -2,7 +2,7 @@
 
 from streamrnn.linalg import Matrix, Vector, copy, fill
 from streamrnn.rnn.network.algorithm import AlgorithmBlock
-from streamrnn.runtime.block import kernel, scratch, setting, state
+from streamrnn.runtime.block import kernel, rarely, scratch, setting, state
 
 
 class TapeBlock(AlgorithmBlock):
@@ -42,7 +42,7 @@ class TapeBlock(AlgorithmBlock):
         if not ends_sequence and (self.stride == 0 or self.waiting < self.stride):
             return False
         if self.has_errors:
-            self.backpropagate(gradient)
+            rarely(self).backpropagate(gradient)
         self.waiting = 0
         return True
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from streamrnn.compiler.kernels import inline
 from streamrnn.linalg import Matrix64, Vector64
-from streamrnn.runtime.block import kernel, setting, state
+from streamrnn.runtime.block import kernel, rarely, setting, state
 from streamrnn.runtime.root import ModelBlock
 from streamrnn.runtime.status import GIVEN_TWICE, HISTORY_FULL, IN_THE_FUTURE, TOO_OLD
 from streamrnn.stream.moments import followed
@@ -62,7 +62,7 @@ class SupervisedBlock(ModelBlock):
     def tick(self, inputs: Vector64, targets: Vector64, results: Vector64) -> int:
         if not self.has_room():
             return HISTORY_FULL
-        status = self.settle() if self.is_open else 0
+        status = rarely(self).settle() if self.is_open else 0
         slot = self.newest = oldest_slot(self)
         self.ticks += 1
         for j in range(self.n_inputs):

@@ -8,6 +8,7 @@ from streamrnn.rnn.network.divergence import is_sampled
 from streamrnn.rnn.network.loss import LossBlock
 from streamrnn.rnn.network.optimizer import scale_clip
 from streamrnn.rnn.network.state import FIRST_IMPORTANCE, LearnerState, context_of
+from streamrnn.runtime.block import rarely
 from streamrnn.runtime.status import DIVERGING
 from streamrnn.stream.health import note_familiar
 from streamrnn.stream.moments import followed
@@ -32,7 +33,7 @@ def apply_link(loss: LossBlock, outputs: Vector, y: Vector64) -> None:
 def learn_from_targets(learner: LearnerState, issued_loss: float) -> int:
     scaler, errors, importances = learner.target_scaler, learner.errors, learner.optimizer.importances
     y, targets = learner.scaled_outputs, learner.accepted_targets
-    flags = learner.divergence.sample(targets, issued_loss) if is_sampled(learner.scored_ticks) else 0
+    flags = rarely(learner.divergence).sample(targets, issued_loss) if is_sampled(learner.scored_ticks) else 0
     apply_link(learner.loss, learner.trailing.outputs, y)
     if learner.loss_needs_units:
         differentiate_in_units(learner)
@@ -51,7 +52,7 @@ def learn_from_targets(learner: LearnerState, issued_loss: float) -> int:
         else:
             errors[k], importance = importances[k] * errors[k], max(importance, importances[k])
     if learner.sums_gradient:
-        learner.optimizer.add_gradient(learner.trailing, errors)
+        rarely(learner.optimizer).add_gradient(learner.trailing, errors)
     else:
         learner.optimizer.observe(learner.trailing, errors, targets)
     learner.unapplied_targets += 1
@@ -118,7 +119,7 @@ def update_if_due(learner: LearnerState, ends_sequence: bool) -> None:
 def update(learner: LearnerState) -> None:
     if not learner.optimizer.update():
         learner.skipped_updates += 1
-        learner.algorithm.forget()  # exploding sensitivities are the likely cause
+        rarely(learner.algorithm).forget()  # exploding sensitivities are the likely cause
 
 
 @inline

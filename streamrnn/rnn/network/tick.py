@@ -22,7 +22,7 @@ from streamrnn.rnn.network.learning import (
 )
 from streamrnn.rnn.network.optimizer import scale_clip
 from streamrnn.rnn.network.state import ELAPSED, FIRST_IMPORTANCE, IS_GIVEN, LearnerState, context_of
-from streamrnn.runtime.block import kernel
+from streamrnn.runtime.block import kernel, rarely
 from streamrnn.runtime.status import TARGET_OUT_OF_RANGE
 from streamrnn.stream.health import note_input
 from streamrnn.stream.scaler import (
@@ -53,7 +53,7 @@ class LearnerBlock(LearnerState):
         slot, accepted = self.newest, self.accepted_inputs
         events = take_in(self.input_scaler, x, accepted, self.is_frozen)
         if events:
-            self.follow_input_scales(events)
+            rarely(self).follow_input_scales(events)
         for j in range(self.n_inputs):
             if not math.isnan(accepted[j]):
                 self.held_inputs[j], self.inputs_seen[j] = accepted[j], 1.0
@@ -76,7 +76,7 @@ class LearnerBlock(LearnerState):
             slot = oldest_slot(self)
         if self.ticks > self.max_delay:
             if self.max_delay and self.past_resets[slot]:
-                self.end_sequence()
+                rarely(self).end_sequence()
                 copy(self.trailing.units, self.past_starts[slot])
             step_network(self, self.trailing, slot, self.algorithm.record())
 
@@ -97,12 +97,12 @@ class LearnerBlock(LearnerState):
         self.input_scaler.targets += has_come and self.holds_scales and not self.is_frozen
         events = take_in(self.target_scaler, pending, targets, self.is_frozen)
         if events:
-            self.follow_target_scales(events)
+            rarely(self).follow_target_scales(events)
         if not (self.is_frozen and self.pauses_when_frozen):
             self.is_paused = False
             self.algorithm.advance()
         elif not self.is_paused:
-            self.pause()
+            rarely(self).pause()
 
         n_targets, flags = 0, 0
         for k in range(self.n_targets):
@@ -123,7 +123,7 @@ class LearnerBlock(LearnerState):
                 if abs(targets[unit]) < 1e30:  # it must fit float32
                     activity.units[unit], activity.forced[unit] = targets[unit], 1.0
         elif self.has_gradient and not self.is_frozen:
-            self.learn_from_gradient(slot)
+            rarely(self).learn_from_gradient(slot)
         if not self.is_paused:
             update_if_due(self, False)
 
