@@ -82,6 +82,18 @@ def test_c(source, units):
         assert_same(run(X, D), learner.run(X, D))
 
 
+def test_onnx_runtime():
+    pytest.importorskip("onnxruntime")
+    from peers.onnx_gru import onnx_run, onnx_steps
+
+    (learner := plain_learner(GRU(UNITS), BPTT(WINDOW), RATE)).run(X, D)  # so that no bias is zero
+    learner.reset()
+    weights, expected, narrow = learner.get_weights(), learner.run(X), X.astype(np.float32)
+    np.testing.assert_allclose(onnx_run(weights)(narrow), expected, atol=1e-5)
+    for step in onnx_steps(weights):
+        np.testing.assert_allclose([np.array(step(x)) for x in narrow], expected, atol=1e-5)
+
+
 def test_jax_lru(jax_ticks):
     weights, expected = trajectory(LRU, RTRL())
     assert_every_variant_follows(jax_ticks.lru_ticks(weights, RATE), expected)
