@@ -36,11 +36,15 @@ VARIANTS = {
 }
 
 
-def scores(case, kind, make, seed):
+def error(case, make, seed):
     loss = "cross_entropy" if case.is_classes else "squared"
     sizes = case.inputs.shape[1], case.targets.shape[1]
     learner = make(AutoLearner(*sizes, loss=loss, max_delay=case.delay, seed=seed))
-    return {kind: np.log(case.score(learner.run(case.inputs, case.given)))}
+    return np.log(case.score(learner.run(case.inputs, case.given)))
+
+
+def scores(cases, make, seed):
+    return {kind: error(case, make, seed) for kind, case in cases.items()}
 
 
 def with_fault(case, rng):
@@ -52,17 +56,26 @@ def with_fault(case, rng):
 
 
 def simulated(i):
-    """Of ten: two each of `stop`, `outages` and `lab`, two of classes, one with a fault, and one dense."""
-    kind = ["scarce"] * 6 + ["classes"] * 2 + ["fault", "dense"]
-    kind, made = kind[i % 10], plant(i // 10 * 11 + i % 10, classes=kind[i % 10] == "classes")
+    """Of ten: two each of `stop`, `outages` and `lab`, two of classes, one with a fault, and one dense.
+
+    The dense one is also run with a gain that varies.
+    """
+    kind, seed = (["scarce"] * 6 + ["classes"] * 2 + ["fault", "dense"])[i % 10], i // 10 * 11 + i % 10
+    made = plant(seed, classes=kind == "classes")
     schedule = {"fault": "stop", "dense": "dense"}.get(kind, list(SCHEDULES)[i % 3])
-    case = Case(made.family, made.inputs, made.targets, kind == "classes", schedule)
-    return partial(scores, with_fault(case, np.random.default_rng(i)) if kind == "fault" else case, kind)
+    case = Case(*made, kind == "classes", schedule)
+    cases = {kind: with_fault(case, np.random.default_rng(i)) if kind == "fault" else case}
+    if kind == "dense":
+        cases["varying"] = Case(*plant(seed, varying=True), False, schedule)
+    return partial(scores, cases)
 
 
 def real(folder):
     cases = []
     for entry in json.loads((folder / "streams.json").read_text()):
         table = pd.read_csv(folder / entry["file"])
-        cases += [Case.read(entry, table, schedule) for schedule in SCHEDULES]
-    return [partial(scores, case, "classes" if case.is_classes else "scarce") for case in cases]
+        kind = "classes" if entry["task"] == "classify" else "scarce"
+        cases += [{kind: Case.read(entry, table, schedule)} for schedule in SCHEDULES]
+        if kind == "scarce":
+            cases.append({"dense": Case.read(entry, table, "dense")})
+    return [partial(scores, each) for each in cases]

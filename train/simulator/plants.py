@@ -185,14 +185,20 @@ def _disturbed(rng, output):
     return output + log_uniform(rng, 0.01, 0.3) * (rng.standard_t(rng.choice([3, 30]), n))
 
 
-def plant(seed, classes=False):
-    """One of some thousands of ticks, in arbitrary units. With `classes`, its output is cut into 2 to 4."""
+def plant(seed, classes=False, varying=False):
+    """One of some thousands of ticks, in arbitrary units. With `classes`, its output is cut into 2 to 4.
+
+    With `varying`, its gain changes within tens or hundreds of ticks, for a cause that no input shows.
+    """
     rng, family = np.random.default_rng([seed, classes]), FAMILIES[seed % len(FAMILIES)]
     n, pace = int(log_uniform(rng, 2500, 10_000)), log_uniform(rng, 1, 40)
     n_inputs = pick(rng, {1: 3, 2: 2, 3: 1.5, 5: 1.5, 8: 1.5, 14: 0.7}) + 2 * (family is static)
     true, read = _sensors(rng, n, n_inputs, pace)
     causes = list(true[rng.permutation(n_inputs)[: rng.integers(min(2, n_inputs), min(n_inputs, 5) + 1)]])
-    output = _disturbed(rng, standardized(family(rng, causes, pace)))
+    output = standardized(family(rng, causes, pace))
+    if varying:
+        output = output * (1 + rng.uniform(0.3, 1.5) * red_noise(rng, n, log_uniform(rng, 30, 500), True))
+    output = _disturbed(rng, output)
     inputs = (read.T + rng.normal(0, 5, n_inputs)) * 10 ** rng.uniform(-2, 3, n_inputs)
     if not classes:
         return Plant(

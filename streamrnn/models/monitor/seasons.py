@@ -73,7 +73,7 @@ class Seasons(Block):
         self.unit = workspace.width
         self.extend_profile()
         self.choose_lags()
-        residuals, scaled, expected = workspace.signal, workspace.signal, workspace.spare
+        scaled, expected = workspace.signal, workspace.spare
         size, width = len(values) if self.n_lags else 0, self.window_size
         sizes = errors = variance = total = count = 0.0
         for age in range(size):
@@ -83,12 +83,12 @@ class Seasons(Block):
             if abs(usual) < rules.gross:
                 errors, variance, total = errors + (value - usual) ** 2, variance + value**2, total + value
                 sizes, count = sizes + abs(value - usual), count + 1
-        residuals = residuals[: max(size - width + 1, 0)]
+        is_useful = errors < (1 - rules.explained) * (variance - total**2 / count)
+        residuals = workspace.signal[: max(size - width + 1, 0) if is_useful else 0]
         for age in range(len(residuals)):  # in place, as each needs only itself and older cells
             departure = _departure(self, scaled[age : age + width], expected[age : age + width])
             residuals[age] = departure if abs(departure) < rules.gross else math.nan
-        is_useful = errors < (1 - rules.explained) * (variance - total**2 / count)
-        self.chart.fit(residuals[: len(residuals) if is_useful else 0], rules.precision, sizes / count, 0.0)
+        self.chart.fit(residuals, rules.precision, sizes / count, 0.0)
 
     @kernel
     def extend_profile(self) -> None:
