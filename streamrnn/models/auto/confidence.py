@@ -67,10 +67,8 @@ class Bands(Confidence):
         if rate == 1:
             self.log_factors[cell] = 0.0
         elif rate * rules.enough_targets < 1 and width > 0:
-            log_factor, rate = self.log_factors[cell], rules.factor_rate * trial
-            self.log_factors[cell] = adapted(
-                log_factor, square > width, self.miss_rate, rate, rules.factor_range
-            )
+            missed, step, most = square > width, rules.factor_rate * trial, rules.factor_range
+            self.log_factors[cell] = adapted(self.log_factors[cell], missed, self.miss_rate, step, most)
             square = min(square, rules.largest_error**2 * max(width, self.squares[cell]))
         # A band should narrow as the learner improves, so it forgets twice as fast as the weights do.
         self.squares[cell] += rate * (2 - rate) * (square - self.squares[cell])
