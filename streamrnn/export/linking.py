@@ -26,6 +26,8 @@ MOST_COPIES = 200
 _TABLE = "@streamrnn_plan = dso_local constant"
 _FUNCTION = re.compile(r"(?ms)^define [^@]*@\"?([^\"(]+)\"?\(.*?^}$")
 _INDIRECT_CALL = re.compile(r"\bcall [^@%\n]*%[^(\n]+\(")
+# Helpers that take no block. Where code must be small, LLVM is left to choose whether they are inlined.
+_SHAREABLE = re.compile(r"(?m)^(define internal [^@]*@_ZN9streamrnn(?!6linalg|\w*BlockType).*\)) #\d+ \{$")
 # As runtime/block.py names them.
 _FIELD = re.compile(r"(%field\.(\w+)\.at[.\d]*) = getelementptr i8, (.*)")
 _CONSTANT = re.compile(r"(%constant\.at[.\d]*) = load i64, (ptr [^,]+),.*")
@@ -70,7 +72,10 @@ class Linker:
         for name, kernel in (program.kernels | program.routines | entry_kernels).items():
             part = binding.parse_bitcode(kernel.bitcode())
             part.get_function(kernel.symbol).name = name
-            part = self._parse(self._with_read_only_fields(str(part)))
+            text = self._with_read_only_fields(str(part))
+            if self._target.is_microcontroller:
+                text = _SHAREABLE.sub(r"\1 {", text)
+            part = self._parse(text)
             self._run(part, *TIDYING)
             module.link_in(part)
         machine.hide_all_but(module, ["streamrnn_plan", *program.entry_points])
@@ -115,7 +120,7 @@ class Linker:
         program = self._program
         arithmetic = [it.name for it in module.functions if it.name.startswith("_ZN5numba")]  # such as x ** 2
         always_inline(module, {*program.kernels, *arithmetic})
-        self._run(module, "ipsccp", *TIDYING, "ipsccp", "simplify_cfg")
+        self._run(module, "ipsccp", *TIDYING, "ipsccp", "simplify_cfg", "merge_functions")
         always_inline(module, program.routines)
         text = str(module)
         functions, names = functions_in(text), set()

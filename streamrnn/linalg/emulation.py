@@ -1,8 +1,8 @@
 """A rewrite of LLVM's text for a CPU that has no float64, which scales and guards use in every model.
 
-The compiler's runtime divides one bit at a time and passes each comparison through three calls, and LLVM moves
-every operand through the floating-point registers. That would be a third of a small network's tick. Here each
-operation becomes one on 64-bit integers, and gives the same bits.
+The compiler's runtime divides one bit at a time and passes each comparison through three calls, and LLVM
+moves every operand through the floating-point registers. Here each operation becomes one on 64-bit
+integers, and gives the same bits.
 """
 
 import re

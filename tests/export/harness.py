@@ -21,7 +21,8 @@ TOOLS = {
     "cortex-m4": (f"{_CORTEX} -mcpu=cortex-m4 -mfpu=fpv4-sp-d16", _BOARD.format("mps2-an386")),
     "cortex-m7": (f"{_CORTEX} -mcpu=cortex-m7 -mfpu=fpv5-d16", _BOARD.format("mps2-an500")),
     "riscv32": (
-        "riscv64-unknown-elf-gcc -march=rv32imac -mabi=ilp32 -ffreestanding -nostdlib -Wl,--no-relax,--no-warn-rwx-segments",
+        "riscv64-unknown-elf-gcc -march=rv32imac -mabi=ilp32 -ffreestanding -nostdlib "
+        "-Wl,--no-relax,--no-warn-rwx-segments",
         "qemu-riscv32-static -cpu sifive-e31",
     ),
 }
