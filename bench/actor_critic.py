@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -9,6 +10,8 @@ from random import Random
 import numpy as np
 from reporting import print_setup, print_table
 from timing import Job, seconds_per_tick, use_one_core
+
+from streamrnn import OnlineLearner
 
 EPISODES = 100
 
@@ -28,14 +31,14 @@ def contenders() -> dict[str, Job]:
     import pole
     from peers.jax_actor_critic import CalledEachTick, first_carry, scanned
 
-    def specialized() -> pole.ActorCritic:
-        (agent := pole.ActorCritic(0)).learner.specialize()
+    def ours(choose_code: Callable) -> pole.ActorCritic:
+        choose_code((agent := pole.ActorCritic(0)).learner)
         return agent
 
     weights, rng = pole.ActorCritic(0).learner.get_weights(), np.random.default_rng(0)
     jobs = {
-        "streamrnn": life(lambda: pole.ActorCritic(0)),
-        "streamrnn, specialised": life(specialized),
+        "streamrnn, general": life(lambda: ours(OnlineLearner._keep_general)),
+        "streamrnn, specialised": life(lambda: ours(OnlineLearner.specialize)),
         "JAX, called on each tick": life(lambda: CalledEachTick(weights)),
     }
     # The race is fair only if all do the same work.

@@ -41,13 +41,13 @@ def main() -> None:
     taps = parser.parse_args().taps
     use_one_core()
     print_setup()
-    (x, d), general = echo(taps), OnlineLearner(1, cell=None, lags=taps)
+    (x, d), general = echo(taps), OnlineLearner(1, cell=None, lags=taps)._keep_general()
     padded, specialized = np.pad(x, (taps - 1, 0)), copy.deepcopy(general).specialize()
     plain, fast = numba.njit(nlms), numba.njit(nlms, fastmath=True)
     calls = {
         "Numba": lambda: plain(padded, d),
         "Numba with `fastmath`": lambda: fast(padded, d),
-        "`run`": lambda: copy.deepcopy(general).run(x, d)[:, 0],
+        "`run`, general": lambda: copy.deepcopy(general).run(x, d)[:, 0],
         "`run`, specialised": lambda: copy.deepcopy(specialized).run(x, d)[:, 0],
     }
     seconds = seconds_per_tick({name: Job(call, TICKS) for name, call in calls.items()})

@@ -194,7 +194,10 @@ def defaults(units: int = 16) -> None:
     rows = []
     for name, algorithm in list(algorithms_for(units).items())[:3]:
         cell = Elman(units)
-        learners = plain_learner(cell, algorithm), OnlineLearner(N_INPUTS, cell=cell, algorithm=algorithm)
+        learners = (
+            plain_learner(cell, algorithm),
+            OnlineLearner(N_INPUTS, cell=cell, algorithm=algorithm)._keep_general(),
+        )
         plain, default = seconds_per_tick(dict(enumerate(map(run_job, learners)))).values()
         rows.append([name, 1e6 * plain, 1e6 * default, *at_most(default / plain, DEFAULTS_COST)])
     columns = ["Algorithm", "SGD, µs", "Adam with scaling, µs", *GOAL_COLUMNS]

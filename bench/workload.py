@@ -25,9 +25,9 @@ def algorithms_for(units: int) -> dict:
 
 
 def plain_learner(cell, algorithm, rate: float = RATE, n_inputs: int = N_INPUTS, **options) -> OnlineLearner:
-    return OnlineLearner(
-        n_inputs, cell=cell, algorithm=algorithm, optimizer=SGD(rate), scale=False, **options
-    )
+    """It runs the general code, whatever the cache holds, until its `specialize()` is called."""
+    options |= {"cell": cell, "algorithm": algorithm, "optimizer": SGD(rate), "scale": False}
+    return OnlineLearner(n_inputs, **options)._keep_general()
 
 
 def stream(ticks: int) -> tuple[np.ndarray, np.ndarray]:

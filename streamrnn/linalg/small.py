@@ -91,18 +91,18 @@ def add_to_diagonals(p: View, values: View) -> None:
     def in_all_lanes(number: Any) -> Any:
         return broadcast(builder, builder.trunc(number, cgutils.int32_t), pack.count)
 
-    n_rows, step = in_all_lanes(p.rows), in_all_lanes(builder.urem(Int(pack.count), p.rows))
-    next_rows = cgutils.alloca_once_value(builder, builder.urem(n_rows.type(list(range(pack.count))), n_rows))
+    n_rows = in_all_lanes(p.rows)
+    first_rows = builder.urem(n_rows.type(list(range(pack.count))), n_rows)
     for panel in panels(p, (1,)):
-        added, own_rows = pack(None), builder.load(next_rows)
+        added = pack(None)
         for lane in range(pack.count):
             at = builder.add(panel.start, Int(lane))
             at = at if panel.left is None else smaller(builder, at, last)
             added = builder.insert_element(added, builder.load(values.address(Int(0), at, Int(1))), Int(lane))
+        own_rows = builder.add(first_rows, in_all_lanes(builder.urem(panel.start, p.rows)))
+        is_inside = builder.icmp_signed("<", own_rows, n_rows)
+        own_rows = builder.select(is_inside, own_rows, builder.sub(own_rows, n_rows))
         with Cursor(builder, p.rows).steps(1) as row:
             is_own = builder.icmp_unsigned("==", own_rows, in_all_lanes(row))
             own = builder.select(is_own, added, pack([-0.0] * pack.count))
             panel.store(row, [builder.fadd(*panel.load(row), own)])
-        own_rows = builder.add(own_rows, step)
-        is_inside = builder.icmp_signed("<", own_rows, n_rows)
-        builder.store(builder.select(is_inside, own_rows, builder.sub(own_rows, n_rows)), next_rows)
