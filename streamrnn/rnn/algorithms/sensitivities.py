@@ -56,15 +56,19 @@ class Sensitivities(ParallelBlock):
     def forget(self) -> None:
         clear(self.p)
 
+    @kernel
+    def check_size(self) -> None:
+        self.unchecked_ticks, p = 0, self.p
+        for row in range(p.rows):
+            if not dot(p[row], p[row]) < EXPLODED**2:
+                self.forget()
+
 
 @inline
 def forget_if_exploded(sensitivities: Sensitivities, ticks: int) -> None:
     sensitivities.unchecked_ticks += ticks
     if sensitivities.unchecked_ticks >= TICKS_BETWEEN_CHECKS:
-        sensitivities.unchecked_ticks, p = 0, sensitivities.p
-        for row in range(p.rows):
-            if not dot(p[row], p[row]) < EXPLODED**2:
-                rarely(sensitivities).forget()
+        rarely(sensitivities).check_size()
 
 
 class Dense(Sensitivities):
