@@ -190,12 +190,23 @@ def zero_pack(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
     return llvm_pack(signature.return_type.real)(None)
 
 
+@primitive(lambda pack, count: types.float64)
+def total_of_first(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """`total_of_first(pack, count)`: `total`, where only `count` lanes are not zero. It may skip a step."""
+    return _total(context, builder, signature, *arguments)
+
+
 @primitive(lambda pack: types.float64)
 def total(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """`total(pack)`: the sum of the lanes."""
-    (pack,) = arguments
+    return _total(context, builder, signature, *arguments)
+
+
+def _total(context: Any, builder: Any, signature: Any, pack: Any, count: Any = None) -> Any:
     while (half := pack.type.count // 2) >= 1:
         low, high = (shuffle(builder, pack, pack, list(range(at, at + half))) for at in (0, half))
         pack = builder.fadd(low, high)
+        if count is not None and half > 1:
+            pack, count = builder.select(builder.icmp_signed(">", count, Int(half)), pack, low), None
     value = builder.extract_element(pack, cgutils.int32_t(0))
     return context.cast(builder, value, signature.args[0].real, types.float64)

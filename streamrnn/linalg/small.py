@@ -7,7 +7,7 @@ from numba.core import cgutils
 
 from streamrnn.compiler.extend import primitive
 from streamrnn.linalg.hardware import pack_width
-from streamrnn.linalg.packs import broadcast, fused, llvm_pack, shuffle, smaller
+from streamrnn.linalg.packs import broadcast, fused, llvm_pack, shuffle
 from streamrnn.linalg.panels import (
     Cursor,
     Panel,
@@ -75,10 +75,9 @@ def diagonal_product(y: View, diagonals: View, x: View, add: Any) -> None:
 def add_to_diagonals(p: View, values: View) -> None:
     """p[j % p.rows, j] += values[j], where p is some squares side by side.
 
-    A load must wait long for stores that are narrower than itself. So this writes whole packs, and reads
-    `values` a number at a time.
+    It writes whole packs, as a load must wait long for stores that are narrower than itself.
     """
-    builder, pack, last = p.builder, llvm_pack(p.real), p.builder.sub(p.columns, Int(1))
+    builder, pack = p.builder, llvm_pack(p.real)
     if pack.count == 1:
         with (
             Cursor(builder, p.rows).steps(1) as row,
@@ -94,11 +93,7 @@ def add_to_diagonals(p: View, values: View) -> None:
     n_rows = in_all_lanes(p.rows)
     first_rows = builder.urem(n_rows.type(list(range(pack.count))), n_rows)
     for panel in panels(p, (1,)):
-        added = pack(None)
-        for lane in range(pack.count):
-            at = builder.add(panel.start, Int(lane))
-            at = at if panel.left is None else smaller(builder, at, last)
-            added = builder.insert_element(added, builder.load(values.address(Int(0), at, Int(1))), Int(lane))
+        (added,) = panel.within(values).load(Int(0))
         own_rows = builder.add(first_rows, in_all_lanes(builder.urem(panel.start, p.rows)))
         is_inside = builder.icmp_signed("<", own_rows, n_rows)
         own_rows = builder.select(is_inside, own_rows, builder.sub(own_rows, n_rows))

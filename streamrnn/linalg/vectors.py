@@ -1,7 +1,7 @@
 """Operations on vectors that are too short to be worth a call."""
 
 from streamrnn.compiler.kernels import inline
-from streamrnn.linalg.packs import lanes, total, zero_pack
+from streamrnn.linalg.packs import lanes, total_of_first, zero_pack
 from streamrnn.linalg.views import Matrix, Vector, Vector64, address_of, is_float64, moved_to
 
 
@@ -50,7 +50,7 @@ def dot(a: Vector, b: Vector) -> float:
         sums = (sums + second) + (third + fourth)
     for i in lanes(a[4 * quarter :]):
         sums += a[i + 4 * quarter] * b[i + 4 * quarter]
-    return float(total(sums))
+    return float(total_of_first(sums, len(a)))
 
 
 @inline
