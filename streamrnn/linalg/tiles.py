@@ -59,7 +59,7 @@ def emit_multiply(c: View, a: View, b: View, add: Any) -> None:
 
 
 def emit_vector_matrix(y: View, x: View, b: View, add: Any) -> None:
-    for panel in panels(y, (4, 2, 1)):
+    for panel in panels(y, (4, 2, 1) if pack_width(y.real) > 1 else (8, 4, 2, 1)):
         _tile(panel, x, panel.within(b), Int(0), 1, add, ways=2 if panel.packs > 2 else 4)
 
 
