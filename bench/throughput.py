@@ -121,9 +121,7 @@ def print_race(algorithm: str, race_at, goals: dict, sizes: list[int]) -> None:
         [
             peer,
             n,
-            *at_least(
-                race_at(n)[peer] / race_at(n)[RUN], OVER_C.get(n, 1) if peer in (PLAIN_C, TUNED_C) else 1
-            ),
+            *at_least(race_at(n)[peer] / race_at(n)[RUN], OVER_C.get(n, 1) if peer == PLAIN_C else 1),
         ]
         for peer in (PLAIN_C, TUNED_C, LAGGING_SCAN)
         for n in sizes
