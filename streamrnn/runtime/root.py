@@ -40,22 +40,22 @@ class ModelBlock(Block):
         raise NotImplementedError
 
     @kernel
-    def run_rows(self, row: int, stop: int, next_rows: int, tables: int) -> int:
-        """Tick from `row` up to `stop` or, given the address of `next_rows`, along them to a negative.
+    def run_rows(self, start: int, stop: int, order: int, tables: int) -> int:
+        """Tick on the rows from `start` up to `stop` or, given the address of `order`, on those it has there.
 
         `tables` is the address of five others: of the inputs, targets, context, resets and results.
         """
         at, status = words_at(tables), 0
         inputs, targets, context, resets, results = at[0], at[1], at[2], at[3], at[4]
         fill(self.context_row, math.nan)
-        while row >= 0 if next_rows else row < stop:
+        for position in range(start, stop):
+            row = words_at(order)[position] if order else position
             if resets and vector_at(resets + 8 * row, 1)[0]:
                 status |= rarely(self).reset()
             if context:
                 copy(self.context_row, _row_of(context, row, self.context_row))
             given = _row_of(inputs, row, self.input_row), _row_of(targets, row, self.target_row)
             status |= self.tick(given[0], given[1], _row_of(results, row, self.result_row))
-            row = words_at(next_rows)[row] if next_rows else row + 1
         return status
 
     @kernel

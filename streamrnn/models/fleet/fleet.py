@@ -16,6 +16,7 @@ from streamrnn.models.base.options import FixedOptions
 from streamrnn.models.base.reports import report
 from streamrnn.models.base.times import time_row
 from streamrnn.models.fleet.adoption import state_for
+from streamrnn.models.fleet.grouping import Grouper
 from streamrnn.models.fleet.keys import Key, as_key, index_keys, is_key
 from streamrnn.models.fleet.numbering import numbering_entry
 from streamrnn.models.fleet.slabs import Slabs
@@ -56,7 +57,7 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         self._template = copy.deepcopy(template)
         self._slabs = Slabs(template._layout)
         self._slots: dict[Key, int] = {}
-        self._pace = Pace(template._layout.nbytes)
+        self._pace, self._grouper = Pace(template._layout.nbytes), Grouper()
         self._live: dict[Key, Any] = {}
         self._lock = threading.RLock()  # for whatever changes the keys, or needs them to stay
         stream_entries()
@@ -244,7 +245,7 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         with self._lock:
             tables, slots, positions = self._admit(keys, *arguments, **options)
             results = np.empty((len(tables), self._template._n_results))
-            job = Job(self._slabs, slots, positions, tables, results)
+            job = Job(self._slabs, self._grouper, slots, positions, tables, results)
             # One row for each key is a tick of a live feed, however many keys there are.
             with self._template._layout.code.for_run(self._template._table_address, len(tables) - len(self)):
                 status = job.run(self._threads or available_cores(), self._pace)
@@ -268,7 +269,7 @@ class Fleet(checkpoint.Saveable, FixedOptions):
 
     def _admit(
         self, keys: Any, *arguments: Any, **options: Any
-    ) -> tuple[Tables, NDArray[np.int64], NDArray[np.int64] | slice]:
+    ) -> tuple[Tables, NDArray[np.int64], NDArray[np.int64]]:
         """Check a run's arguments, and add its new keys. Row t is for the model in `slots[positions][t]`."""
         template, (key_list, positions) = self._template, index_keys(keys)
         # A stand-in takes any new names, so that the fleet gets them only once nothing can be refused.

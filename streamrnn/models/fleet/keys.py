@@ -23,7 +23,7 @@ def as_key(key: Any) -> Key:
     return str.__str__(key) if isinstance(key, str) else int(key)
 
 
-def index_keys(keys: Any) -> tuple[list[Any], NDArray[np.int64] | slice]:
+def index_keys(keys: Any) -> tuple[list[Any], NDArray[np.int64]]:
     """Checked keys in their rows' order, with most repeats left out, and each row's position among them."""
     if isinstance(keys, str | bytes) or not hasattr(keys, "__len__"):
         raise TypeError(f"keys must be a sequence with a key for each row, not {keys!r}")
@@ -32,11 +32,11 @@ def index_keys(keys: Any) -> tuple[list[Any], NDArray[np.int64] | slice]:
         raise ValueError(f"keys must have one axis, not shape {array.shape}")
     if np.ma.is_masked(keys):
         raise TypeError("keys must be strings or integers, and cannot be masked")
-    positions: NDArray[np.int64] | slice = slice(None)
-    if array.dtype.kind in "iuO":
-        words = np.ascontiguousarray(array, object if array.dtype == object else np.int64)
-        if numbered := number_rows(words):
-            array, positions = array[numbered[0]], numbered[1]
+    in_words = {"i": "i8", "u": "i8", "O": "O", "U": f"U{-(-array.itemsize // 8) * 2}"}.get(array.dtype.kind)
+    if in_words and (numbered := number_rows(np.ascontiguousarray(array, in_words))):
+        array, positions = array[numbered[0]], numbered[1]
+    else:
+        positions = np.arange(len(array), dtype=np.int64)
     listed = array.tolist()
     for kind in () if array.dtype.kind in "iuU" else set(map(type, listed)):
         if not is_key(kind):

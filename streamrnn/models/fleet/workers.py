@@ -13,16 +13,17 @@ from itertools import pairwise
 from threading import Lock
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streamrnn.models.base.arguments import Floats
 from streamrnn.models.base.model import BYTE_TICKS_PER_CALL, Tables, new_token
+from streamrnn.models.fleet.grouping import Grouper, Words
 from streamrnn.models.fleet.slabs import Slabs
 from streamrnn.runtime.streams import stream_entries
 
 LEAST_BYTE_TICKS_PER_SHARE = 2**21  # less work than this is done before a thread has started
 SHARES_PER_THREAD = 32  # threads take shares as they come free, as cores are seldom equally quick
 PIECE_SECONDS, MOST_GROWTH = 0.2, 8  # the work of a piece, on all threads together
+MOST_ROWS = 2**20  # of a piece. The fleet keeps a word for each
 
 
 class Pace:
@@ -37,7 +38,7 @@ class Pace:
 
     def rows(self, threads: int) -> int:
         safe = threads * self._safe_rows
-        return max(safe, min(int(PIECE_SECONDS / self._seconds_per_row), MOST_GROWTH * safe))
+        return min(max(safe, min(int(PIECE_SECONDS / self._seconds_per_row), MOST_GROWTH * safe)), MOST_ROWS)
 
     def note(self, rows: int, seconds: float) -> None:
         self._seconds_per_row = max(seconds / rows, 1e-9)
@@ -49,21 +50,22 @@ class Job:
     def __init__(
         self,
         slabs: Slabs,
-        slots: NDArray[np.int64],
-        positions: NDArray[np.int64] | slice,
+        grouper: Grouper,
+        slots: Words,
+        positions: Words,
         tables: Tables,
         results: Floats,
     ) -> None:
-        self._memory = slabs, tables, results
+        self._slabs, self._grouper, self._memory = slabs, grouper, (tables, results)
         self._nbytes, self._models = slabs.nbytes, slabs.addresses[slots]
-        self._buffers, self._tables = self._models[positions], tables.addresses(results)
+        self._slots, self._positions, self._tables = slots, positions, tables.addresses(results)
         self._statuses: list[int] = []
         self._errors: list[BaseException] = []
         self._is_stopped = False
 
     def run(self, threads: int, pace: Pace) -> int:
         """Returns the models' status flags."""
-        if self._count_shares(len(self._buffers), threads) == 1:
+        if self._count_shares(len(self._positions), threads) == 1:
             self._conduct(1, pace)
         else:
             self._hand_over(threads, pace)
@@ -96,14 +98,13 @@ class Job:
 
     def _conduct(self, threads: int, pace: Pace) -> None:
         swap_claims, token = stream_entries().swap_claims, new_token()
-        models, count, length = self._models.ctypes.data, len(self._models), len(self._buffers)
-        links = np.empty((3, length), np.int64)  # next rows, first rows and lengths
+        models, count, length = self._models.ctypes.data, len(self._models), len(self._positions)
         try:
             self._statuses.append(refusal := swap_claims(models, count, 0, token))
             start = 0
             while start < length and not (refusal or self._is_stopped):
                 stop, began = min(start + pace.rows(threads), length), time.perf_counter()
-                self._run_piece(start, stop, links, threads)
+                self._run_piece(start, stop, threads)
                 pace.note(stop - start, threads * (time.perf_counter() - began))
                 start = stop
         finally:
@@ -113,20 +114,15 @@ class Job:
         most = threads * SHARES_PER_THREAD if threads > 1 else 1
         return max(min(most, rows * self._nbytes // LEAST_BYTE_TICKS_PER_SHARE), 1)
 
-    def _run_piece(self, start: int, stop: int, links: NDArray[np.int64], threads: int) -> None:
-        buffers, (next_rows, first_rows, lengths) = (
-            self._buffers.ctypes.data,
-            (row.ctypes.data for row in links),
-        )
-        n_streams = stream_entries().chain(buffers, start, stop, next_rows, first_rows, lengths)
-        n_shares = self._count_shares(stop - start, threads)
-        ends = np.arange(1, n_shares) * (stop - start) / n_shares
-        edges = [0, *np.cumsum(links[2, :n_streams]).searchsorted(ends, "right").tolist(), n_streams]
-        shares = [
-            (buffers, next_rows, first_rows + 8 * a, b - a, self._tables.ctypes.data)
-            for a, b in pairwise(edges)
-            if a < b
-        ]
+    def _run_piece(self, start: int, stop: int, threads: int) -> None:
+        addresses = self._slabs.addresses
+        streams = self._grouper.streams(self._slots, self._positions, start, stop, len(addresses))
+        buffers, n_shares = addresses[streams.slots], self._count_shares(stop - start, threads)
+        ends = np.arange(1, n_shares) * (stop - start) // n_shares
+        firsts = [0, *streams.edges[1:].searchsorted(ends, "right").tolist(), len(buffers)]
+        models, edges = buffers.ctypes.data, streams.edges.ctypes.data
+        common = streams.order.ctypes.data, self._tables.ctypes.data, self._nbytes
+        shares = [(models + 8 * a, edges + 8 * a, b - a, *common) for a, b in pairwise(firsts) if a < b]
         waiting, helpers = iter(shares), []
         try:
             for _ in shares[1:threads]:
