@@ -122,7 +122,7 @@ def print_costs() -> None:
     for name, model in [*models, ("`Forecaster()`", Forecaster())]:
         count = model._design.n_channels
         values = np.sin(np.arange(9000) / 12)[:, None] + 0.05 * rng.normal(size=(9000, count))
-        model.run(values[:6440])
+        model._keep_general().run(values[:6440])
         tick = min(seconds(model.run, part) for part in np.split(values[6440:], 5)) / 512
         rows.append([name, 1e6 * tick, 1e6 * tick / count, round(model._layout.nbytes / count / 1000)])
     print_table("A tick of `run`", ["Model", "µs", "µs for each channel", "KB for each channel"], rows)

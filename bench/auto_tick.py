@@ -20,7 +20,7 @@ def microseconds(n_inputs, n_outputs):
     rng, rows = np.random.default_rng(0), WARM_UP + 3 * ROUNDS * TICKS
     X = lfilter([0.3], [1, -0.9], rng.normal(size=(rows, n_inputs)), axis=0)
     D = np.tanh(X @ rng.normal(size=(n_inputs, n_outputs))) + 0.1 * rng.normal(size=(rows, n_outputs))
-    learner = AutoLearner(n_inputs, n_outputs)
+    learner = AutoLearner(n_inputs, n_outputs)._keep_general()
     learner.run(X[:WARM_UP], D[:WARM_UP])
     for share in (1, 1 / 24, 0):
         times = []

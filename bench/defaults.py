@@ -27,7 +27,7 @@ def _updates(plan: int, buffer: int, count: int) -> int:
 
 
 def model_row(name: str, model, *columns: np.ndarray) -> list[object]:
-    model.run(*(column[:STEADY_TICKS] for column in columns))
+    model._keep_general().run(*(column[:STEADY_TICKS] for column in columns))
     began = time.perf_counter()
     specialized = copy.deepcopy(model).specialize()
     compiling, latest = time.perf_counter() - began, [column[STEADY_TICKS:] for column in columns]

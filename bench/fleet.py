@@ -31,8 +31,8 @@ print(min(seconds), len(pickle.dumps(model)))
 
 
 def fleet_job(fleet: Fleet, keys: np.ndarray, ticks_each: int) -> Job:
-    """Rows go round the keys, as readings that arrive in the order of time do."""
-    return running(partial(fleet.run, np.tile(keys, ticks_each)), len(keys) * ticks_each)
+    rows = np.random.default_rng(0).permutation(np.tile(keys, ticks_each))
+    return running(partial(fleet.run, rows), len(rows))
 
 
 @cache
@@ -63,7 +63,7 @@ def against_processes(template: OnlineLearner, streams: int, ticks_each: int, sp
         )
     solo, processes, *_ = seconds.values()
     print_table(
-        f"{streams:,} interleaved streams, {ticks_each:,} ticks of each in a call"
+        f"{streams:,} streams in random order, {ticks_each:,} ticks of each in a call"
         + specialized * ", specialised",
         ["Contender", "Ticks per second", "Over one learner", "Over two processes"],
         [[name, 1 / taken, solo / taken, processes / taken] for name, taken in seconds.items()],

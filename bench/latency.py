@@ -61,7 +61,7 @@ def default_row(model, call: str) -> list[object]:
     x = rng.normal(size=len(ticks))
     d = np.sin(ticks / 15) + 0.2 * np.roll(x, 1)
     first, second = (x, d) if call == "step" else (d, x)
-    model.run(first[:STEADY_TICKS], second[:STEADY_TICKS])
+    model._keep_general().run(first[:STEADY_TICKS], second[:STEADY_TICKS])
     samples = list(zip(first[STEADY_TICKS:].tolist(), second[STEADY_TICKS:].tolist(), strict=True))
     taken = [call_microseconds(getattr(copy.deepcopy(model), call), samples) for _ in range(3)]
     return evenness(f"{type(model).__name__}, by tick", np.min(taken, axis=0)[WARM_UP_TICKS:])

@@ -156,7 +156,7 @@ def print_cost():
         ticks = np.arange(WARM_TICKS + 3 * TIMED_TICKS)[:, None]
         values = np.sin(ticks / (8 + np.arange(n_channels))) + rng.normal(0, 0.1, (len(ticks), n_channels))
         forecaster, seconds = Forecaster(n_channels, range(1, steps + 1)), []
-        forecaster.run(values[:WARM_TICKS])
+        forecaster._keep_general().run(values[:WARM_TICKS])
         for piece in np.split(values[WARM_TICKS:], 3):
             began = time.process_time()
             forecaster.run(piece)

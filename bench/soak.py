@@ -97,6 +97,7 @@ def run_with_restart(learner: OnlineLearner, rows: np.ndarray, at: int, path: Pa
 
 def soak(ticks: int, units: int, seed: int, checkpoint: Path) -> bool:
     feed, learner = Feed(seed), OnlineLearner(2, cell=Elman(units), seed=seed)
+    learner.specialize()  # or a long run would, and the compiler's memory would look like growth
     twin, length = copy.deepcopy(learner), min(EPISODE_TICKS, ticks // len(FAULTS))
     errors, resident, failures, began = defaultdict(list), [], Counter(), time.perf_counter()
     for episode in range(ticks // length):

@@ -14,6 +14,9 @@ from timing import ROUNDS
 PROGRAMS = {
     "A trivial cached Numba function": "import trivial",
     "`OnlineLearner`'s first tick": "import streamrnn; streamrnn.OnlineLearner(4).step([1, 2, 3, 4], 1)",
+    "`Forecaster`'s": "import streamrnn; streamrnn.Forecaster().update(1)",
+    "`AutoLearner`'s": "import streamrnn; streamrnn.AutoLearner(4).step([1, 2, 3, 4], 1)",
+    "`Monitor`'s": "import streamrnn; streamrnn.Monitor().update(1)",
     "`streamrnn forecast`": "from streamrnn import cli; cli.main(['forecast'])",
 }
 TRIVIAL = "import numba\n@numba.njit(cache=True)\ndef double(x): return 2 * x\ndouble(1.0)\n"
@@ -21,6 +24,7 @@ TRIVIAL = "import numba\n@numba.njit(cache=True)\ndef double(x): return 2 * x\nd
 
 def seconds_of(program: str, folder: str, checkout: Path) -> float:
     environment = {**os.environ, "NUMBA_CACHE_DIR": folder, "PYTHONPATH": str(checkout)}
+    environment.pop("NUMBA_NUM_THREADS", None)  # so that every core compiles
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode, as Numba has
     began = time.perf_counter()
     subprocess.run(
@@ -32,6 +36,7 @@ def seconds_of(program: str, folder: str, checkout: Path) -> float:
 def cold_and_warm(program: str, checkout: Path) -> list[float]:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "trivial.py").write_text(TRIVIAL)
+        seconds_of("import streamrnn.cli", folder, checkout)  # which writes that bytecode
         cold, *warm = (seconds_of(program, folder, checkout) for _ in range(1 + ROUNDS // 2))
     return [cold, min(warm)]
 
@@ -41,11 +46,11 @@ def main() -> None:
     parser.add_argument("--beside", type=Path, metavar="CHECKOUT", help="also time another version")
     checkouts = [Path(__file__).resolve().parents[1], *filter(None, [parser.parse_args().beside])]
     print_setup()
-    rows = [
-        [name, *(seconds for checkout in checkouts for seconds in cold_and_warm(program, checkout.resolve()))]
-        for name, program in PROGRAMS.items()
-    ]
-    columns = ["Program", "Empty cache", "Warm cache", "Beside: empty", "Beside: warm"]
+    rows = []
+    for name, program in PROGRAMS.items():
+        times = [seconds for checkout in checkouts for seconds in cold_and_warm(program, checkout.resolve())]
+        rows.append([name, *times, *(times[0] / beside for beside in times[2:3])])
+    columns = ["Program", "Empty cache", "Warm cache", "Beside: empty", "Beside: warm", "Ratio: empty"]
     print_table("A whole process, in seconds", columns[: len(rows[0])], rows)
 
 

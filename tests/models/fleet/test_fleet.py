@@ -10,6 +10,7 @@ from subjects import assert_same_state, plant
 
 import streamrnn
 from streamrnn import BPTT, FPBPTT, AutoLearner, Elman, Fleet, Forecaster, Monitor, OnlineLearner
+from streamrnn.models.fleet import numbering, workers
 
 X, D = plant(3000, 0)
 KEYS = np.random.default_rng(0).zipf(1.5, 3000) % 23
@@ -86,6 +87,30 @@ def test_an_array_of_integers_is_the_same_as_a_list_of_them(dtype, least):
     expected = listed.run(keys, X[:1500], D[:1500])
     np.testing.assert_array_equal(packed.run(np.array(keys, dtype), X[:1500], D[:1500]), expected)
     assert list(packed) == list(listed)
+
+
+@pytest.mark.parametrize("dtype", ["U3", ">U4", "U9"])
+def test_an_array_of_text_is_the_same_as_its_keys_numbers(dtype):
+    """The names differ only in their last character, or in their length, and are not adjacent in memory."""
+    names = ["", *("é" * (int(dtype[-1]) - 1) + last for last in ["", *"abcdefghijklmnopqrstu"])]
+    numbered, named = Fleet(OnlineLearner(1)), Fleet(OnlineLearner(1))
+    keys = np.array(names, dtype)[KEYS].repeat(2)[::2]
+    np.testing.assert_array_equal(named.run(keys, X, D), numbered.run(KEYS, X, D))
+    assert list(named) == [names[key] for key in numbered]
+
+
+@pytest.mark.parametrize("n_keys", [5, 200, 2000])
+def test_rows_are_grouped_across_pieces_however_many_keys_there_are(n_keys, monkeypatch):
+    """Keys that fit the first table, the second, and neither. Every table of a run has its own rows."""
+    monkeypatch.setattr(numbering, "_USUAL_KEYS", 15)
+    monkeypatch.setattr(workers, "MOST_ROWS", 701)
+    rng, template = np.random.default_rng(0), OnlineLearner(1, cell=Elman(3))
+    keys, resets, weights = rng.integers(n_keys, size=3000), rng.random(3000) < 0.05, rng.random(3000)
+    outputs = Fleet(template, threads=2).run(keys, X, D, resets=resets, weights=weights)
+    for key in np.unique(keys)[::3]:
+        own = keys == key
+        expected = copy.deepcopy(template).run(X[own], D[own], resets=resets[own], weights=weights[own])
+        np.testing.assert_array_equal(outputs[own], expected)
 
 
 def test_a_live_model_outlasts_growth_and_its_own_deletion():
