@@ -1,5 +1,7 @@
 """Where a local time, in seconds since 1970, lies in the week and the year."""
 
+import numpy as np
+
 from streamrnn.compiler.kernels import inline
 from streamrnn.stream.clock import DAY, WEEK
 
@@ -9,8 +11,15 @@ _FIRST_OF_MARCH = 790  # of the leap year 1972, in days since 1970
 
 
 @inline
+def share_of(cycle: float, time: float) -> float:
+    """`time % cycle / cycle` for a cycle of whole seconds. It takes the slow `%` only where it must."""
+    rest = float(time - np.floor(time / cycle) * cycle)
+    return (rest if 0 <= rest < cycle and abs(time) < 1e15 else time % cycle) / cycle
+
+
+@inline
 def day_of_week(time: float) -> int:
-    part = time % WEEK / WEEK
+    part = share_of(WEEK, time)
     return min(int(part * 7), 6) if 0 <= part <= 1 else 0
 
 

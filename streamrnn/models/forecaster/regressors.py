@@ -12,7 +12,7 @@ from streamrnn.models.forecaster.tuning import Regressing
 from streamrnn.rnn.optimizers.linear import ratio
 from streamrnn.runtime.block import Block, kernel, scratch, setting, state
 from streamrnn.stream.clock import DAY
-from streamrnn.stream.dates import FRIDAY, JULIAN_YEAR, MONDAY, SATURDAY, day_of_week, is_weekend
+from streamrnn.stream.dates import FRIDAY, JULIAN_YEAR, MONDAY, SATURDAY, day_of_week, is_weekend, share_of
 from streamrnn.stream.moments import clipped, followed
 from streamrnn.stream.scaler import Scaler, take_in
 
@@ -131,7 +131,7 @@ class Regressors(Block):
             features[1 + weekday] = 1.0
         waves = features[1 + self.n_weekdays :]
         if self.n_waves:
-            angle = math.tau * (time % self.cycle / self.cycle)
+            angle = math.tau * share_of(self.cycle, time)
             waves[0], waves[1] = cos, sin = math.cos(angle), math.sin(angle)
             for k in range(2, self.n_waves, 2):
                 waves[k] = waves[k - 2] * cos - waves[k - 1] * sin

@@ -47,13 +47,14 @@ class Scorecard(Block):
     @kernel
     def take(self, j: int, reading: float, latest: float, wrap: float, issued: Vector64) -> None:
         """Score a channel's forecasts for now, and keep its new ones. `issued` is as a tick's results."""
-        waiting, start = self.waiting, 0
+        waiting, start, slot = self.waiting, 0, self.ticks % self.longest
         past_latest = self.past_latest[j * self.longest :]
         for index in range(len(self.horizons)):
             steps, forecast = int(self.horizons[index]), index * self.n_channels + j
             at = start + j * steps + self.ticks % steps
             if self.ticks >= steps:
-                naive_error = short_way(reading - past_latest[(self.ticks - steps) % self.longest], wrap)
+                before = past_latest[slot - steps + self.longest * (slot < steps)]
+                naive_error = short_way(reading - before, wrap)
                 if not math.isnan(naive_error):
                     error = short_way(reading - waiting[0, at], wrap)
                     outcome = waiting[0, at] + error if wrap > 0 else reading
@@ -63,7 +64,7 @@ class Scorecard(Block):
             for part in range(3):
                 waiting[part, at] = issued[part * self.n_forecasts + forecast]
             start += steps * self.n_channels
-        past_latest[self.ticks % self.longest] = latest
+        past_latest[slot] = latest
 
     @kernel
     def tally(self, at: int, error: float, naive_error: float, over_lower: float, under_upper: float) -> None:

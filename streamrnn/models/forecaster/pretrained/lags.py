@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from streamrnn.linalg import Vector64, at_least, at_most, fill, is_positive, lanes
 from streamrnn.linalg.views import Matrix32, Vector32
 from streamrnn.models.forecaster.pretrained.compression import compressed, soft_log
@@ -49,7 +51,7 @@ class Lags(Block):
         self.period = period = period if period > 0 else lags[FIRST_ANALOGUES[LASTING]]
         shift = max(period // 96, 1.0)
         for k in range(N_SEASONAL):
-            lags[k] = (SEASONS[k] * period + SHIFTS[k] * shift + 0.5) // 1 if period > 0 else 0.0
+            lags[k] = np.floor(SEASONS[k] * period + SHIFTS[k] * shift + 0.5) if period > 0 else 0.0
 
     @kernel
     def describe(self, per_scale: float) -> None:
