@@ -36,9 +36,10 @@ def wide_network(units: int) -> None:
 
 
 def long_stream(ticks: int, units: int = 8) -> None:
+    """With the general code, as the memory that specialising takes once is no leak."""
     X, D = stream(max(ticks // PIECES, 1))
     feeds = {
-        f"{name}, `run`": OnlineLearner(N_INPUTS, cell=Elman(units), algorithm=algorithm).run
+        f"{name}, `run`": OnlineLearner(N_INPUTS, cell=Elman(units), algorithm=algorithm)._keep_general().run
         for name, algorithm in algorithms_for(units).items()
     }
     step = OnlineLearner(N_INPUTS, cell=Elman(units)).step
