@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import sys
 import threading
@@ -22,6 +23,21 @@ def need(found, what):
             pytest.fail(f"{what} is not installed, and STREAMRNN_REQUIRE_SERVICES is set", pytrace=False)
         pytest.skip(f"{what} is not installed")
     return found
+
+
+def chromium(folder):
+    """Headless, with a phone's screen."""
+    program, driver = (need(shutil.which(name), name) for name in ("chromium", "chromedriver"))
+    from selenium import webdriver
+
+    options = webdriver.ChromeOptions()
+    options.binary_location = program
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync" + " no-sandbox" * (os.geteuid() == 0)
+    for flag in [*flags.split(), f"user-data-dir={folder / 'profile'}"]:
+        options.add_argument(f"--{flag}")
+    options.add_experimental_option("mobileEmulation", {"deviceMetrics": {"width": 360, "height": 740}})
+    return webdriver.Chrome(options, webdriver.ChromeService(driver))
 
 
 def wait_for(condition, seconds=60):

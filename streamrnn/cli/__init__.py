@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 
+from streamrnn.cli.export import export
 from streamrnn.cli.flags import parsers
 from streamrnn.cli.inspection import inspect
 from streamrnn.cli.messages import CommandError, say, warn
@@ -43,6 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
                 precompile()
             elif flags.command == "upgrade":
                 upgrade(flags.old, flags.new, flags.max_bytes)
+            elif flags.command == "export":
+                export(flags.checkpoint, flags.folder, flags.target, flags.name)
             else:
                 with suppress(BrokenPipeError):
                     inspect(flags.checkpoint, as_json=flags.json)

@@ -8,6 +8,7 @@ from streamrnn.cli import flag_types as types
 from streamrnn.cli.jobs import network
 from streamrnn.cli.messages import warn
 from streamrnn.cli.reader.layout import SEPARATOR_NAMES
+from streamrnn.export.targets import TARGETS
 
 SEPARATORS = {name: mark for mark, name in SEPARATOR_NAMES.items()}
 DECIMAL_MARKS = {"point": ".", "comma": ","}
@@ -18,6 +19,7 @@ _SUMMARIES = {
     "watch": "write one row for each event that a person should look at",
     "inspect": "show what a checkpoint holds, and the health of each model",
     "upgrade": "copy a checkpoint into today's design of its models, keeping its place",
+    "export": "write a checkpoint's model as a C library that goes on learning",
     "compile": "fill the cache of compiled code, for an image or a small device",
 }
 
@@ -41,7 +43,9 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     parser.add_argument("--version", action="version", version=f"streamrnn {__version__}")
     subparsers = parser.add_subparsers(dest="command", required=True)
     commands = {
-        name: subparsers.add_parser(name, help=text, description=f"{text.capitalize()}.", allow_abbrev=False)
+        name: subparsers.add_parser(
+            name, help=text, description=f"{text[0].upper()}{text[1:]}.", allow_abbrev=False
+        )
         for name, text in _SUMMARIES.items()
     }
     for name in ("forecast", "backtest", "learn", "watch"):
@@ -62,6 +66,11 @@ def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParse
     add("old", metavar="OLD", help="the checkpoint, which is not changed")
     add("new", metavar="NEW", help="the file to make")
     add("--max-bytes", metavar="SIZE", type=types.size, help="for all keys' models (default: as in OLD)")
+    add = commands["export"].add_argument
+    add("checkpoint", metavar="CHECKPOINT")
+    add("folder", metavar="FOLDER", help="for NAME.h and libNAME.a; it is made if need be")
+    add("--target", choices=TARGETS, default="native", help="the processor (default: this machine's own)")
+    add("--name", default="model", help="begins every name in C (default: model)")
     return parser, commands
 
 

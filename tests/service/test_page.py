@@ -3,7 +3,6 @@
 import base64
 import os
 import re
-import shutil
 import socket
 import threading
 from contextlib import ExitStack
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from services import ask, free_port, is_listening, need, plant_rows, wait_for
+from services import ask, chromium, free_port, is_listening, plant_rows, wait_for
 
 from streamrnn import load
 from streamrnn.cli import main, plant
@@ -201,17 +200,7 @@ def test_any_readings_are_drawn_inside_the_picture(values):
 
 @pytest.fixture
 def browser(tmp_path):
-    chromium, driver = (need(shutil.which(name), name) for name in ("chromium", "chromedriver"))
-    from selenium import webdriver
-
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync" + " no-sandbox" * (os.geteuid() == 0)
-    for flag in [*flags.split(), f"user-data-dir={tmp_path / 'profile'}"]:
-        options.add_argument(f"--{flag}")
-    options.add_experimental_option("mobileEmulation", {"deviceMetrics": {"width": 360, "height": 740}})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
+    with chromium(tmp_path) as opened:
         yield opened
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 _MOST_AXES = 3  # of any argument
-_PROBABILITY_SLACK = 1e-4  # float32 rounding over many classes
+PROBABILITY_SLACK = 1e-4  # float32 rounding over many classes
 
 
 def as_floats(name: str, value: Any) -> Floats:
@@ -116,7 +116,7 @@ def as_target_table(name: str, value: Any, size: int, length: int, loss: str) ->
     if (wrong := table[(table < 0) | (table > 1)]).size:
         raise ValueError(f"{name} must hold probabilities from 0 to 1 for loss={loss!r}, not {wrong[0]:g}")
     sums = table.sum(axis=1)
-    if loss == "cross_entropy" and (wrong := sums[abs(sums - 1) > _PROBABILITY_SLACK]).size:
+    if loss == "cross_entropy" and (wrong := sums[abs(sums - 1) > PROBABILITY_SLACK]).size:
         raise ValueError(f"{name} must be a class index or probabilities that sum to 1, not to {wrong[0]:g}")
     return table
 

@@ -181,6 +181,21 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
         new: Self = revised(self, inputs, targets, options)
         return new
 
+    def export(self, folder: checkpoint.PathLike, target: str = "native", name: str = "model") -> None:
+        """Write `NAME.h` and `libNAME.a`: this model as it is now, for a C program in which it learns on.
+
+        `target` is "native", "x86-64", "aarch64", "cortex-m4", "cortex-m7", "riscv32" or "wasm".
+        """
+        from streamrnn.export.exporting import export  # which imports every model
+
+        export(self, folder, target, name, self._names.known)
+
+    def with_state(self, state: bytes | bytearray | memoryview) -> Self:
+        """A copy with the state of a device that runs an export of this design. This one is unchanged."""
+        from streamrnn.export.stored_state import with_state
+
+        return with_state(self, state)
+
     @property
     def _is_specialized(self) -> bool:
         """Whether that was asked for. What is done unasked belongs to the process, and is never stored."""

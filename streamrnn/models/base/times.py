@@ -12,7 +12,7 @@ from streamrnn.models.base.arguments import Floats
 from streamrnn.stream.clock import DAY, MONTH, WEEK, YEAR
 
 SHORTEST_INTERVAL = 1e-5  # float64 holds a Unix time to a quarter of a microsecond
-_YEAR_10000 = 253_402_300_800
+YEAR_10000 = 253_402_300_800
 _KINDS = "Unix seconds, a datetime, or NumPy's or pandas' own"
 _UNITS = {
     name: seconds
@@ -63,7 +63,7 @@ def interval_seconds(interval: Any) -> float:
         seconds = _seconds_in_text(interval.freqstr)
     elif isinstance(interval, Real) and not isinstance(interval, bool):
         seconds = float(interval)
-    if not SHORTEST_INTERVAL <= seconds < _YEAR_10000:
+    if not SHORTEST_INTERVAL <= seconds < YEAR_10000:
         raise ValueError(
             "interval must be a fixed length of at least 10 microseconds, or whole months: seconds, "
             f"a timedelta, or text such as '15min', '1h', '1d', '1w', '1mo' or '1y', not {interval!r}"
@@ -177,7 +177,7 @@ def _is_wanted(name: str, given: Any, interval: float) -> bool:
 
 
 def _check_unit(name: str, seconds: float) -> None:
-    if seconds >= _YEAR_10000:
+    if seconds >= YEAR_10000:
         raise ValueError(f"{name} must be in seconds, and {seconds:.0f} is past the year 9999. Milliseconds?")
 
 

@@ -4,7 +4,7 @@ import copy
 import threading
 from collections.abc import Callable, Iterator, KeysView
 from itertools import chain, islice
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -162,6 +162,13 @@ class Fleet(checkpoint.Saveable, FixedOptions):
         given = {"inputs": inputs, "targets": targets, **options}
         given = {name: list(value) if isinstance(value, Iterator) else value for name, value in given.items()}
         return self._remade(lambda model: model.revised(**given))
+
+    def export(self, folder: checkpoint.PathLike, target: str = "native", name: str = "model") -> NoReturn:
+        """Raises ValueError, as an export is one model."""
+        raise ValueError(
+            "a fleet has a model for each key, and an export is one model. Use fleet[key].export(), "
+            "and in C give each key a state of its own"
+        )
 
     def _remade(self, remake: Callable[[Model[Any]], Model[Any]]) -> Self:
         with self._lock:
