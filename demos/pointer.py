@@ -1,4 +1,4 @@
-"""Makes a web page of one file, in which a network learns to predict the pointer as it moves."""
+"""Exports the model of pointer.html into that page, in which a network learns to predict the pointer as it moves."""
 
 import argparse
 import base64
@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 from streamrnn import Elman, Kalman, OnlineLearner
 
 HORIZONS = [5, 10, 15]  # in ticks, of which the page makes 60 a second
-TEMPLATE = Path(__file__).with_name("kit") / "pointer-template.html"
+PAGE = Path(__file__).with_suffix(".html")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("page", nargs="?", type=Path, default=Path(__file__).with_suffix(".html"))
+    parser.add_argument("page", nargs="?", type=Path, default=PAGE, help="where to write it (in place)")
     page = parser.parse_args().page
 
     # From the pointer's place and its latest move, how far it will have moved at each horizon.
@@ -30,7 +30,8 @@ def main() -> None:
         "stateBytes": int(re.search(r"MODEL_STATE_BYTES +(\d+)", header)[1]),
         "wasm": base64.b64encode(module).decode(),
     }
-    page.write_text(TEMPLATE.read_text("utf-8").replace("EXPORTED", json.dumps(exported)), "utf-8")
+    text = re.sub('(?<=id="exported">)[^<]*', lambda _: json.dumps(exported), PAGE.read_text("utf-8"))
+    page.write_text(text, "utf-8")
     print(f"Open {page} in a browser. It has {page.stat().st_size:,} bytes.")
 
 

@@ -66,9 +66,3 @@ def test_the_pointer_demo_learns(browser, tmp_path, monkeypatch):
         _, at_first, _ = browser.execute_script(DRAW_AN_EIGHT, 0, 60)
         ticks, network, straight = browser.execute_script(DRAW_AN_EIGHT, 60, 900)
         assert ticks == 900 and network < min(at_first, straight) / 5
-
-
-def test_the_shipped_page_is_made_from_the_present_template():
-    page = (ROOT / "demos/pointer.html").read_text("utf-8")
-    template = (ROOT / "demos/kit/pointer-template.html").read_text("utf-8")
-    assert re.sub(r"(?<=const exported = ).*(?=;)", "EXPORTED", page) == template
