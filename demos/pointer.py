@@ -1,4 +1,4 @@
-"""Exports the model of pointer.html into that page, in which a network learns to predict the pointer as it moves."""
+"""Exports the network of pointer.html into that page, where it learns to predict the pointer."""
 
 import argparse
 import base64
