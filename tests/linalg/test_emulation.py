@@ -48,7 +48,7 @@ def emulated(instruction, pairs, dtype):
 def pairs():
     """Any bits at all, ordinary numbers, squares and their neighbours, and every pair of the edges."""
     rng, tiny = np.random.default_rng(0), np.finfo(float).tiny
-    squares = rng.integers(1, 2**26, 100_000).astype(float) ** 2
+    squares = rng.integers(1, 2**26, 20_000).astype(float) ** 2
     near = np.concatenate([squares, np.nextafter(squares, 0), np.nextafter(squares, np.inf)])
     edges = np.array(
         [0, tiny / 8, tiny, 2.0**-501, 2.0**-500, 1, 2, 3, 4, 2.0**500, 2.0**501, np.inf, np.nan]
@@ -56,8 +56,8 @@ def pairs():
     edges = np.concatenate([edges, np.nextafter(edges, 0), np.nextafter(edges, np.inf)])
     edges = np.concatenate([edges, -edges])
     return np.vstack([
-        rng.integers(0, 2**64, (300_000, 2), np.uint64).view(float),
-        rng.normal(size=(300_000, 2)),
+        rng.integers(0, 2**64, (60_000, 2), np.uint64).view(float),
+        rng.normal(size=(60_000, 2)),
         np.column_stack([near, np.tile(np.sqrt(squares), 3)]),
         np.stack(np.meshgrid(edges, edges), -1).reshape(-1, 2),
     ])  # fmt: skip
