@@ -38,6 +38,7 @@ else:
         """Annotates any pointer, which a kernel gets as an address."""
 
 
+FIRST_STATE = "streamrnn_first_state"
 _UNLIMITED = 2**30
 _C_TYPES = {None: ir.VoidType(), int: Int, float: ir.DoubleType(), Int32: cgutils.int32_t}
 
@@ -81,7 +82,7 @@ def state_address(context: Any, builder: Any, signature: Any, arguments: Any) ->
 
 @primitive(lambda: types.CPointer(types.int64))
 def _first_state(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return ir.GlobalVariable(builder.module, Int, "streamrnn_first_state")
+    return ir.GlobalVariable(builder.module, Int, FIRST_STATE)
 
 
 def init(model: Block) -> None:

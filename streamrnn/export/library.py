@@ -14,7 +14,7 @@ from streamrnn.compiler import cache, translation
 from streamrnn.compiler.fingerprint import digest
 from streamrnn.export import stack, wasm
 from streamrnn.export.archive import archive
-from streamrnn.export.entry_points import compressed, init
+from streamrnn.export.entry_points import FIRST_STATE, compressed, init
 from streamrnn.export.linking import Linker, functions_in
 from streamrnn.export.program import Program
 from streamrnn.export.state import DeviceState
@@ -54,13 +54,13 @@ def build_library(
     functions = {f"{name}_{key}": function for key, function in {"init": init, **calls}.items()}
     image, read_only = state.image(buffer, target, tag), state.read_only_data(buffer)
     program = Program(state, read_only, target, functions)
-    linker = Linker(program, target, read_only, compressed(image))
+    linker, first_state = Linker(program, target, read_only), compressed(image)
     kernels = {symbol: it.symbol for symbol, it in (program.entry_points | program.routines).items()}
-    entry = "exported_" + digest(_SOURCES, target, linker.text, kernels)
+    entry = "exported_" + digest(_SOURCES, target, linker.text, kernels, hashlib.sha256(first_state).digest())
     if (stored := cache.read(entry)) is None:
         program.translate_in_parallel()
         with translation.lock:
-            cache.write(entry, stored := _compile(program, linker, target))
+            cache.write(entry, stored := _compile(program, linker, target, first_state))
     line, _, code = stored.partition(b"\n")
     figures = json.loads(line)
     symbols = [target.symbol_prefix + symbol for symbol in functions]
@@ -68,11 +68,11 @@ def build_library(
     return Library(archive(code, symbols, target.is_apple), module, len(image), **figures)
 
 
-def _compile(program: Program, linker: Linker, target: Target) -> bytes:
+def _compile(program: Program, linker: Linker, target: Target, first_state: bytes) -> bytes:
     """A line of figures, and then the object."""
     module, machine = linker.linked(), target.machine()
     for value in (*module.functions, *module.global_variables):
-        if value.is_declaration and not _SUPPLIED.fullmatch(value.name):
+        if value.is_declaration and value.name != FIRST_STATE and not _SUPPLIED.fullmatch(value.name):
             raise ValueError(
                 f"a kernel of this model uses {value.name}, which only Python has. "
                 "Exported code can call the functions of C's math library, and no others"
@@ -80,6 +80,7 @@ def _compile(program: Program, linker: Linker, target: Target) -> bytes:
     functions, nesting = functions_in(text := str(module)), program.nesting()
     # With tables for unwinding, the assembly says how large each frame is.
     described = binding.parse_assembly(text.replace(" noredzone ", " noredzone uwtable "))
+    linker.add_first_state(module, first_state)
     assembly, code = machine.emit_assembly(described), bytes(machine.emit_object(module))
     if target.is_microcontroller:  # GCC's own objects lack this note, and its linker warns of a mixture
         code = code.replace(b".note.GNU-stack\0", b".note.streamrnn\0")

@@ -12,8 +12,9 @@ from llvmlite import binding
 from numpy.typing import NDArray
 
 from streamrnn.compiler import machine
-from streamrnn.export.entry_points import wrapper_text
+from streamrnn.export.entry_points import FIRST_STATE, wrapper_text
 from streamrnn.export.program import Program
+from streamrnn.export.read_only import data_text, read_only_text, with_read_only_fields
 from streamrnn.export.state import Key
 from streamrnn.export.targets import Target
 from streamrnn.linalg.emulation import with_doubles_as_integers
@@ -21,16 +22,13 @@ from streamrnn.linalg.known_sizes import with_narrow_packs, with_unrolling
 from streamrnn.runtime.linking import TIDYING, addresses_in, always_inline, copies_text, table_text
 from streamrnn.runtime.reach import mentioned
 
-MOST_COPIES = 200
+MOST_COPIES = 200  # kernels of all blocks: a learner has fewer, and the untuned models more
 
 _TABLE = "@streamrnn_plan = dso_local constant"
 _FUNCTION = re.compile(r"(?ms)^define [^@]*@\"?([^\"(]+)\"?\(.*?^}$")
 _INDIRECT_CALL = re.compile(r"\bcall [^@%\n]*%[^(\n]+\(")
 # Helpers that take no block. Where code must be small, LLVM is left to choose whether they are inlined.
 _SHAREABLE = re.compile(r"(?m)^(define internal [^@]*@_ZN9streamrnn(?!6linalg|\w*BlockType).*\)) #\d+ \{$")
-# As runtime/block.py names them.
-_FIELD = re.compile(r"(%field\.(\w+)\.at[.\d]*) = getelementptr i8, (.*)")
-_CONSTANT = re.compile(r"(%constant\.at[.\d]*) = load i64, (ptr [^,]+),.*")
 
 
 def functions_in(text: str) -> dict[str, tuple[set[str], bool]]:
@@ -45,9 +43,7 @@ def functions_in(text: str) -> dict[str, tuple[set[str], bool]]:
 
 
 class Linker:
-    def __init__(
-        self, program: Program, target: Target, read_only: Mapping[Key, NDArray[Any]], first_state: bytes
-    ) -> None:
+    def __init__(self, program: Program, target: Target, read_only: Mapping[Key, NDArray[Any]]) -> None:
         self._program, self._target, self._machine = program, target, target.machine()
         self._is_specialized = len(program.calls) <= MOST_COPIES
         self._read_only_names = {name for _, name in read_only}
@@ -56,7 +52,7 @@ class Linker:
             for at, (*_, kernel) in program.calls.items()
         }
         """The functions that the plan points to, by their places in it."""
-        texts = [_data_text("streamrnn_first_state", first_state), _read_only_text(read_only)]
+        texts = [read_only_text(read_only)]
         if self._is_specialized:
             texts.append(copies_text(program, program.calls))
         else:
@@ -65,35 +61,42 @@ class Linker:
         """All that the result depends on, beside the kernels and the target."""
 
     def linked(self) -> Any:
+        """All but the first state, which may be long, and which no optimiser needs to see."""
+        module = self._joined()
+        if self._is_specialized:
+            module = self._specialized(module)
+        module = self._optimized(self._with_fixed_arithmetic(str(module)))
+        if self._is_specialized and not self._target.is_microcontroller:
+            module = self._optimized(with_narrow_packs(str(module)))
+        if 64 not in self._target.floats:
+            module = self._optimized(with_doubles_as_integers(str(module), self._target.architecture))
+        # This has kept LLVM from making vectors of its own. WebAssembly's code generator aborts if it is left.
+        return self._with_final_table(str(module).replace("noimplicitfloat", "nounwind"))
+
+    def add_first_state(self, module: Any, data: bytes) -> None:
+        module.link_in(self._parse(data_text(FIRST_STATE, data)))
+        machine.hide_all_but(module, self._program.entry_points)
+
+    def _joined(self) -> Any:
         program, module = self._program, self._parse(self.text)
-        entry_kernels = {kernel.symbol: kernel for kernel in program.entry_points.values()}
         for symbol, kernel in program.entry_points.items():
             module.link_in(self._parse(wrapper_text(kernel, symbol, self._target.architecture)))
+        entry_kernels = {kernel.symbol: kernel for kernel in program.entry_points.values()}
         for name, kernel in (program.kernels | program.routines | entry_kernels).items():
             part = binding.parse_bitcode(kernel.bitcode())
             part.get_function(kernel.symbol).name = name
-            text = self._with_read_only_fields(str(part))
-            if self._target.is_microcontroller:
-                text = _SHAREABLE.sub(r"\1 {", text)
-            part = self._parse(text)
-            self._run(part, *TIDYING)
+            text = with_read_only_fields(str(part), self._read_only_names)
+            part = self._parse(_SHAREABLE.sub(r"\1 {", text) if self._target.is_microcontroller else text)
+            self._run(part, *TIDYING, "lower_atomic")
             module.link_in(part)
         machine.hide_all_but(module, ["streamrnn_plan", *program.entry_points])
-        if self._is_specialized:
-            module = self._specialized(module)
-        module = self._parse(self._with_attributes(self._with_fixed_arithmetic(str(module))))
-        self._run(module, "lower_atomic")
-        machine.optimize(module, target_machine=self._machine)
-        if self._is_specialized and not self._target.is_microcontroller:
-            module = self._parse(with_narrow_packs(str(module)))
-            machine.optimize(module, target_machine=self._machine)
-        if 64 not in self._target.floats:
-            module = self._parse(
-                self._with_attributes(with_doubles_as_integers(str(module), self._target.architecture))
-            )
-            machine.optimize(module, target_machine=self._machine)
-        # This kept LLVM from making vectors of its own. WebAssembly's code generator aborts if it is left.
-        return self._with_final_table(str(module).replace("noimplicitfloat", "nounwind"))
+        return module
+
+    def _optimized(self, text: str) -> Any:
+        module = self._parse(self._with_attributes(text))
+        self._run(module, "merge_functions")
+        machine.optimize(module, self._machine)
+        return module
 
     def _parse(self, text: str) -> Any:
         module = binding.parse_assembly(re.sub(r"(?m)^target (triple|datalayout) .*", "", text))
@@ -103,24 +106,12 @@ class Linker:
     def _run(self, module: Any, *passes: str) -> None:
         machine.run_passes(module, *passes, target_machine=self._machine)
 
-    def _with_read_only_fields(self, text: str) -> str:
-        """A field whose name a read-only one has is found by @locate, and a constant is its own data."""
-        used = set()
-
-        def located(found: re.Match[str]) -> str:
-            if found[2] not in self._read_only_names:
-                return found[0]
-            used.add(f"declare ptr @locate.{found[2]}(ptr, i64)")
-            return f"{found[1]} = call ptr @locate.{found[2]}({found[3]})"
-
-        return "\n".join([_CONSTANT.sub(r"\1 = ptrtoint \2 to i64", _FIELD.sub(located, text)), *used])
-
     def _specialized(self, module: Any) -> Any:
         """Fold the plan into the copies, and then keep in it only those that may yet be called through it."""
         program = self._program
         arithmetic = [it.name for it in module.functions if it.name.startswith("_ZN5numba")]  # such as x ** 2
         always_inline(module, {*program.kernels, *arithmetic})
-        self._run(module, "ipsccp", *TIDYING, "ipsccp", "simplify_cfg", "merge_functions")
+        self._run(module, "ipsccp", *TIDYING, "ipsccp", "simplify_cfg")
         always_inline(module, program.routines)
         text = str(module)
         functions, names = functions_in(text), set()
@@ -177,25 +168,3 @@ class Linker:
 
 def _with_table(text: str, table: str) -> str:
     return re.sub("(?m)^@streamrnn_plan = .*$", lambda _: table, text, count=1)
-
-
-def _data_text(name: str, data: bytes) -> str:
-    escaped = "\\" + data.hex("\\") if data else ""
-    return f'@{name} = constant [{len(data)} x i8] c"{escaped}", align 16'
-
-
-def _read_only_text(read_only: Mapping[Key, NDArray[Any]]) -> str:
-    """The data, each once, and for each name of a field a function from a plan's word to its address."""
-    data: dict[bytes, int] = {}
-    by_name: dict[str, list[tuple[int, int]]] = {}
-    for number, ((_, name), values) in enumerate(read_only.items(), 1):
-        by_name.setdefault(name, []).append((number, data.setdefault(values.tobytes(), len(data))))
-    lines = [_data_text(f"data{index}", values) for values, index in data.items()]
-    for name, found in by_name.items():
-        lines += [f"define ptr @locate.{name}(ptr %state, i64 %word) alwaysinline {{"]
-        lines += ["%at0 = getelementptr i8, ptr %state, i64 %word"]
-        for step, (number, index) in enumerate(found):
-            lines += [f"%is{step} = icmp eq i64 %word, {-number}"]
-            lines += [f"%at{step + 1} = select i1 %is{step}, ptr @data{index}, ptr %at{step}"]
-        lines += [f"ret ptr %at{len(found)} }}"]
-    return "\n".join(lines)
