@@ -70,7 +70,7 @@ class Linker:
             module = self._optimized(with_narrow_packs(str(module)))
         if 64 not in self._target.floats:
             module = self._optimized(with_doubles_as_integers(str(module), self._target.architecture))
-        # This has kept LLVM from making vectors of its own. WebAssembly's code generator aborts if it is left.
+        # It kept LLVM from making its own vectors. WebAssembly's code generator aborts if it is left.
         return self._with_final_table(str(module).replace("noimplicitfloat", "nounwind"))
 
     def add_first_state(self, module: Any, data: bytes) -> None:

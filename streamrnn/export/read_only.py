@@ -1,4 +1,4 @@
-"""Moves fields from the state to read-only data, by rewriting the text of kernels that are already translated.
+"""Moves fields from the state to read-only data, by rewriting the text of translated kernels.
 
 Where their values are known, the code that they rule out is dropped, and so is data that no code reads.
 """
@@ -17,7 +17,7 @@ _CONSTANT = re.compile(r"(%constant\.at[.\d]*) = load i64, (ptr [^,]+),.*")
 
 
 def with_read_only_fields(text: str, names: Collection[str]) -> str:
-    """A field of one of these names is found by @locate, and a constant's place is its data, not an address."""
+    """A field of one of these names is found by @locate, and a constant's place holds its data."""
     used = {}
 
     def located(found: re.Match[str]) -> str:

@@ -92,7 +92,7 @@ def _significand(b: Any, bits: Any, is_doubled: Any = None) -> Any:
 
 
 def _rounded(b: Any, exponent: Any, digits: Any) -> Any:
-    """Of 54 digits. No quotient or root lies exactly half way, and the leading digit adds 1 to the exponent."""
+    """Of 54 digits. No quotient or root lies just half way. The leading digit adds 1 to the exponent."""
     return b.add(b.shl(b.zext(exponent, _WORD), _WORD(52)), b.lshr(b.add(digits, _WORD(1)), _WORD(1)))
 
 
@@ -114,7 +114,7 @@ def _quotient(b: Any, *bits: Any) -> Any:
 
 
 def _root(b: Any, bits: Any) -> Any:
-    """A float32 root gives 23 digits, and two of Newton's steps the rest. Each remainder is small and exact."""
+    """A float32 root gives 23 digits, and two of Newton's steps the rest. Each remainder is exact."""
     exponent = _top(b, bits, 52)
     with b.if_then(_is_extreme(b, exponent)):  # or negative
         b.ret(b.bitcast(call_llvm(b, "llvm.sqrt.f64", _DOUBLE, b.bitcast(bits, _DOUBLE)), _WORD))

@@ -58,7 +58,8 @@ int main(void) {
     static volatile float values[] = {1e-20f, 1e-20f};
     for (int i = 0; i < 3002; i++) state[i] = -1;
     probe_init(state);
-    double results[] = {probe_mix(state, -3, 1LL << 40, 0.5, &product, 0), probe_shrink(state, (float *)values), 0, 0, 0};
+    double results[5] = {probe_mix(state, -3, 1LL << 40, 0.5, &product, 0)};
+    results[1] = probe_shrink(state, (float *)values);
     results[2] = product, results[3] = values[0], results[4] = values[1] * values[1];
     put(results, sizeof results);
     put(state, sizeof state);
