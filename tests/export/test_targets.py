@@ -16,7 +16,7 @@ from replay import Exported, peer_instructions_per_tick, stream, trained
 from services import need
 from subjects import assert_same_state
 
-from streamrnn import BPTT, GRU, OnlineLearner, Stack
+from streamrnn import BPTT, GRU, Stack
 from streamrnn.export.targets import TARGETS
 from streamrnn.extend import Cell, CellBlock, Loss, LossBlock, Matrix, Vector, Vector64, kernel, lanes, tanh
 
@@ -80,7 +80,7 @@ def test_frozen_it_takes_a_kilobyte_whatever_trained_it(tmp_path):
 def test_a_library_has_nothing_that_changes_and_needs_only_libm_and_the_compilers_runtime(target, tmp_path):
     Exported(trained(), tmp_path, target)
     symbols = [line.split()[-2:] for line in tool("nm", tmp_path / "libmodel.a").splitlines()[2:]]
-    assert {kind for kind, _ in symbols} <= set("TtrU")
+    assert {kind for kind, _ in symbols} <= set("TtrnU")  # code, read-only data, notes, and what it needs
     assert all(name.startswith("model_") for kind, name in symbols if kind == "T")
     allowed = "sqrtf?|mem(set|cpy|move)|__aeabi_(?!unwind).*|__[a-z]+[sd]f([23]|[ds]i)?"
     assert [name for kind, name in symbols if kind == "U" and not re.fullmatch(allowed, name)] == []
@@ -170,6 +170,6 @@ class BoundToPython(Loss):
 
 
 def test_a_kernel_that_needs_more_than_libm_is_refused(tmp_path):
-    (learner := OnlineLearner(1, loss=BoundToPython())).freeze()
+    (learner := trained(loss=BoundToPython())).freeze()
     with pytest.raises(ValueError, match="uses PySequence_Size, which only Python has"):
         learner.export(tmp_path)

@@ -70,6 +70,7 @@ class Lagging(Dense):
             self.pass_over(0, self.cell.n_sources, gradient, self.spare)
         else:
             vector_matrix(gradient[: self.p.columns], self.eps[0], self.p, True)
+        self.gradient_at = 0  # an exported state holds no address
         if self.n_owed == SPAN:
             self.n_owed = 0
             forget_if_exploded(self, SPAN)
