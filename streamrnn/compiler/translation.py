@@ -1,5 +1,5 @@
 """From Python functions to LLVM's modules. Numba's pipeline and calling convention are private, and are
-used only here and in `pipeline.py`.
+used only here, in `pipeline.py` and in `lowering.py`.
 
 Numba would optimise each helper on its own and make machine code of it, which takes longer than all the
 rest. So it stops at unoptimised modules.
@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numba
-from llvmlite import ir
+from numba import types
 from numba.core import cgutils, codegen, compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.cpu_options import FastMathOptions
@@ -62,7 +62,9 @@ def translate(function: Any, arguments: tuple[Any, ...], result: Any = None, inl
     from streamrnn.compiler.pipeline import Pipeline, contexts  # which a warm cache never needs
 
     with lock, _garbage_left():
-        return compiler.compile_extra(*contexts(), function, arguments, result, flags, {}, library, Pipeline)
+        made = compiler.compile_extra(*contexts(), function, arguments, result, flags, {}, library, Pipeline)
+        made.fndesc.calltypes = made.fndesc.typemap = None  # which would keep all of Numba's work alive
+    return made
 
 
 @contextmanager
@@ -86,7 +88,24 @@ def module_of(translated: Any, symbol: str) -> Any:
 
 def call_helper(context: Any, builder: Any, translated: Any, arguments: Any) -> Any:
     context.add_linking_libs([translated.library])
-    return context.call_internal(builder, translated.fndesc, translated.signature, arguments)
+    if isinstance(translated.signature.return_type, types.Optional) or hasattr(builder, "_in_try_block"):
+        return context.call_internal(builder, translated.fndesc, translated.signature, arguments)
+    callee = context.declare_function(builder.module, translated.fndesc)
+    return _call(context, builder, callee, translated.signature, arguments, may_raise=True)
+
+
+def _call(
+    context: Any, builder: Any, callee: Any, signature: Any, arguments: Any, may_raise: bool, **options: Any
+) -> Any:
+    """Numba's own call decodes the status in two dozen instructions. An exception need only pass through."""
+    result = cgutils.alloca_once(builder, callee.function_type.args[0].pointee)
+    spread = context.get_arg_packer(signature.args).as_arguments(builder, arguments)
+    exception = context.call_conv._get_excinfo_argument(builder.function)
+    status = builder.call(callee, [result, exception, *spread], **options)
+    if may_raise:
+        with cgutils.if_unlikely(builder, builder.icmp_signed("!=", status, status.type(0))):
+            builder.ret(status)
+    return context.get_returned_value(builder, signature.return_type, builder.load(result))
 
 
 def function_type(signature: Any) -> Any:
@@ -107,16 +126,6 @@ def call_kernel(
         callee = cgutils.get_or_insert_function(builder.module, kind, callee)
     else:
         callee = builder.inttoptr(callee, kind.as_pointer())
-        callee.args = [ir.Argument(builder.function, argument) for argument in kind.args]
-    status, result = context.call_conv.call_function(
-        builder,
-        callee,
-        signature.return_type,
-        signature.args,
-        arguments,
-        attrs=() if may_inline else ("noinline",),
-    )
-    if CHECKED:  # nothing else raises
-        with cgutils.if_unlikely(builder, status.is_error):
-            context.call_conv.return_status_propagate(builder, status)
-    return result
+    attributes = () if may_inline else ("noinline",)
+    may_raise = CHECKED  # as nothing else does
+    return _call(context, builder, callee, signature, arguments, may_raise, attrs=attributes)

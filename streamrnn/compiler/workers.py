@@ -22,12 +22,15 @@ Job = Callable[[], object]
 
 JOBS_PER_WORKER = 8  # fewer are done before a worker has started
 MOST_WORKERS = 3  # each takes about 200 MB
-_SERVE = "import sys; sys.path[:] = sys.argv[1:]; from streamrnn.compiler.workers import serve; serve()"
+_SERVE = (
+    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[1:]; "  # importing leaves no garbage to look for
+    "from streamrnn.compiler.workers import serve; serve()"
+)
 
 
 def serve() -> None:
     gc.freeze()
-    gc.set_threshold(100_000)  # compiling makes so many objects that collecting takes a tenth of its time
+    gc.enable()
     with suppress(EOFError):
         while True:
             os.write(sys.stdout.fileno(), b".")
