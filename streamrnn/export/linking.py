@@ -161,6 +161,8 @@ class Linker:
             words[at] = ("ptr", address) if self._target.is_64_bit else ("ptr, i32", f"{address}, i32 0")
         kinds, values = (", ".join(column) for column in zip(*words, strict=True))
         table = f"@streamrnn_plan = internal constant <{{{kinds}}}> <{{{values}}}>, align 8"
+        if self._target.is_microcontroller:  # so that a linker can drop the calls that a program never makes
+            text = re.sub(r"(?m)^define [^@]*@([\w.]+)\(.* #\d+", r'\g<0> section ".text.\1"', text)
         module = self._parse(_with_table(text, table))
         self._run(module, "global_dead_code_eliminate", "strip_dead_prototype")
         return module
