@@ -25,6 +25,7 @@ QUICK = (
     "rnn/losses/",
     "rnn/network/",
     "rnn/optimizers/",
+    "runtime/test_choice.py",
     "runtime/test_fast_path.py",
     "runtime/test_layout.py",
     "stream/",

@@ -38,6 +38,7 @@ from streamrnn.cli.signals import StopSignals
 from streamrnn.cli.table import Table
 from streamrnn.cli.timing.zones import zone_named
 from streamrnn.models.base.times import is_in_months
+from streamrnn.runtime.choice import batch_work
 from streamrnn.service.status import Status
 
 
@@ -96,6 +97,8 @@ def run(request: Request, signals: StopSignals) -> None:
         gc.freeze()  # Otherwise the rows' many small objects set off searches through all of the compiler's.
         stack.callback(gc.unfreeze)
         on_terminal = request.output is None and sys.stdout.isatty() and request.command != "backtest"
+        if not feed.live:
+            stack.enter_context(batch_work())
         with progress_bar(feed, rows_on_terminal=on_terminal) as show_progress:
             running.complete(show_progress)
 

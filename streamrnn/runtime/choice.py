@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from streamrnn.compiler import translation
@@ -21,6 +22,18 @@ UNASKED = True  # tests of the general code turn this off
 TICKS_TO_REPAY = 5_000_000
 LEAST_TICKS = 50_000  # of a run that counts towards those. A shorter one may be serving a live feed
 SECONDS_BETWEEN_LOOKS = 1.0  # in the cache, which another process may fill
+
+_is_batch = ContextVar("is_batch", default=False)
+
+
+@contextmanager
+def batch_work() -> Iterator[None]:
+    """For one long stream that is run in short pieces, with nothing waiting on each. They all count."""
+    token = _is_batch.set(True)
+    try:
+        yield
+    finally:
+        _is_batch.reset(token)
 
 
 class Addresses(NamedTuple):
@@ -55,7 +68,7 @@ class CodeChoice:
         """To hold while a model with the table at `address` runs."""
         if address == self.addresses.asked:
             self.specialize()  # which a `step` that grew the history has left undone
-        elif UNASKED and ticks >= LEAST_TICKS and address == self.addresses.usual:
+        elif UNASKED and (ticks >= LEAST_TICKS or _is_batch.get()) and address == self.addresses.usual:
             self.specialize_if_cached()
             self._ticks_to_go -= ticks
             if self._ticks_to_go <= 0 and not self.is_specialized:

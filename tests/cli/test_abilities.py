@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import streamrnn
 from streamrnn.cli.reader import lines
 from streamrnn.compiler import progress
+from streamrnn.models.base.model import layout_of
+from streamrnn.runtime import choice
 
 LEARN = "learn log.csv --target y --input u --time time"
 
@@ -113,6 +115,18 @@ def test_a_full_fleet_is_refused_and_the_limit_can_be_raised(command, log):
     assert "Raise --max-bytes" in command(line, "--max-bytes", 2 * nbytes).err
     assert command(line, "--max-bytes", "0.1GB").status == 0
     assert streamrnn.load("model.npz").max_bytes == 10**8
+
+
+def test_a_files_rows_count_towards_specializing_and_a_live_feeds_do_not(command, piped, log, monkeypatch):
+    compiles = []
+    monkeypatch.setattr(choice, "UNASKED", True)
+    monkeypatch.setattr(choice, "TICKS_TO_REPAY", 20)
+    monkeypatch.setattr(choice.CodeChoice, "specialize", lambda code: compiles.append(code))
+    layout_of.cache_clear()
+    options = "--target y --input u --units 13"  # which no cache has the code for
+    assert piped("u,y\n" + "1,2\n" * 30, f"learn - {options}").status == 0 and not compiles
+    assert command(f"learn log.csv {options}").status == 0 and len(compiles) == 1
+    layout_of.cache_clear()
 
 
 def test_specializing_changes_no_result(command, log, monkeypatch):

@@ -1,9 +1,12 @@
 """Specialising unasked. Each test has a process's fresh layouts, and a cache with no specialised code."""
 
 import copy
+import os
 import pickle
 import shutil
 import threading
+import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from threading import current_thread
 from types import SimpleNamespace
@@ -141,6 +144,24 @@ def test_no_other_thread_waits_for_one_that_compiles(compiled):
         model = pool.submit(learner).result(60)
         pool.submit(model.step, 1.0, 2.0).result(60)
     assert not is_specialized(model)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_a_child_can_compile_though_a_thread_was_compiling_at_its_fork():
+    is_held = threading.Event()
+
+    def compile_for_a_while():
+        with translation.lock:
+            is_held.set()
+            time.sleep(0.2)
+
+    threading.Thread(target=compile_for_a_while).start()
+    is_held.wait()
+    with warnings.catch_warnings(action="ignore"):  # of forking with threads
+        if not (child := os.fork()):
+            with translation.lock_if_free() as is_free:
+                os._exit(not is_free)
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_a_step_that_grows_a_history_compiles_nothing(monkeypatch):

@@ -128,7 +128,7 @@ class AutoLearner(Supervised[EstimatorDesign]):
         tables, status = self._tables(X, D, resets=resets), 0
         means, half_widths = (np.empty((len(tables), self._n_results)) for _ in range(2))
         addresses, piece = tables.addresses(means), max(BYTE_TICKS_PER_CALL // self._layout.nbytes, 1)
-        with self._claimed():
+        with self._claimed(), self._code_for_run(len(tables)):
             for start in range(0, len(tables), piece):  # so that Python sees Ctrl-C
                 rows = start, min(start + piece, len(tables))
                 status |= self._run_with_bands(

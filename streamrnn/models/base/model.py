@@ -263,11 +263,14 @@ class Model(checkpoint.Saveable, FixedOptions, Generic[DesignType]):
         """Other threads that work on a run while it lasts."""
         return nullcontext()
 
+    def _code_for_run(self, ticks: int) -> AbstractContextManager[None]:
+        return self._layout.code.for_run(self._table_address, ticks)
+
     def _run_tables(self, tables: Tables) -> Floats:
         results = np.empty((len(tables), self._n_results))
         with self._claimed():
             self._prepare_for(tables)
-            with self._layout.code.for_run(self._table_address, len(tables)), self._worker_threads():
+            with self._code_for_run(len(tables)), self._worker_threads():
                 status = self._run_rows(tables, results, 0, len(tables))
         report(status)
         return results

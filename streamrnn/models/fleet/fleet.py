@@ -254,7 +254,7 @@ class Fleet(checkpoint.Saveable, FixedOptions):
             results = np.empty((len(tables), self._template._n_results))
             job = Job(self._slabs, self._grouper, slots, positions, tables, results)
             # One row for each key is a tick of a live feed, however many keys there are.
-            with self._template._layout.code.for_run(self._template._table_address, len(tables) - len(self)):
+            with self._template._code_for_run(max(len(tables) - len(self), 0)):
                 status = job.run(self._threads or available_cores(), self._pace)
         report(status)
         return self._template._present(results, keys)
