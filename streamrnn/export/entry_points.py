@@ -6,7 +6,7 @@ In C the block is a pointer to the state. A Vector is a pointer too, whose lengt
 otherwise has no limit. `int` is int64_t, and `float` is double.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -24,7 +24,8 @@ from streamrnn.runtime.layout import Buffer
 from streamrnn.runtime.pyobjects import words_at
 
 if TYPE_CHECKING:
-    Int32 = Pointer = int
+    Int32: TypeAlias = int
+    Pointer: TypeAlias = int
 else:
 
     class Int32(int):

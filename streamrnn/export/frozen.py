@@ -25,13 +25,8 @@ def frozen_state(layout: Layout) -> DeviceState:
     root.optimizer = _NoOptimizer(network=root.network, algorithm=root.algorithm, loss=root.loss)
     scalers = root.input_scaler, root.target_scaler
     read_only: dict[Key, float | None] = {(root, name): value for name, value in _SWITCHES.items()}
-    for block in (
-        root.weights,
-        root.network,
-        root.divergence,
-        *scalers,
-        *(scaler.startup for scaler in scalers),
-    ):
+    startups = (scaler.startup for scaler in scalers)
+    for block in (root.weights, root.network, root.divergence, *scalers, *startups):
         read_only |= _held_still(block, but=("outliers", "targets"))
     read_only |= _held_still(root.optimizer, but=("importances",))
     read_only |= {(root, name): None for name in ("unapplied_targets", "scaled_loss", "baseline_loss")}

@@ -21,10 +21,12 @@ from streamrnn.export.state import DeviceState
 from streamrnn.export.targets import Target
 from streamrnn.runtime.layout import Buffer
 
-_SUPPLIED = re.compile(  # by LLVM, the compiler's runtime or libm
-    r"llvm\..*|__aeabi_\w+|__\w+df3|(a?(sin|cos|tan)h?|atan2|exp2?|expm1|log(2|10|1p)?|pow|sqrt|cbrt|hypot|erfc?|[lt]gamma|fabs|floor|ceil"
-    "|trunc|rint|round|fmod|fmin|fmax|copysign|nextafter|ldexp|frexp)f?"
+_LIBM = (
+    "a?(sin|cos|tan)h?|atan2|exp2?|expm1|log(2|10|1p)?|pow|sqrt|cbrt|hypot|erfc?|[lt]gamma|fabs|floor|ceil"
+    "|trunc|rint|round|fmod|fmin|fmax|copysign|nextafter|ldexp|frexp"
 )
+# By LLVM, the compiler's runtime, libm or a later step here.
+_SUPPLIED = re.compile(rf"llvm\..*|__aeabi_\w+|__\w+df3|({_LIBM})f?|{FIRST_STATE}")
 _SOURCES = [
     hashlib.sha256(file.read_bytes()).hexdigest()
     for file in sorted(files("streamrnn.export").iterdir(), key=str)
@@ -72,7 +74,7 @@ def _compile(program: Program, linker: Linker, target: Target, first_state: byte
     """A line of figures, and then the object."""
     module, machine = linker.linked(), target.machine()
     for value in (*module.functions, *module.global_variables):
-        if value.is_declaration and value.name != FIRST_STATE and not _SUPPLIED.fullmatch(value.name):
+        if value.is_declaration and not _SUPPLIED.fullmatch(value.name):
             raise ValueError(
                 f"a kernel of this model uses {value.name}, which only Python has. "
                 "Exported code can call the functions of C's math library, and no others"

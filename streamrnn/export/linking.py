@@ -146,11 +146,8 @@ class Linker:
         for bits in self._target.floats if self._target.is_microcontroller else ():
             text = text.replace(f"@llvm.fmuladd.v1f{bits}", f"@llvm.fma.v1f{bits}")  # half the instructions
         # Once exponents are known, LLVM would turn some powers into roots, which round otherwise.
-        text = re.sub(
-            r"(?m)^declare double @llvm\.pow\.f64.*", "declare double @pow(double, double) #9999", text
-        )
-        pure = "attributes #9999 = { nobuiltin nounwind willreturn memory(none) }"
-        return text.replace("@llvm.pow.f64", "@pow") + pure
+        text = re.sub(r"(?m)^declare double @pow\(.*", "", text.replace("@llvm.pow.f64", "@pow"))
+        return text + "declare double @pow(double, double) nobuiltin nounwind willreturn memory(none)"
 
     def _with_final_table(self, text: str) -> Any:
         """With addresses of the target's own width, each in the low end of its word."""

@@ -15,8 +15,11 @@ _CORTEX = "arm-none-eabi-gcc -mthumb -mfloat-abi=hard -nostartfiles -Wl,--sectio
 _BOARD = "qemu-system-arm -display none -serial none -monitor none -semihosting -machine {} -kernel"
 # The compiler's command, and the emulator's.
 TOOLS = {
-    "native": ("gcc", ""),
-    "x86-64": ("x86_64-linux-gnu-gcc", "" if platform.machine() == "x86_64" else "qemu-x86_64-static"),
+    "native": ("gcc -Wl,-z,now", ""),
+    "x86-64": (
+        "x86_64-linux-gnu-gcc -static",
+        "" if platform.machine() == "x86_64" else "qemu-x86_64-static",
+    ),
     "aarch64": ("aarch64-linux-gnu-gcc -static", "qemu-aarch64-static -cpu cortex-a53"),
     "cortex-m4": (f"{_CORTEX} -mcpu=cortex-m4 -mfpu=fpv4-sp-d16", _BOARD.format("mps2-an386")),
     "cortex-m7": (f"{_CORTEX} -mcpu=cortex-m7 -mfpu=fpv5-d16", _BOARD.format("mps2-an500")),

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import harness
 import numpy as np
-from streamrnn.export.exporting import export
 
 from streamrnn import Elman, OnlineLearner
+from streamrnn.export.exporting import export
 
 # It reads whether to start from a stored state, then any such state, then rows. It writes the outputs, the
 # state, and the stack that it has used.

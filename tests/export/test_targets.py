@@ -17,6 +17,7 @@ from services import need
 from subjects import assert_same_state
 
 from streamrnn import BPTT, GRU, Stack
+from streamrnn.export.stack import HOSTED_BYTES
 from streamrnn.export.targets import TARGETS
 from streamrnn.extend import Cell, CellBlock, Loss, LossBlock, Matrix, Vector, Vector64, kernel, lanes, tanh
 
@@ -48,7 +49,8 @@ def test_a_learner_carries_on_as_in_python_and_from_a_stored_state(target, tmp_p
     whole, uninterrupted, stack = device.run(rows)
     assert_array_equal(np.vstack([first, second]), whole)
     assert state == uninterrupted, "the state depends on where it was in memory"
-    assert stack <= device.library.stack_bytes
+    unused = HOSTED_BYTES - 128 if TARGETS[target].is_64_bit else 0  # as no symbol is bound late here
+    assert stack <= device.library.stack_bytes - unused
 
     back, tolerance = learner.with_state(state), 0 if target == "native" else 2e-5
     assert_allclose(whole, outputs_of(learner, rows), rtol=0, atol=tolerance)
@@ -111,7 +113,7 @@ class Squashed(Cell):
 class CauchyBlock(LossBlock):
     @kernel
     def value(self, y: Vector64, d: Vector64) -> float:
-        return math.log1p((y[0] - d[0]) ** 2)
+        return math.log1p(abs(y[0] - d[0]) ** 2.0)
 
     @kernel
     def derivative(self, y: Vector64, d: Vector64, errors: Vector) -> None:
