@@ -66,8 +66,9 @@ def diagonal_product(y: View, diagonals: View, x: View, add: Any) -> None:
             for some, is_needed in (range(half), cgutils.true_bit), (range(half, pack.count), is_wide):
                 with builder.if_then(is_needed):
                     for r in some:
-                        factors = *rows.load(builder.add(part.start, Int(r))), _swapped(builder, numbers, r)
-                        builder.store(fused(builder, *factors, builder.load(sums[r % 4])), sums[r % 4])
+                        (diagonal,), slot = rows.load(builder.add(part.start, Int(r))), sums[r % 4]
+                        swapped = _swapped(builder, numbers, r)
+                        builder.store(fused(builder, diagonal, swapped, builder.load(slot)), slot)
         store_sums(result, [Int(0)], [[added_up(builder, sums)]], add)
 
 
