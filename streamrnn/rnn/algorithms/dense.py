@@ -56,9 +56,9 @@ class Stepwise(Dense):
 
 
 @inline
-def edge(p: Matrix, part: int, n_parts: int) -> int:
-    """The first column of one of some nearly equal parts, each of whole panels."""
-    return p.columns if part == n_parts else p.columns * part // n_parts // PANEL_COLUMNS * PANEL_COLUMNS
+def edge(p: Matrix, part: int, panel: int) -> int:
+    """The first column of one of `p.rows` nearly equal parts, each of whole panels."""
+    return p.columns if part == p.rows else p.columns * part // p.rows // panel * panel
 
 
 class Spanwise(Dense):
@@ -103,6 +103,8 @@ class Blockwise(Spanwise):
     n_eps: int = setting()
     n_steps: int = setting()
     steps_owed: int = state(most="n_steps", since=2)
+    # The width by which p is split, as another CPU may finish the block. An older format had this CPU's.
+    panel: int = state(since=5)
     # The block that p has yet to take in, and the weights during it.
     records: Matrix = state("length", "cell.record_size", since=2)
     weights: Vector = state("cell.n_weights", since=2)
@@ -125,7 +127,7 @@ class Blockwise(Spanwise):
         for t in range(records.rows):
             copy(self.records[t], records[t])
         copy(self.weights, self.cell.weights.values[self.cell.first_weight :])
-        self.steps_owed = self.n_steps
+        self.steps_owed, self.panel = self.n_steps, PANEL_COLUMNS
 
     @kernel
     def catch_up(self, ticks_left: int) -> None:
@@ -169,7 +171,9 @@ class Blockwise(Spanwise):
         (piece, at), p, n = piece_of(self, step), self.p, self.n_tracked
         first = at - piece.rows
         if first < n:
-            transform(p[:, edge(p, first, n) : edge(p, first + count, n)], eps_after(self, piece.rows), spare)
+            panel = self.panel or PANEL_COLUMNS
+            columns = p[:, edge(p, first, panel) : edge(p, first + count, panel)]
+            transform(columns, eps_after(self, piece.rows), spare)
         else:
             add_direct_effects(self, piece, self.deltas, first - n, first - n + count)
 
