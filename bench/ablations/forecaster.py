@@ -90,10 +90,10 @@ def case_of(stream):
         error, interval, coverage = scores_of(stream, origins, [field[origins] for field in forecasts[:3]])
         ticks = np.arange(origins[0], origins[-1])
         next_tick = scores_of(replace(stream, horizon=1), ticks, [it[ticks, :1] for it in forecasts[:3]])[0]
-        young = short_scores(stream, 7, make, every=20)[0]
+        short = short_scores(stream, 7, make, every=20)[0]
         with np.errstate(divide="ignore"):
-            logs = np.log([error, interval, next_tick, young])
-        names = "error", "interval", "next tick's error", "young error"
+            logs = np.log([error, interval, next_tick, short])
+        names = "error", "interval", "next tick's error", "short history's error"
         return {
             **dict(zip(names, np.where(np.isfinite(logs), logs, np.nan), strict=True)),
             "coverage": coverage,
