@@ -120,19 +120,15 @@ def _exp(x: _Value) -> _Value:
     return first.times_plus(small, first) * second
 
 
-def _exp_of_negative_plus(x: _Value, *addends: float) -> list[_Value]:
-    """exp(x) plus each addend, which is 1 or -1. Beside that, ln 2 in one piece is exact enough."""
-    (scale,), small = _split_exp(x.at_least(-40.0), 1, [math.log(2)])
-    return [scale.times_plus(small, scale + addend) for addend in addends]
-
-
 def _expm1_of_negative(x: _Value) -> _Value:
-    return _exp_of_negative_plus(x, -1.0)[0]
+    """Beside the 1, ln 2 in one piece is exact enough, and saves a step. float32 keeps its stored results."""
+    (scale,), small = _split_exp(x.at_least(-40.0), 1, [math.log(2)] if x.is_double else _LN_2)
+    return scale.times_plus(small, scale - 1.0)
 
 
 def _tanh(x: _Value) -> _Value:
-    below, above = _exp_of_negative_plus(x.call("fabs") * -2.0, -1.0, 1.0)
-    return (below / above).call("copysign", x)
+    t = _expm1_of_negative(x.call("fabs") * -2.0)
+    return (t / (t + 2.0)).call("copysign", x)
 
 
 def _logistic(x: _Value) -> _Value:

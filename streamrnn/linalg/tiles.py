@@ -48,6 +48,11 @@ def _tile(
     store_sums(c, rows, whole, add)
 
 
+def _may_reorder(view: View) -> bool:
+    """In float32, another order of the sums would move a stored forecaster's outputs by up to 1e-5."""
+    return bool(view.real.bitwidth == 64)
+
+
 def emit_multiply(c: View, a: View, b: View, add: Any) -> None:
     tile_rows, tile_packs = current().tile_rows, current().tile_packs
     for panel in panels(c, (tile_packs, 2, 1)):
@@ -55,12 +60,12 @@ def emit_multiply(c: View, a: View, b: View, add: Any) -> None:
         narrow = (2 * tile_rows, 1), (tile_rows, 2), (1, 4)
         for height, ways in ((tile_rows, 1), (1, 1)) if panel.packs > 1 else narrow:
             with rows.steps(height) as top:
-                _tile(panel, a, panel.within(b), top, height, add, ways)
+                _tile(panel, a, panel.within(b), top, height, add, ways if _may_reorder(c) else 1)
 
 
 def emit_vector_matrix(y: View, x: View, b: View, add: Any) -> None:
     for panel in panels(y, (4, 2, 1) if pack_width(y.real) > 1 else (8, 4, 2, 1)):
-        _tile(panel, x, panel.within(b), Int(0), 1, add, ways=2 if panel.packs > 2 else 4)
+        _tile(panel, x, panel.within(b), Int(0), 1, add, 4 if panel.packs <= 2 and _may_reorder(y) else 2)
 
 
 def emit_transform(p: View, a: View, spare: View) -> None:
