@@ -37,11 +37,11 @@ def rebuilt(change, seed, model):
 
 
 def scores_of(changes, runs):
-    """For each change: each score's values by stream, averaged over its seeds, and the seconds they took.
+    """For each change: each score's values by stream, averaged over its seeds, and the seconds for each.
 
     The changes take turns on each stream, so that a machine whose speed varies slows them all alike.
     """
-    tables, seconds = [{} for _ in changes], np.zeros(len(changes))
+    tables, seconds = [{} for _ in changes], [[] for _ in changes]
     first, (seed, *_) = runs[0]
     for change in changes:
         first(partial(rebuilt, change, seed), seed)  # compiles
@@ -49,7 +49,7 @@ def scores_of(changes, runs):
         for at, change in enumerate(changes):
             began = time.process_time()
             repeats = [case(partial(rebuilt, change, seed), seed) for seed in seeds]
-            seconds[at] += time.process_time() - began
+            seconds[at].append(time.process_time() - began)
             for name in repeats[0]:
                 tables[at].setdefault(name, []).append(np.mean([scores[name] for scores in repeats]))
     return tables, seconds
@@ -59,7 +59,9 @@ def compare(title, variants, runs):
     (whole, *others), seconds = scores_of([lambda design: design, *variants.values()], runs)
     print(f"\n| {title}: {len(runs)} | {' | '.join(whole)} | Time |\n|---|{'--:|' * (len(whole) + 1)}")
     print(f"| Whole | {' | '.join(f'{np.nanmean(values):.3f}' for values in whole.values())} | 1 |")
-    for part, scores, cost in zip(variants, others, seconds[1:] / seconds[0], strict=True):
+    # The median, as any stream may be the first to need a kernel.
+    costs = np.median(np.divide(seconds[1:], seconds[0]), axis=1) if variants else ()
+    for part, scores, cost in zip(variants, others, costs, strict=True):
         changes = [each[np.isfinite(each)] for each in (np.subtract(scores[it], whole[it]) for it in whole)]
         cells = [
             f"{each.mean():+.3f} ± {each.std() / np.sqrt(max(len(each) - 1, 1)):.3f}" for each in changes

@@ -26,7 +26,7 @@ from streamrnn.runtime.block import Blocks, item, kernel, scratch, setting, stat
 from streamrnn.runtime.root import ModelBlock
 from streamrnn.stream.calendar import Calendar
 from streamrnn.stream.clock import LATE, TIME, Clock
-from streamrnn.stream.scaler import LARGEST_READING
+from streamrnn.stream.scaler import usable
 
 LONGEST_BREAK = 1e15  # in ticks, so that an impossible time leaves every count finite
 INPUT_FEATURES = 3
@@ -106,12 +106,12 @@ class MonitorRoot(ModelBlock):
     def read(self, inputs: Vector64, targets: Vector64, label: float) -> None:
         relations = self.relations
         for i in range(self.n_inputs):
-            value, c = inputs[i] if abs(inputs[i]) < LARGEST_READING else math.nan, INPUT_FEATURES * i
+            value, c = usable(inputs[i]), INPUT_FEATURES * i
             item(self.inputs, i).take(value, relations.centres[c], relations.spreads[c])
         for j in range(self.n_targets):
             channel = item(self.channels, j)
             reading = channel.meter.take(targets[j])
-            self.missing += not (abs(targets[j]) < LARGEST_READING or channel.meter.holds)
+            self.missing += math.isnan(usable(targets[j])) and not channel.meter.holds
             if channel.muted_ticks > 0:
                 reading, channel.muted_ticks = math.nan, channel.muted_ticks - 1
                 channel.remember(reading, HOLIDAY)

@@ -107,7 +107,7 @@ def test_an_output_whose_targets_stop_keeps_what_it_learned():
     assert nrmse(Y[4000:, 1], d[4000:]) < 0.25
 
 
-def test_a_long_idle_spell_does_not_crowd_out_the_plant():
+def test_a_long_idle_period_does_not_crowd_out_the_plant():
     x = smooth(np.random.default_rng(3), 2500)[:, 0]
     d, learner = np.abs(x), AutoLearner(1)
     learner.run(x[:2000], d[:2000])

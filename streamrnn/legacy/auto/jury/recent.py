@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from streamrnn.legacy.auto.jury.shares import LEAST_SQUARE, normalize
 from streamrnn.linalg import Matrix64, Vector64, clear, copy, dot, fill
 from streamrnn.runtime.block import Block, kernel, setting, state
+from streamrnn.stream.mixing import LEAST_SQUARE, normalize
 from streamrnn.stream.scale import fading_rate
 
 LIVE, REHEARSED = range(2)
