@@ -75,12 +75,13 @@ class Chart(Block):
         self.scale = max(deviation, least / rules.deviations, noise)
         inverse, fast_rate, slow_rate = 1 / self.scale, 1 / rules.fast_span, 1 / rules.slow_span
         single = fast = slow = (0.0, 0.0, 0.0, 0.0)
+        clip = rules.clip
         earlier, changes, until_sample, n_beyond = 0.0, 0.0, rules.off_delay, 0
         for age in range(len(signal) - 1, -1, -1):
             z = (signal[age] - centre) * inverse
             if not math.isnan(z):
-                n_beyond += abs(z) > rules.clip
-                single, z = _followed(single, z, 1.0), clipped(z, rules.clip)
+                n_beyond += abs(z) > clip
+                single, z = _followed(single, z, 1.0), clipped(z, clip)
                 fast, slow = _followed(fast, z, fast_rate), _followed(slow, z, slow_rate)
                 until_sample -= 1
                 if not until_sample:

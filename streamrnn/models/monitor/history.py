@@ -94,7 +94,7 @@ class Workspace(Block):
     @kernel
     def screen(self, values: Vector64, trusts_newest: bool) -> None:
         """Drop gross errors that came only once, as one does before there are limits to catch it."""
-        n_parts = self.rules.n_parts
+        n_parts, clip = self.rules.n_parts, self.rules.clip
         top = high = bottom = low = -math.inf  # the highest and second highest of the parts' extremes
         for turn in range(-int(trusts_newest), n_parts):  # a level that was just accepted counts twice
             part = max(turn, 0)
@@ -108,7 +108,7 @@ class Workspace(Block):
             high, low = top, bottom
         centre, width, count = (high - low) / 2, high + low, 0
         for age in range(len(values)):
-            if abs(values[age] - centre) <= self.rules.clip * width:
+            if abs(values[age] - centre) <= clip * width:
                 count += 1
             else:
                 values[age] = math.nan

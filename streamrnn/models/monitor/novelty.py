@@ -43,7 +43,7 @@ class Novelty(Block):
     @kernel
     def visit(self, features: Vector64, now: float, learns: bool) -> float:
         """The distance to the nearest state that is not recent, as an excursion must not match itself."""
-        rules, states, units = self.rules, self.states, self.units
+        states, units, memory, recent = self.states, self.units, self.rules.memory, self.rules.off_delay
         single, fast, slow = 1 / units[SINGLE], 1 / units[FAST], 1 / units[SLOW]
         nearest, least, least_old, stalest = 0, math.inf, math.inf, 0
         for at in range(self.count):
@@ -51,16 +51,16 @@ class Novelty(Block):
             distance = ((known[SINGLE] - features[SINGLE]) * single) ** 2
             by_fast, by_slow = (known[FAST] - features[FAST]) * fast, (known[SLOW] - features[SLOW]) * slow
             distance += by_fast**2 + by_slow**2
-            if distance < least_old and now - known[LAST_SEEN] < rules.memory:
+            if distance < least_old and now - known[LAST_SEEN] < memory:
                 if distance < least:
                     nearest, least = at, distance
-                if now - known[FIRST_SEEN] > rules.off_delay:
+                if now - known[FIRST_SEEN] > recent:
                     least_old = distance
         if learns:
-            if least > rules.same_state**2:
+            if least > self.rules.same_state**2:
                 for at in range(self.count):
                     stalest = at if states[at, LAST_SEEN] < states[stalest, LAST_SEEN] else stalest
-                nearest, is_in_use = stalest, now - states[stalest, LAST_SEEN] < rules.memory
+                nearest, is_in_use = stalest, now - states[stalest, LAST_SEEN] < memory
                 if not self.count or (self.count < states.rows and is_in_use):
                     nearest, self.count = self.count, self.count + 1
                 for k in range(ROUGHNESS):

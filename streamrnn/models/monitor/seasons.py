@@ -73,21 +73,21 @@ class Seasons(Block):
         self.unit = workspace.width
         self.extend_profile()
         self.choose_lags()
-        scaled, expected = workspace.signal, workspace.spare
+        scaled, expected, gross = workspace.signal, workspace.spare, rules.gross
         size, width = len(values) if self.n_lags else 0, self.window_size
         sizes = errors = variance = total = count = 0.0
         for age in range(size):
             usual = math.nan if math.isnan(values[age]) else self.expected_at(age)
             scaled[age] = value = (values[age] - workspace.centre) / self.unit
             expected[age] = usual = (usual - workspace.centre) / self.unit
-            if abs(usual) < rules.gross:
+            if abs(usual) < gross:
                 errors, variance, total = errors + (value - usual) ** 2, variance + value**2, total + value
                 sizes, count = sizes + abs(value - usual), count + 1
         is_useful = errors < (1 - rules.explained) * (variance - total**2 / count)
         residuals = workspace.signal[: max(size - width + 1, 0) if is_useful else 0]
         for age in range(len(residuals)):  # in place, as each needs only itself and older cells
             departure = _departure(self, scaled[age : age + width], expected[age : age + width])
-            residuals[age] = departure if abs(departure) < rules.gross else math.nan
+            residuals[age] = departure if abs(departure) < gross else math.nan
         self.chart.fit(residuals, rules.precision, sizes / count, 0.0)
 
     @kernel
