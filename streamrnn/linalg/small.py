@@ -21,6 +21,7 @@ from streamrnn.linalg.panels import (
 from streamrnn.linalg.views import Int, View, make_view
 
 SIDE = 2  # the most packs across a small matrix. Beyond that, `matrix_vector` is as fast
+LEAST_USES = 4  # of a copy by diagonals, to repay making it
 
 
 def _swapped(builder: Any, pack: Any, bits: int) -> Any:
@@ -28,19 +29,20 @@ def _swapped(builder: Any, pack: Any, bits: int) -> Any:
     return shuffle(builder, pack, pack, [lane ^ bits for lane in range(pack.type.count)])
 
 
-@primitive(lambda a: a)
+@primitive(lambda a, uses: a)
 def by_diagonals(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """`by_diagonals(a)`: a copy for `diagonal_product`, on the stack. If a is not small, it has no rows.
+    """`by_diagonals(a, uses)`: a copy for `diagonal_product`, on the stack, or no rows if it would not pay.
 
     It is made of squares one pack wide, in each of which lane i of row r has a[i, i ^ r].
     """
     kind = signature.return_type
     a, width = View(context, builder, kind, arguments[0]), pack_width(kind.real)
     side = Int(SIDE * width)
-    is_small = builder.and_(*(builder.icmp_signed("<=", size, side) for size in (a.rows, a.columns)))
+    pays = builder.and_(*(builder.icmp_signed("<=", size, side) for size in (a.rows, a.columns)))
+    pays = builder.and_(pays, builder.icmp_signed(">=", arguments[1], Int(LEAST_USES)))
     room = cgutils.alloca_once(builder, ir.ArrayType(llvm_pack(a.real), SIDE * SIDE * width))
-    result = make_view(context, builder, kind, room, builder.select(is_small, side, Int(0)), side, side)
-    with builder.if_then(is_small):
+    result = make_view(context, builder, kind, room, builder.select(pays, side, Int(0)), side, side)
+    with builder.if_then(pays):
         for columns in panels(a, (1,)):
             with Cursor(builder, a.rows).steps(width, needed=1) as top:
                 square = [columns.load(row)[0] for row in pack_of_rows(a, Panel(a, top, 1, left=a.rows))]
@@ -91,13 +93,16 @@ def add_to_diagonals(p: View, values: View) -> None:
     def in_all_lanes(number: Any) -> Any:
         return broadcast(builder, builder.trunc(number, cgutils.int32_t), pack.count)
 
-    n_rows = in_all_lanes(p.rows)
-    first_rows = builder.urem(n_rows.type(list(range(pack.count))), n_rows)
+    def wrapped(numbers: Any, multiple: int) -> Any:
+        limit = in_all_lanes(builder.mul(p.rows, Int(multiple)))
+        return builder.select(builder.icmp_signed("<", numbers, limit), numbers, builder.sub(numbers, limit))
+
+    first_rows = in_all_lanes(p.rows).type(list(range(pack.count)))
+    for bit in reversed(range(pack.count.bit_length() - 1)):  # the remainders, with no slow division
+        first_rows = wrapped(first_rows, 1 << bit)
     for panel in panels(p, (1,)):
         (added,) = panel.within(values).load(Int(0))
-        own_rows = builder.add(first_rows, in_all_lanes(builder.urem(panel.start, p.rows)))
-        is_inside = builder.icmp_signed("<", own_rows, n_rows)
-        own_rows = builder.select(is_inside, own_rows, builder.sub(own_rows, n_rows))
+        own_rows = wrapped(builder.add(first_rows, in_all_lanes(builder.urem(panel.start, p.rows))), 1)
         with Cursor(builder, p.rows).steps(1) as row:
             is_own = builder.icmp_unsigned("==", own_rows, in_all_lanes(row))
             own = builder.select(is_own, added, pack([-0.0] * pack.count))

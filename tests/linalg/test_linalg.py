@@ -117,7 +117,7 @@ class Small(Probe):
         m, n = self.m - 1, self.n - 1
         if choice == 2:
             add_to_diagonals(self.a[:m, :n], self.x)
-        diagonals = by_diagonals(self.a[:m, :n])
+        diagonals = by_diagonals(self.a[:m, :n], 100)
         if choice < 2 and diagonals.rows:
             diagonal_product(self.y[:m], diagonals, self.x[:n], choice == 1)
 

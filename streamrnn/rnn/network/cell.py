@@ -182,7 +182,7 @@ class CellBlock(CellLayout):
         arguments_are_apart()
         w, t = own_weights(self)[0], head
         units = as_matrix(eps, self.PARTS, self.n_units)
-        diagonals = by_diagonals(w)
+        diagonals = by_diagonals(w, records.rows)
         for age in range(records.rows):
             t = (t or records.rows) - 1
             if age < fresh:
