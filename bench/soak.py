@@ -20,7 +20,7 @@ from timing import use_one_core
 
 from streamrnn import Elman, OnlineLearner, load
 
-EPISODE_TICKS, IDLE_TICKS, LONGEST_BURST, BAD_SPELLS = 250_000, 100_000, 50, 20
+EPISODE_TICKS, IDLE_TICKS, LONGEST_BURST, BAD_STRETCHES = 250_000, 100_000, 50, 20
 BAD_VALUES = np.nan, np.inf, -np.inf, 1e20, 1e200, -9999.0, 1e-40
 ERROR_OVER_TWIN = 1.25
 TICKS_COMPARED_AFTER_RESTART = 100
@@ -49,7 +49,7 @@ class Feed:
         pass
 
     def bad_readings(self, rows: np.ndarray, longest: int = 1) -> None:
-        for start in self.rng.integers(len(rows), size=BAD_SPELLS):
+        for start in self.rng.integers(len(rows), size=BAD_STRETCHES):
             stretch = rows[start : start + self.rng.integers(longest) + 1, self.rng.integers(3)]
             stretch[:] = self.rng.choice(BAD_VALUES)
             self.counts["Bad readings injected"] += len(stretch)
@@ -57,7 +57,7 @@ class Feed:
     def bursts_of_bad_readings(self, rows: np.ndarray) -> None:
         self.bad_readings(rows, LONGEST_BURST)
 
-    def idle_spell(self, rows: np.ndarray) -> None:
+    def idle_period(self, rows: np.ndarray) -> None:
         rows[:IDLE_TICKS] = rows[0]
         self.counts["Idle ticks injected"] += len(rows[:IDLE_TICKS])
 
@@ -71,7 +71,7 @@ FAULTS = (
     Feed.no_fault,
     Feed.bad_readings,
     Feed.bursts_of_bad_readings,
-    Feed.idle_spell,
+    Feed.idle_period,
     Feed.change_of_level_and_scale,
 )
 

@@ -19,6 +19,8 @@ _ONE_THREAD = {
     "MKL_NUM_THREADS": "1",
     "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false",
 }
+if os.environ.get("NUMBA_CPU_NAME") == "haswell":  # so that all race with AVX2
+    _ONE_THREAD["XLA_FLAGS"] += " --xla_cpu_max_isa=AVX2"
 # These hold OpenBLAS to the kernels of an older CPU, which would slow the NumPy peer.
 _HANDICAPS = "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"
 
