@@ -4,6 +4,7 @@ Python loops here unroll into straight code; `Cursor` emits the loops that run. 
 the work, and a ladder of smaller ones covers the edges, so that any size works.
 """
 
+from contextlib import nullcontext
 from typing import Any
 
 from numba.core import cgutils
@@ -12,6 +13,8 @@ from streamrnn.linalg.hardware import NEAR_BYTES, current, pack_width
 from streamrnn.linalg.packs import broadcast, fused, llvm_pack, shuffle
 from streamrnn.linalg.panels import Cursor, Panel, added_up, new_sums, pack_of_rows, panels, store_sums
 from streamrnn.linalg.views import Int, View
+
+LEAST_REORDERED = 8
 
 
 def _accumulate(slots: list[Any], a: View, row: Any, k: Any, right: list[Any]) -> None:
@@ -23,18 +26,33 @@ def _accumulate(slots: list[Any], a: View, row: Any, k: Any, right: list[Any]) -
 
 
 def _tile(
-    c: Panel, a: View, b: Panel, top: Any, height: int, add: Any, ways: int = 1, keep: Panel | None = None
+    c: Panel,
+    a: View,
+    b: Panel,
+    top: Any,
+    height: int,
+    add: Any,
+    ways: int = 1,
+    least_terms: int = 0,
+    keep: Panel | None = None,
 ) -> None:
     """`height` rows of c = a b, or c += a b if `add` is true when it runs.
 
-    The rows of b take turns at `ways` sets of sums, as a small tile would otherwise wait for each addition.
+    From `least_terms` on, the rows of b take turns at `ways` sets of sums, as a small tile would otherwise
+    wait for each addition.
     If c has more rows, b is copied to `keep` on the way.
     """
     builder, pack = a.builder, llvm_pack(a.real)
     rows, ways = [builder.add(top, Int(i)) for i in range(height)], min(ways, pack.count)
     sets, terms = [new_sums(builder, pack, height, c.packs) for _ in range(ways)], Cursor(builder, a.columns)
     for count in dict.fromkeys((ways, 1)):
-        with terms.steps(count) as first:
+        is_gated = count > 1 and least_terms
+        gate = (
+            builder.if_then(builder.icmp_signed(">=", a.columns, Int(least_terms)))
+            if is_gated
+            else nullcontext()
+        )
+        with gate, terms.steps(count) as first:
             for turn, sums in enumerate(sets[:count]):
                 right = b.load(k := builder.add(first, Int(turn)))
                 if keep:
@@ -48,24 +66,25 @@ def _tile(
     store_sums(c, rows, whole, add)
 
 
-def _may_reorder(view: View) -> bool:
-    """In float32, another order of the sums would move a stored forecaster's outputs by up to 1e-5."""
-    return bool(view.real.bitwidth == 64)
-
-
 def emit_multiply(c: View, a: View, b: View, add: Any) -> None:
+    """Below LEAST_REORDERED terms, all tiles add in the same order, so threads may split c in any way."""
     tile_rows, tile_packs = current().tile_rows, current().tile_packs
+    # In float32, another order would move a stored forecaster's outputs by up to 2e-5.
+    narrow = zip(
+        (2 * tile_rows, tile_rows, 1), (1, 2, 4) if c.real.bitwidth == 64 else (1, 1, 1), strict=True
+    )
+    shapes = {True: list(narrow), False: [(tile_rows, 1), (1, 1)]}
     for panel in panels(c, (tile_packs, 2, 1)):
         rows = Cursor(c.builder, c.rows)
-        narrow = (2 * tile_rows, 1), (tile_rows, 2), (1, 4)
-        for height, ways in ((tile_rows, 1), (1, 1)) if panel.packs > 1 else narrow:
+        for height, ways in shapes[panel.packs == 1]:
             with rows.steps(height) as top:
-                _tile(panel, a, panel.within(b), top, height, add, ways if _may_reorder(c) else 1)
+                _tile(panel, a, panel.within(b), top, height, add, ways, least_terms=LEAST_REORDERED)
 
 
 def emit_vector_matrix(y: View, x: View, b: View, add: Any) -> None:
+    """Every panel adds in the same order, so threads may split y in any way."""
     for panel in panels(y, (4, 2, 1) if pack_width(y.real) > 1 else (8, 4, 2, 1)):
-        _tile(panel, x, panel.within(b), Int(0), 1, add, 4 if panel.packs <= 2 and _may_reorder(y) else 2)
+        _tile(panel, x, panel.within(b), Int(0), 1, add, ways=2)
 
 
 def emit_transform(p: View, a: View, spare: View) -> None:
