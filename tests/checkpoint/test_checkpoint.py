@@ -207,7 +207,8 @@ def test_the_readers_limit_applies_to_models_and_fleets(saved):
 def test_any_state_that_loads_keeps_kernels_inside_their_buffers():
     """With NUMBA_BOUNDSCHECK=1 a stray access fails this test. Without, the guard bytes must survive."""
     rng = np.random.default_rng(0)
-    for subject in SUBJECTS * 3:
+    monitors = [subject for subject in SUBJECTS if isinstance(subject.make(), streamrnn.Monitor)]
+    for subject in SUBJECTS * 3 + monitors * 300:  # whose many branches need more draws
         model = subject.make(**({"max_delay": 2} if subject.takes_late_targets else {}))
         guarded = np.concatenate([model._buffer, np.full(4096, 7, np.uint8)])
         model._buffer = guarded[:-4096]

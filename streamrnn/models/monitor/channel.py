@@ -14,7 +14,7 @@ from streamrnn.models.monitor.novelty import Novelty
 from streamrnn.models.monitor.precedents import SIDE_ONLY
 from streamrnn.models.monitor.relations import Relations
 from streamrnn.models.monitor.runs import Runs
-from streamrnn.models.monitor.seasons import Seasons
+from streamrnn.models.monitor.seasons import Seasons, lag_of
 from streamrnn.models.monitor.settings import MonitorSettings
 from streamrnn.runtime.block import Block, Blocks, item, kernel, scratch, setting, state
 from streamrnn.stream.history import slot_of
@@ -228,7 +228,7 @@ class Channel(Block):
         self.innovations.fit(values, self.runs.longest_gap)
         if not self.drift.is_fixed:
             seasons = item(self.seasons, 0)
-            season = max(seasons.lags[0], 1.0) if seasons.n_lags else 1.0
+            season = float(lag_of(seasons, 0)) if seasons.n_lags else 1.0
             self.drift.rebase(values, modes, gains, season, 1 + rules.degrees / n_independent)
         for k in range(self.n_histories):
             seasons = item(self.seasons, k)

@@ -186,6 +186,8 @@ class Excursion(Block):
         if raised[KIND]:  # a row has room for one, and this row's is the end of a gap
             self.waited = self.rules.longest_wait
             return
+        if not 0 <= event[KIND] <= DRIFT:  # it serves as an index, and a stored one may be damaged
+            event[KIND] = SPIKE
         event[TICK], event[TIME], self.last_kind = incidents.tick, incidents.time, int(event[KIND])
         self.waited, self.since_event, self.first_score = 0, 0, event[EVENT_SCORE]
         copy(raised, event)
@@ -228,8 +230,9 @@ class Excursion(Block):
         elif reason == ACCEPTED or (learns and is_usual and not precedents.is_known_fault()):
             self.set_held(precedents.count, False)
         if reason == ACCEPTED and self.is_held and self.readings_before >= rules.burn_in:
+            length = self.incidents.tick - self.onset
             for k in range(self.n_histories):  # the new normal replaces the old
-                history, ticks = item(self.histories, k), int(self.incidents.tick - self.onset)
+                history, ticks = item(self.histories, k), int(length) if 0 <= length < 2**62 else 0
                 history.n_current = min(ticks // history.stride, history.count)
         if self.incident:
             self.incidents.leave(self.incident - 1, reason)

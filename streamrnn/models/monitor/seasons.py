@@ -51,7 +51,7 @@ class Seasons(Block):
         history, found, count = self.history, self.found, 0
         known = min(history.n_unbroken, history.n_current)
         for k in range(self.n_lags):
-            lag = max(int(self.lags[k]), 1)
+            lag = lag_of(self, k)
             back = age + lag
             while back < known and history.labels[slot_of(history, back)] > FROZEN:
                 back += lag  # a fault is not expected again
@@ -130,6 +130,12 @@ class Seasons(Block):
         for k in range(count):
             self.lags[k] += first + 1
             self.n_lags += rules.regularity * self.found[k] <= self.found[0]
+
+
+@inline
+def lag_of(seasons: Seasons, k: int) -> int:
+    """Safe to index by, even if the stored one is damaged."""
+    return int(seasons.lags[k]) if 1 <= seasons.lags[k] < 2**31 else 1
 
 
 @inline
